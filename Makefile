@@ -1,0 +1,44 @@
+PYTHON ?= python3
+PORT ?= 8080
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: run test lint format bench chaos clean
+
+run: $(VENV)/.run  ## Serve definitions/ on SQLite
+	@exec $(BIN)/kickoff serve --definitions definitions --port $(PORT)
+
+test: $(VENV)/.dev  ## Run the tests
+	$(BIN)/pytest --numprocesses 3 $(ARGS)
+
+lint: $(VENV)/.dev  ## Check style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+bench: $(VENV)/.dev  ## Time Kickoff beside its peers
+	$(BIN)/python -m benchmarks $(ARGS)
+
+chaos: $(VENV)/.dev  ## Kill nodes and databases, then count what was lost
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+clean:
+	rm -rf $(VENV) .venv-peers build dist engine/*.egg-info
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Kickoff needs Python 3.11 or later; set PYTHON=")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.run: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[postgres,celery,dev]'
+	@touch $@ $(VENV)/.run
