@@ -1,0 +1,1 @@
+"""The words that every layer shares: errors, input models, views and protocols."""

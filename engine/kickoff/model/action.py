@@ -1,0 +1,162 @@
+"""What a schedule or an invoke does, and how it is retried."""
+
+import re
+import shlex
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from kickoff.model.errors import InvalidInput, quoted
+from kickoff.model.inputs import Input, Line
+from kickoff.model.secrets import OPENING
+from kickoff.model.values import Fields
+
+# The field that is present says which kind of activity is meant.
+KINDS = ("url", "task", "operation", "command", "process", "mail", "celery", "soap")
+_ONLY_WITH = {
+    "method": "url",
+    "headers": "url",
+    "body": "url",
+    "isolate": "task",
+    "shell": "command",
+    "env": "command",
+    "stdin": "command",
+    "cwd": "command",
+}
+_HTTP_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+
+
+def kind_of(request: Fields) -> str | None:
+    for kind in KINDS:
+        if kind in request:
+            return kind
+    return None
+
+
+def _duration_text(value: object) -> object:
+    return f"PT{value.total_seconds():f}S" if isinstance(value, timedelta) else value
+
+
+def _task_name(task: object) -> object:
+    if not callable(task):
+        return task
+    name = f"{getattr(task, '__module__', '')}:{getattr(task, '__qualname__', '<anonymous>')}"
+    if "<" in name or not isinstance(getattr(task, "__self__", type), type):
+        raise ValueError(f"{name} could not be found again after a restart; define it at the top level of a module")
+    return name
+
+
+def _check_task(task: str) -> str:
+    if not re.fullmatch(r"[\w.-]+:[\w.]+", task):
+        raise ValueError(f"{quoted(task)} should be module:function or module:Class")
+    return task
+
+
+def _check_url(url: str) -> str:
+    if not url.startswith(OPENING):
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ValueError(f"{quoted(url)} should begin with http:// or https:// and a host")
+        if OPENING not in parts.netloc and parts.port == 0:
+            raise ValueError(f"{quoted(url)} names port 0")
+    return url
+
+
+def _check_token(word: str) -> str:
+    if not _HTTP_TOKEN.fullmatch(word):
+        raise ValueError(f"{quoted(word)} holds a character that HTTP does not allow here")
+    return word
+
+
+def _check_operation(operation: str) -> str:
+    if not all(operation.rpartition(".")):
+        raise ValueError(f"{quoted(operation)} should be Service.Operation")
+    return operation
+
+
+def _as_text(value: object) -> object:
+    """YAML reads `true` and `5` as a boolean and a number even where only text makes sense."""
+    if isinstance(value, list):
+        return [_as_text(item) for item in value]
+    return str(value).lower() if isinstance(value, bool | int | float) else value
+
+
+def split_words(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+DurationText = Annotated[str, BeforeValidator(_duration_text)]
+Text = Annotated[str, BeforeValidator(_as_text)]
+Token = Annotated[Line, AfterValidator(_check_token)]
+
+
+class Mail(Input):
+    to: Annotated[list[Line], BeforeValidator(split_words), Field(min_length=1)]
+    subject: str = ""
+    body: str = ""
+
+
+class Action(Input):
+    url: Annotated[Line, AfterValidator(_check_url)] | None = None
+    """Call this URL. A status of 400 or more is a fault."""
+    method: Annotated[Token, AfterValidator(str.upper)] | None = None
+    """The HTTP method: GET, or POST if there is a body."""
+    headers: dict[Token, Annotated[Line, BeforeValidator(_as_text)]] | None = None
+    """Further HTTP headers."""
+    body: Any = None
+    """The HTTP body: text as it is, anything else as JSON."""
+    task: Annotated[Line, AfterValidator(_check_task), BeforeValidator(_task_name)] | None = None
+    """Run this Python code: module:function or module:Class."""
+    isolate: bool = False
+    """Run the task in a subprocess, which can be killed."""
+    operation: Annotated[Line, AfterValidator(_check_operation)] | None = None
+    """Run this operation of a data service: Service.Operation."""
+    command: Annotated[str | list[str], BeforeValidator(_as_text)] | None = None
+    """Run this command: a list of arguments, or text that is split as a shell would split it."""
+    shell: bool = False
+    """Hand the command to a shell."""
+    env: dict[str, Text] | None = None
+    """Further environment variables for the command."""
+    stdin: str | None = None
+    """Text for the command's standard input."""
+    cwd: Line | None = None
+    """The folder in which the command runs."""
+    process: Line | None = None
+    """Run this deployed process and wait for its end."""
+    mail: Mail | None = None
+    """Send this mail."""
+    celery: Line | None = None
+    """Send the Celery task of this name and wait for its result."""
+    input: Fields | None = None
+    """Parameters of the operation, properties of the task, or inputs of the process."""
+    timeout: DurationText | None = None
+    """Fault an attempt that takes longer than this."""
+    retries: int = Field(0, ge=0, le=1000)
+    """How many more attempts follow a fault."""
+    retry_delay: DurationText | None = None
+    """The wait before the first retry, PT10S by default. It doubles each time, up to an hour."""
+    on_crash: Literal["rerun", "fault"] = "rerun"
+    """What becomes of an attempt that a crash cuts off."""
+
+    @model_validator(mode="after")
+    def _check_action(self) -> Self:
+        given = {name for name in self.model_fields_set if getattr(self, name) not in (None, False)}
+        kinds = [kind for kind in KINDS if kind in given]
+        if len(kinds) > 1:
+            raise InvalidInput(f"cannot stand beside {kinds[0]}; a run does one thing", kinds[1])
+        for field, kind in _ONLY_WITH.items():
+            if field in given and kind not in given:
+                raise InvalidInput(f"has a meaning only beside {kind}", field)
+        if self.command is not None:
+            self._check_command(self.command)
+        return self
+
+    def _check_command(self, command: str | list[str]) -> None:
+        try:
+            words = shlex.split(command) if isinstance(command, str) and not self.shell else command
+        except ValueError as error:
+            raise InvalidInput(f"cannot be split into arguments: {str(error).lower()}", "command") from None
+        if not words:
+            raise InvalidInput("is empty", "command")

@@ -1,0 +1,153 @@
+"""What an activity, and a user's task, knows about the run that it serves."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from threading import Event
+from typing import Any, Protocol
+
+from kickoff.model.clock import Instant, to_datetime
+from kickoff.model.definition import DefinitionKind, Document
+from kickoff.model.errors import Fault
+from kickoff.model.secrets import Secrets
+from kickoff.model.values import Fields, Json
+
+
+@dataclass(slots=True)
+class Identity:
+    """Which instance this is. Its id is (chain, generation), and is never reused."""
+
+    chain: int
+    generation: int
+    name: str
+    """The name of its chain, or else of its process."""
+    began: Instant
+    slot: Instant | None = None
+
+    @property
+    def id(self) -> str:
+        return f"{self.chain}.{self.generation}"
+
+
+@dataclass(frozen=True)
+class Again:
+    """An activity's result that means: not finished, so call me with `request` after `delay` microseconds."""
+
+    request: Fields
+    delay: int
+
+
+class Host(Protocol):
+    """What a node offers to its activities."""
+
+    @property
+    def installation(self) -> str: ...
+
+    def document(self, kind: DefinitionKind, name: str) -> Document:
+        """The newest version, as the same object for as long as it is the newest. Raises `NotFound`."""
+
+    def activity(self, kind: str) -> Any:
+        """The one performer of a kind of activity."""
+
+    def mark_started(self, context: "Context", step: str) -> bool:
+        """Durably note that a step begins. False if it has begun before."""
+
+
+class Context:
+    """One attempt at one call."""
+
+    __slots__ = (
+        "_cancellation",
+        "_listeners",
+        "_secrets",
+        "attempt",
+        "host",
+        "input",
+        "instance",
+        "messages",
+        "noticed_cancellation",
+        "operations_invoked",
+        "step",
+    )
+
+    def __init__(self, host: Host, instance: Identity, step: int, attempt: int) -> None:
+        self.host = host
+        self.instance = instance
+        self.step = step
+        self.attempt = attempt
+        self.input: Fields = {}
+        self.messages: list[Fields] = []
+        self.operations_invoked = 0
+        self.noticed_cancellation = False
+        self._cancellation: Fault | None = None
+        self._listeners: list[Callable[[], object]] = []
+        self._secrets: Secrets | None = None
+
+    @property
+    def name(self) -> str:
+        return self.instance.name
+
+    @property
+    def slot(self) -> datetime | None:
+        """The nominal due time, in UTC, if a schedule started this run."""
+        return None if self.instance.slot is None else to_datetime(self.instance.slot)
+
+    @property
+    def idempotency_key(self) -> str:
+        """The same for every attempt at this call, and for no other call anywhere."""
+        return f"{self.host.installation}-{self.instance.chain}-{self.instance.generation}-{self.step}"
+
+    @property
+    def cancelled(self) -> bool:
+        """True once the run is aborted, stopped or out of time. A long task should look, and return."""
+        self.noticed_cancellation = self._cancellation is not None
+        return self.noticed_cancellation
+
+    def sleep(self, seconds: float) -> bool:
+        """Wait, but no longer than until the run is cancelled. Returns `cancelled`."""
+        woken = Event()
+        self.on_cancel(woken.set)
+        woken.wait(seconds)
+        self._listeners.remove(woken.set)
+        return self.cancelled
+
+    def invoke_operation(
+        self, service: str, operation: str, parameters: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None
+    ) -> Json:
+        """Run an operation of a data service, with one set of parameters or a batch. A write happens exactly once."""
+        self.raise_if_cancelled()
+        return self.host.activity("operation").invoke(service, operation, parameters or {}, self)
+
+    # The rest serves activities and the node rather than users' tasks.
+
+    @property
+    def secrets(self) -> Secrets:
+        """Whatever is resolved through this is masked in the call's output and errors."""
+        self._secrets = self._secrets or Secrets()
+        return self._secrets
+
+    def masked(self, value: Json) -> Json:
+        return value if self._secrets is None else self._secrets.mask(value)
+
+    def send(self, request: Fields) -> None:
+        """Have `request` (an action, with its data protected by `secrets.literal`) done as a durable run of its own."""
+        self.messages.append(request)
+
+    @property
+    def cancellation(self) -> Fault | None:
+        return self._cancellation
+
+    def raise_if_cancelled(self) -> None:
+        if self.cancelled and self._cancellation:
+            raise self._cancellation
+
+    def on_cancel(self, listener: Callable[[], object]) -> None:
+        """Call `listener`, which must not block and may be called twice, when the run is cancelled."""
+        self._listeners.append(listener)
+        if self._cancellation:
+            listener()
+
+    def cancel(self, reason: Fault) -> None:
+        self._cancellation = self._cancellation or reason
+        for listener in tuple(self._listeners):
+            listener()

@@ -1,0 +1,82 @@
+"""The base of every input model, and the one way in which its errors are worded."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic.alias_generators import to_camel
+
+from kickoff.model.errors import InvalidInput, quoted, suggestion
+
+MAX_NAME_LENGTH = 190
+INSTANCE_ID = re.compile(r"([0-9]{1,18})\.([0-9]{1,18})")
+
+
+class Model(BaseModel):
+    """`start_date` in Python is `startDate` in JSON, YAML and forms."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+
+class Input(Model):
+    """A model of what users give us."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    @classmethod
+    def parse(cls, given: object) -> Self:
+        """Validate `given`, or raise `InvalidInput` for its first mistake."""
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            mistakes = error.errors()
+            # A misspelt field also shows up as a missing one, and the misspelling says more.
+            unknown = [mistake for mistake in mistakes if mistake["type"] == "extra_forbidden"]
+            raise cls._explain((unknown or mistakes)[0]) from None
+
+    @classmethod
+    def _explain(cls, mistake: Mapping[str, Any]) -> InvalidInput:
+        path = [to_camel(part) if part in cls.model_fields else part for part in mistake["loc"]]
+        match mistake["type"]:
+            case "extra_forbidden":
+                known = map(to_camel, cls.model_fields) if len(path) == 1 else ()
+                cause = f"unknown field{suggestion(path[-1], known)}"
+            case "missing":
+                cause = "is required"
+            case "model_type" | "dict_type":
+                cause = f"expected a mapping of names to values, not {quoted(mistake['input'])}"
+            case "value_error":
+                cause = str(mistake["ctx"]["error"])
+            case _:
+                rule = re.sub(r"^(Input|String|List) should", "should", mistake["msg"]).partition(", unable to")[0]
+                cause = f"{quoted(mistake['input'])} {rule}"
+        return InvalidInput(cause, *path)
+
+
+def check_name(name: object) -> str:
+    """A name must be usable as it stands in a URL path, on a command line and as a key in every database."""
+    if not isinstance(name, str) or not name.strip():
+        raise InvalidInput("must be text, and not empty", "name")
+    if len(name) > MAX_NAME_LENGTH:
+        raise InvalidInput(f"has {len(name):,} characters; the limit is {MAX_NAME_LENGTH}", "name")
+    if "/" in name or not name.isprintable() or not name.strip("."):
+        raise InvalidInput(f"{quoted(name)} may not hold a slash or a control character, or be dots alone", "name")
+    if INSTANCE_ID.fullmatch(name.strip()):
+        raise InvalidInput(f"{quoted(name)} would be taken for an instance id", "name")
+    return name.strip()
+
+
+def _one_line(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError(f"{quoted(text)} may not hold a line break or a control character")
+    return text.strip()
+
+
+Line = Annotated[str, AfterValidator(_one_line)]

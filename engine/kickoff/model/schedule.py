@@ -1,0 +1,99 @@
+"""A schedule as users write it. `timing` checks what the values mean."""
+
+from datetime import date, datetime
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from kickoff.model.action import Action, DurationText, split_words
+from kickoff.model.errors import InvalidInput
+from kickoff.model.inputs import MAX_NAME_LENGTH, Input, Line
+from kickoff.model.values import Fields, storable
+
+DEFAULT_MAX_CONCURRENT = 10
+MAX_COUNT = 10**15
+
+MomentText = Annotated[str, BeforeValidator(lambda value: value.isoformat() if isinstance(value, date) else value)]
+ZoneText = Annotated[str, BeforeValidator(lambda value: value.key if isinstance(value, ZoneInfo) else value)]
+
+
+class Timing(Input):
+    start_date: MomentText | None = None
+    """The first slot, in ISO 8601. Without it, now."""
+    interval: DurationText | None = None
+    """The time between slots: an ISO 8601 duration such as PT30M, or 30m."""
+    cron: str | None = None
+    """A Unix or Quartz cron expression, instead of an interval."""
+    timezone: ZoneText | None = None
+    """An IANA zone such as Europe/Berlin. Without it, the local one."""
+    end_date: MomentText | None = None
+    """No slot lies after this. A date alone means that day's end."""
+    count: int | None = Field(None, ge=1, le=MAX_COUNT)
+    """How many runs in all."""
+    repeat_count: int | None = Field(None, ge=-1, le=MAX_COUNT)
+    """How many runs after the first; -1 means for ever."""
+    catch_up: Literal["once", "all", "none"] = "once"
+    """What follows downtime: one run, a run for every missed slot, or none."""
+    jitter: DurationText | None = None
+    """Delay each run by a stable share of this duration."""
+    manual: bool = False
+    """Run only by hand."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_zone_from_start(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            start = given.get("start_date") or given.get("startDate")
+            if isinstance(start, datetime) and isinstance(start.tzinfo, ZoneInfo) and not given.get("timezone"):
+                return {**given, "timezone": start.tzinfo}
+        return given
+
+    @model_validator(mode="after")
+    def _check_timing(self) -> Self:
+        repeats = self.interval is not None or self.cron is not None
+        if self.interval is not None and self.cron is not None:
+            raise InvalidInput("cannot stand beside interval; give one of the two", "cron")
+        if self.count is not None and self.repeat_count is not None:
+            raise InvalidInput("cannot stand beside count; give one of the two", "repeatCount")
+        if self.manual and (repeats or self.start_date or self.end_date):
+            raise InvalidInput("a manual job has no startDate, endDate, interval or cron", "manual")
+        if not repeats and (self.count not in (None, 1) or self.repeat_count not in (None, 0)):
+            raise InvalidInput("needs an interval or a cron to repeat by", "count" if self.count else "repeatCount")
+        return self
+
+    def given(self) -> Fields:
+        """The fields that differ from their defaults, as JSON."""
+        fields: Fields = storable(self.model_dump(exclude_defaults=True))
+        return fields
+
+
+class Schedule(Action, Timing):
+    allow_concurrent: bool = False
+    """Let a run begin while earlier ones go on."""
+    max_concurrent: int | None = Field(None, ge=1, le=1000)
+    """How many runs may overlap, 10 by default."""
+    pinned_servers: Annotated[list[Line], BeforeValidator(split_words)] | None = None
+    """Run only on nodes with one of these names."""
+    group: Annotated[Line, Field(max_length=MAX_NAME_LENGTH)] | None = None
+    """A label to filter by."""
+    description: str | None = Field(None, max_length=4000)
+    """What the schedule is for."""
+    alert: Annotated[list[Line], BeforeValidator(split_words)] | None = None
+    """The mailto: addresses and URLs to tell when it starts failing, misses its deadline or recovers."""
+    deadline: DurationText | None = None
+    """Alert when it has had no success for this long."""
+
+    @model_validator(mode="after")
+    def _check_schedule(self) -> Self:
+        if self.max_concurrent not in (None, 1) and not self.allow_concurrent:
+            raise InvalidInput("has a meaning only beside allowConcurrent", "maxConcurrent")
+        for target in self.alert or ():
+            if not target.startswith(("mailto:", "http://", "https://", "${env:")):
+                raise InvalidInput(f"{target!r} should begin with mailto:, http:// or https://", "alert")
+        return self
+
+
+def concurrency(schedule: Fields) -> int:
+    """How many runs of a schedule may be under way at once."""
+    return schedule.get("maxConcurrent", DEFAULT_MAX_CONCURRENT) if schedule.get("allowConcurrent") else 1

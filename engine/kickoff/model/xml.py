@@ -1,0 +1,28 @@
+"""The one way in which Kickoff parses XML: bounded, with no entities and no network."""
+
+from lxml import etree
+
+from kickoff.model.errors import InvalidInput
+
+Element = etree._Element
+
+MAX_XML_BYTES = 4 * 1024 * 1024
+
+
+def parse_xml(content: bytes, *, file: str | None = None) -> Element:
+    """Comments and processing instructions are dropped. libxml2 itself refuses more than 256 levels."""
+    if len(content) > MAX_XML_BYTES:
+        raise InvalidInput(f"the XML takes {len(content):,} bytes; the limit is {MAX_XML_BYTES:,}", file=file)
+    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
+    try:
+        root = etree.fromstring(content.lstrip(b" \t\r\n") if b"<?xml" in content[:200] else content, parser)
+    except etree.XMLSyntaxError as error:
+        raise InvalidInput(f"malformed XML: {error.msg}", file=file, line=error.lineno) from None
+    dtd = root.getroottree().docinfo.internalDTD  # type: ignore[attr-defined]
+    if dtd is not None and (dtd.entities() or next(root.iter(etree.Entity), None) is not None):
+        raise InvalidInput("XML entities are not resolved; write their text in place", file=file)
+    return root
+
+
+def local_name(element: Element) -> str:
+    return etree.QName(element).localname

@@ -1,0 +1,93 @@
+"""When a slot is due, whether it is too late, and which slot comes next."""
+
+from typing import Literal, NamedTuple
+from zlib import crc32
+
+from kickoff.model.clock import MINUTE, Instant, from_iso
+from kickoff.model.values import Fields
+from kickoff.timing.durations import parse_duration
+from kickoff.timing.rule import Rule, same_grid
+from kickoff.timing.series import Span
+
+GRACE = MINUTE
+
+Reason = Literal["outage", "overlap", "paused", "ended"]
+
+
+class Skipped(NamedTuple):
+    reason: Reason
+    span: Span
+
+
+class Position(NamedTuple):
+    """Where a chain goes on, and the slots that it passes over on the way. With no slot, it is finished."""
+
+    slot: Instant | None
+    runs: int
+    skipped: tuple[Skipped, ...] = ()
+
+
+def jitter(schedule: Fields, slot: Instant) -> int:
+    if "jitter" not in schedule:
+        return 0
+    share = crc32(f"{slot}:{schedule.get('name')}".encode())
+    return parse_duration(schedule["jitter"]).length * share >> 32
+
+
+def too_late(schedule: Fields, slot: Instant, now: Instant) -> Reason | None:
+    """Why a slot that is found at `now` must not run, if it must not."""
+    policy = schedule.get("catchUp")
+    if policy == "all" or (policy is None and "endDate" not in schedule):
+        return None
+    limit = now - jitter(schedule, slot) - GRACE
+    if "endDate" in schedule and from_iso(schedule["endDate"]) < limit:
+        return "ended"
+    return "outage" if policy == "none" and slot < limit else None
+
+
+def after_skipping(rule: Rule, slot: Instant, runs: int, began: Instant, now: Instant) -> Position:
+    """Pass over a slot that is too late, and all others up to now except a last one that is still in time."""
+    # A slot that was in time when it `began` has been queueing behind other runs since.
+    reason = too_late(rule.schedule, slot, began) or "overlap"
+    missed = rule.span(slot, now)
+    latest_in_time = missed and missed.last > slot and not too_late(rule.schedule, missed.last, now)
+    return skip(rule, Position(slot, runs), missed.last - 1 if missed and latest_in_time else now, reason)
+
+
+def after_running(rule: Rule, slot: Instant, runs: int, began: Instant, now: Instant) -> Position:
+    """Go on from a slot whose run lasted from `began` until `now`."""
+    delay = jitter(rule.schedule, slot)
+    return _catch_up(rule, Position(rule.after(slot), runs + 1), began - delay, now - delay)
+
+
+def after_edit(
+    old: Rule, new: Rule, pending: Position, edited: Instant, now: Instant, began: Instant | None
+) -> Position:
+    """Go on under a new rule. `began` is given if the edit came during a run, which has just ended."""
+    if not same_grid(old.schedule, new.schedule):
+        if old.allows(pending.slot, pending.runs):
+            pending = _pass_over(old, pending, began or edited, edited)
+        pending = pending._replace(slot=new.after(edited))
+    if began is not None:
+        return _catch_up(new, pending, began, now)
+    return pending if new.allows(pending.slot, pending.runs) else pending._replace(slot=None)
+
+
+def _catch_up(rule: Rule, position: Position, began: Instant, now: Instant) -> Position:
+    if position.slot is None or not rule.allows(position.slot, position.runs):
+        return position._replace(slot=None)
+    if position.slot > now or rule.schedule.get("catchUp") == "all":
+        return position
+    return _pass_over(rule, position, began, now)
+
+
+def _pass_over(rule: Rule, position: Position, began: Instant, until: Instant) -> Position:
+    return skip(rule, skip(rule, position, min(began, until), "outage"), until, "overlap")
+
+
+def skip(rule: Rule, position: Position, until: Instant, reason: Reason) -> Position:
+    """Pass over every slot from `position` up to and including `until`."""
+    span = rule.span(position.slot, until)
+    if span is None:
+        return position
+    return Position(rule.after(until), position.runs, (*position.skipped, Skipped(reason, span)))

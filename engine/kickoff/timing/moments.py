@@ -1,0 +1,80 @@
+"""Zones and date-times as people type them."""
+
+import re
+from datetime import UTC, date, datetime, time, tzinfo
+from functools import lru_cache
+from zoneinfo import ZoneInfo, available_timezones
+
+import tzlocal
+
+from kickoff.model.clock import MILLISECOND, Instant, to_datetime
+from kickoff.model.errors import InvalidInput, quoted, suggestion
+
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[T ](\d\d?)(.*))?")
+_YEAR_LAST = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?\b")
+_YEARS = range(1900, 9000)
+
+
+def local_zone_name() -> str:
+    try:
+        return tzlocal.get_localzone_name() or "UTC"
+    except (LookupError, ValueError) as error:
+        raise InvalidInput(f"is needed, since this machine's own zone has no IANA name ({error})") from None
+
+
+@lru_cache(maxsize=1024)
+def find_zone(name: str) -> tzinfo:
+    """An IANA zone in any letter case, or a fixed offset such as +02:00."""
+    name = name.strip()
+    if name.upper() in ("UTC", "Z", "ETC/UTC"):
+        return UTC
+    try:
+        if re.fullmatch(r"[+-]\d\d:\d\d(:\d\d)?", name):
+            return time.fromisoformat(f"00:00{name}").tzinfo or UTC
+        return ZoneInfo(name)
+    except (LookupError, ValueError, OSError):
+        known = sorted(available_timezones())
+    for zone in known:
+        if zone.lower() == name.lower().replace(" ", "_"):
+            return ZoneInfo(zone)
+    by_city = [zone for zone in known if zone.lower().endswith(f"/{name.lower().replace(' ', '_')}")]
+    hint = suggestion(by_city[0] if by_city else name, known) or "; write it like Europe/Berlin or UTC"
+    raise InvalidInput(f"{quoted(name)} is not a known time zone{hint}")
+
+
+def zone_name(zone: tzinfo) -> str:
+    return str(zone).removeprefix("UTC") or "UTC"
+
+
+def read_moment(text: str, *, end_of_day: bool = False) -> datetime:
+    """A date-time, naive if it was written without an offset. A date alone is that day's start, or its end."""
+    typed = " ".join(text.split())
+    iso = re.sub(r" ?(UTC|GMT|Z)$", "Z", typed.upper())
+    if match := _YEAR_FIRST.fullmatch(iso):
+        year, month, day, hour, rest = match.groups()
+        iso = f"{year}-{month:0>2}-{day:0>2}" + (f"T{hour:0>2}{re.sub(' (?=[+-])', '', rest)}" if hour else "")
+    elif _YEAR_LAST.match(iso):
+        raise InvalidInput(f"{quoted(typed)} could have the day or the month first; write it like 2027-01-04 09:00")
+    try:
+        if len(iso) <= len("2027-01-04"):
+            moment = datetime.combine(date.fromisoformat(iso), time.max if end_of_day else time.min)
+        else:
+            moment = datetime.fromisoformat(iso)
+    except ValueError as error:
+        cause = "write it like 2027-01-04T09:00:00Z" if "isoformat" in str(error) else error
+        raise InvalidInput(f"{quoted(typed)} is not a date and time; {cause}") from None
+    if moment.year not in _YEARS:
+        raise InvalidInput(f"{quoted(typed)} lies outside the years {_YEARS[0]} to {_YEARS[-1]}")
+    return moment
+
+
+def is_now(text: str | None) -> bool:
+    return text is None or text.strip().lower() == "now"
+
+
+def parse_moment(text: str, zone: tzinfo, now: Instant, *, end_of_day: bool = False) -> datetime:
+    """An aware date-time. One without an offset is read in `zone`, and `now` is taken too."""
+    if is_now(text):
+        return to_datetime(now - now % MILLISECOND).astimezone(zone)
+    moment = read_moment(text, end_of_day=end_of_day)
+    return moment if moment.tzinfo else moment.replace(tzinfo=zone)

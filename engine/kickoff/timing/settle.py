@@ -1,0 +1,65 @@
+"""From a schedule as it was given to one with nothing left open: checked once, at the edge."""
+
+from datetime import UTC, tzinfo
+
+from kickoff.model.clock import Instant, to_instant
+from kickoff.model.errors import InvalidInput, quoted, within
+from kickoff.model.values import Fields
+from kickoff.timing.durations import parse_duration, parse_positive
+from kickoff.timing.moments import find_zone, is_now, local_zone_name, parse_moment, read_moment, zone_name
+from kickoff.timing.rule import Rule
+
+DURATION_FIELDS = ("interval", "jitter", "timeout", "retryDelay", "deadline")
+_MAY_BE_ZERO = ("jitter", "retryDelay")
+
+
+def settle(given: Fields, now: Instant) -> Fields:
+    """Check `Schedule.given()`, and fill in the zone, the start and the count, all in one spelling."""
+    schedule = settle_durations(given)
+    zone = _zone(given)
+    schedule["timezone"] = zone_name(zone)
+    if not given.get("manual"):
+        _settle_dates(schedule, zone, now)
+    if (repeats := schedule.pop("repeatCount", -1)) >= 0:
+        schedule["count"] = repeats + 1
+    if "cron" in schedule:
+        schedule["cron"] = " ".join(schedule["cron"].split())
+        with within("cron"):
+            Rule(schedule)
+    if {"jitter", "interval"} <= schedule.keys():
+        jitter, interval = (parse_duration(schedule[field]).length for field in ("jitter", "interval"))
+        if jitter > interval:
+            raise InvalidInput(f"{quoted(given['jitter'])} is longer than the interval", "jitter")
+    return schedule
+
+
+def settle_durations(given: Fields) -> Fields:
+    settled = dict(given)
+    for field in DURATION_FIELDS:
+        if field in given:
+            with within(field):
+                settled[field] = str((parse_duration if field in _MAY_BE_ZERO else parse_positive)(given[field]))
+    return settled
+
+
+def _zone(given: Fields) -> tzinfo:
+    if "timezone" not in given and "cron" not in given and not is_now(given.get("startDate")):
+        with within("startDate"):
+            if offset := read_moment(given["startDate"]).tzinfo:
+                return offset
+    with within("timezone"):
+        return find_zone(given["timezone"] if "timezone" in given else local_zone_name())
+
+
+def _settle_dates(schedule: Fields, zone: tzinfo, now: Instant) -> None:
+    has_start = not is_now(schedule.get("startDate"))
+    with within("startDate"):
+        start = parse_moment(schedule.get("startDate", "now"), zone, now)
+    schedule["startDate"] = start.isoformat().replace("+00:00", "Z")
+    if "endDate" in schedule:
+        with within("endDate"):
+            end = parse_moment(schedule["endDate"], zone, now, end_of_day=True)
+            # With no startDate, an end in the past only means that the schedule is over.
+            if has_start and to_instant(end) < to_instant(start):
+                raise InvalidInput(f"{quoted(schedule['endDate'])} lies before the startDate")
+        schedule["endDate"] = end.astimezone(UTC).isoformat().replace("+00:00", "Z")

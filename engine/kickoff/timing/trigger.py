@@ -1,0 +1,47 @@
+"""The public face of the timing rules."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from kickoff.model.clock import Instant, from_iso, to_datetime, to_instant
+from kickoff.model.errors import InvalidInput
+from kickoff.model.schedule import Timing
+from kickoff.timing.moments import find_zone
+from kickoff.timing.rule import Rule
+from kickoff.timing.settle import settle
+from kickoff.timing.words import describe
+
+
+class Trigger:
+    """The slots that a schedule's timing fields give. It reads no clock."""
+
+    def __init__(self, **fields: Any) -> None:
+        self._given = Timing.parse(fields).given()
+        self._settled = settle(self._given, now=0)
+
+    def slots_after(self, moment: datetime) -> Iterator[datetime]:
+        """The slots strictly later than `moment`, in the trigger's zone. With no start date, `moment` is the start."""
+        if moment.tzinfo is None:
+            raise InvalidInput("needs a time zone or an offset", "moment")
+        return self._slots_after(to_instant(moment))
+
+    def describe(self) -> str:
+        """The rule in plain English."""
+        return describe(self._settled)
+
+    def _slots_after(self, moment: Instant) -> Iterator[datetime]:
+        rule = Rule(settle(self._given, moment))
+        if "startDate" not in rule.schedule:
+            return
+        zone = find_zone(rule.schedule["timezone"])
+        past = rule.count and rule.span(rule.first(from_iso(rule.schedule["startDate"])), moment)
+        for slot in slots_from(rule, rule.after(moment), past.slots if past else 0):
+            yield to_datetime(slot).astimezone(zone)
+
+
+def slots_from(rule: Rule, slot: Instant | None, runs: int) -> Iterator[Instant]:
+    """`slot` and the ones after it, as far as the count and the end allow."""
+    while slot is not None and rule.allows(slot, runs):
+        yield slot
+        slot, runs = rule.after(slot), runs + 1
