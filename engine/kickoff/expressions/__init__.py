@@ -1,0 +1,1 @@
+"""The expression languages, behind the interpreter's protocol."""

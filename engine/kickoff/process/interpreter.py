@@ -1,0 +1,28 @@
+"""The interpreter's two entry points. Both are functions of their arguments alone."""
+
+from kickoff.model.clock import Instant
+from kickoff.model.context import Identity
+from kickoff.model.values import Fields
+from kickoff.process.definition import Process
+from kickoff.process.run import Run
+from kickoff.process.signals import Effect, Event
+from kickoff.process.state import State
+
+
+def create(process: Process, input: Fields, instance: Identity, now: Instant) -> State:
+    """A new instance, taken as far as it goes without any effect: usually up to its first wait."""
+    state = State(input)
+    run = Run(process, state, instance, now, True)
+    run.begin(process.root, None)
+    run.work()
+    return state
+
+
+def advance(process: Process, state: State, event: Event, instance: Identity, now: Instant) -> list[Effect]:
+    """Apply `event` to `state`, in place, and go on until every branch waits or the step budget is spent."""
+    if state.outcome:
+        return []
+    run = Run(process, state, instance, now, False)
+    run.attempt(event.apply, run)
+    run.work()
+    return run.effects

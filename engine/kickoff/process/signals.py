@@ -1,0 +1,107 @@
+"""What goes into the interpreter (events) and what comes out of it (effects)."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from kickoff.model.clock import Instant
+from kickoff.model.context import Again
+from kickoff.model.errors import Fault
+from kickoff.model.values import Fields, Json
+
+if TYPE_CHECKING:
+    from kickoff.process.run import Run
+
+# Faults with which the engine ends a call. None of them is worth a retry.
+STOPPED = "stopped"
+CRASHED = "crashed"
+OUTCOME_UNKNOWN = "outcomeUnknown"
+
+
+class Event:
+    __slots__ = ()
+
+    def apply(self, run: "Run") -> None:
+        """Act on the instance. The interpreter then carries on with whatever has become ready."""
+
+
+class Tick(Event):
+    """Time has passed."""
+
+    def apply(self, run: "Run") -> None:
+        run.fire_timers(run.now)
+
+
+TICK = Tick()
+
+
+@dataclass(slots=True)
+class Returned(Event):
+    """A call, or a child process, has ended."""
+
+    step: int
+    attempt: int
+    output: Json | Again = None
+    fault: Fault | None = None
+    began: Instant | None = None
+    node: str | None = None
+    reruns: int = 0
+    """How many times a crash cut this attempt off."""
+
+    def apply(self, run: "Run") -> None:
+        if frame := run.state.frames.get(self.step):
+            run.frame = frame
+            frame.activity.returned(run, frame, self)
+
+
+class Stop(Event):
+    """An operator stops the run: the fault `stopped` is raised where the instance waits."""
+
+    def apply(self, run: "Run") -> None:
+        run.frame = next(frame for frame in reversed(run.state.frames.values()) if not frame.children)
+        raise stopped()
+
+
+def load_event(stored: Fields, sent_at: Instant) -> Event:
+    """An event from an instance's inbox."""
+    if stored["type"] == "stop":
+        return Stop()
+    fault = stored["fault"] and Fault.load(stored["fault"])
+    return Returned(stored["step"], stored["attempt"], stored["output"], fault, stored["began"])
+
+
+def stopped(message: str = "an operator stopped this run") -> Fault:
+    return Fault(STOPPED, message)
+
+
+@dataclass(slots=True)
+class Call:
+    """Have a worker perform `request`. `step` is the same for every attempt, and for nothing else in the instance."""
+
+    step: int
+    attempt: int
+    kind: str
+    request: Fields
+
+
+@dataclass(slots=True)
+class CancelCall:
+    step: int
+
+
+@dataclass(slots=True)
+class StartChild:
+    """Start a process, and answer with `Returned` when it ends."""
+
+    step: int
+    attempt: int
+    process: str
+    input: Fields
+
+
+@dataclass(slots=True)
+class CancelChild:
+    step: int
+    attempt: int
+
+
+Effect = Call | CancelCall | StartChild | CancelChild

@@ -1,0 +1,130 @@
+"""An instance's state: its input, a tree of open frames, and what it waits for. Stored as versioned JSON."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import orjson
+
+from kickoff.model.clock import Instant
+from kickoff.model.values import Fields, Json
+from kickoff.process.activity import Activity
+from kickoff.process.signals import Call
+
+VERSION = 1
+TRAIL_LENGTH = 200
+
+Outcome = Literal["completed", "faulted", "aborted"]
+
+
+class Frame:
+    """One occurrence of an activity that has not ended."""
+
+    __slots__ = ("activity", "children", "data", "id", "parent", "variables")
+
+    def __init__(
+        self, id: int, activity: Activity, parent: "Frame | None", data: Any = None, variables: Fields | None = None
+    ) -> None:
+        self.id = id
+        self.activity = activity
+        self.parent = parent
+        self.data = data
+        """The activity's own notes, as JSON."""
+        self.variables = variables
+        self.children: dict[int, Frame] = {}
+        if parent is not None:
+            parent.children[id] = self
+
+
+class State:
+    __slots__ = (
+        "agenda",
+        "calls",
+        "fault",
+        "frames",
+        "input",
+        "last_frame",
+        "outcome",
+        "output",
+        "successor",
+        "timers",
+        "trail",
+        "variables",
+    )
+
+    def __init__(self, input: Fields) -> None:
+        self.input = input
+        """Never changed. A variable of the same name hides an input."""
+        self.variables: Fields = {}
+        """Those of the process itself. A scope's own are in its frame."""
+        self.frames: dict[int, Frame] = {}
+        self.last_frame = 0
+        self.agenda: deque[int] = deque()
+        """The frames that are ready to be entered."""
+        self.timers: dict[int, Instant] = {}
+        self.calls: dict[int, Call] = {}
+        self.trail: list[Fields] = []
+        self.successor: Fields | None = None
+        """The inputs that change for the next instance of the chain, once this one has re-instantiated."""
+        self.outcome: Outcome | None = None
+        self.output: Json = None
+        self.fault: Fields | None = None
+
+    def wake_at(self, now: Instant) -> Instant | None:
+        """When a node next has something to do for it, calls aside."""
+        if self.agenda or self.outcome:
+            return now
+        return min(self.timers.values()) if self.timers else None
+
+    def dump(self) -> str:
+        stored: Fields = {
+            "version": VERSION,
+            "input": self.input,
+            "lastFrame": self.last_frame,
+            "frames": [
+                (frame.id, frame.activity.index, frame.parent and frame.parent.id, frame.data, frame.variables)
+                for frame in self.frames.values()
+            ],
+            "timers": [*self.timers.items()],
+        }
+        if self.variables or self.trail or self.agenda or self.calls or self.outcome or self.successor is not None:
+            stored["progress"] = {
+                "variables": self.variables,
+                "trail": self.trail[-TRAIL_LENGTH:],
+                "agenda": [*self.agenda],
+                "calls": [(call.step, call.attempt, call.kind, call.request) for call in self.calls.values()],
+                "successor": self.successor,
+                "outcome": self.outcome,
+                "output": self.output,
+                "fault": self.fault,
+            }
+        return orjson.dumps(stored).decode()
+
+    @classmethod
+    def load(cls, text: str, activities: Sequence[Activity]) -> Self:
+        stored = orjson.loads(text)
+        if stored["version"] != VERSION:
+            raise ValueError(f"it has format version {stored['version']}, and this Kickoff reads version {VERSION}")
+        state = cls(stored["input"])
+        state.last_frame = stored["lastFrame"]
+        frames = state.frames
+        for id, index, parent, data, variables in stored["frames"]:
+            frames[id] = Frame(id, activities[index], parent and frames[parent], data, variables)
+        state.timers.update(stored["timers"])
+        if progress := stored.get("progress"):
+            state.variables = progress["variables"]
+            state.trail = progress["trail"]
+            state.agenda.extend(progress["agenda"])
+            state.calls = {call[0]: Call(*call) for call in progress["calls"]}
+            state.successor = progress["successor"]
+            state.outcome = progress["outcome"]
+            state.output = progress["output"]
+            state.fault = progress["fault"]
+        return state
+
+    def dump_record(self) -> str:
+        """What the history keeps of an instance."""
+        record: Fields = {"version": VERSION, "input": self.input, "trail": self.trail[-TRAIL_LENGTH:]}
+        if self.variables or self.fault or self.output is not None:
+            record.update(variables=self.variables, output=self.output, fault=self.fault)
+        return orjson.dumps(record).decode()

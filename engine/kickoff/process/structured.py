@@ -1,0 +1,92 @@
+"""Activities that decide the order of others."""
+
+from collections import abc
+
+from kickoff.process.activity import Activity, Expression
+from kickoff.process.run import Run
+from kickoff.process.state import Frame
+
+Parts = abc.Sequence[tuple[str, Activity]]
+
+
+class Sequence(Activity):
+    kind = "sequence"
+    quiet = True
+
+    def __init__(self, steps: abc.Sequence[Activity]) -> None:
+        self.steps = steps
+
+    def parts(self) -> Parts:
+        return [("", step) for step in self.steps]
+
+    def enter(self, run: Run, frame: Frame) -> None:
+        frame.data = 0
+        run.begin(self.steps[0], frame)
+
+    def resume(self, run: Run, frame: Frame, child: Frame) -> None:
+        frame.data += 1
+        if frame.data < len(self.steps):
+            run.begin(self.steps[frame.data], frame)
+        else:
+            run.finish(frame)
+
+
+class If(Activity):
+    kind = "if"
+
+    def __init__(self, branches: abc.Sequence[tuple[Expression, Activity]], otherwise: Activity | None) -> None:
+        self.branches = branches
+        self.otherwise = otherwise
+
+    def parts(self) -> Parts:
+        parts = [("elseif" if place else "then", branch) for place, (_, branch) in enumerate(self.branches)]
+        return [*parts, ("else", self.otherwise)] if self.otherwise else parts
+
+    def enter(self, run: Run, frame: Frame) -> None:
+        for condition, branch in self.branches:
+            if condition(run):
+                run.begin(branch, frame)
+                return
+        if self.otherwise:
+            run.begin(self.otherwise, frame)
+        else:
+            run.finish(frame)
+
+
+class While(Activity):
+    kind = "while"
+
+    def __init__(self, condition: Expression, body: Activity) -> None:
+        self.condition = condition
+        self.body = body
+
+    def parts(self) -> Parts:
+        return [("do", self.body)]
+
+    def enter(self, run: Run, frame: Frame) -> None:
+        if self.condition(run):
+            run.begin(self.body, frame)
+        else:
+            run.finish(frame)
+
+    def resume(self, run: Run, frame: Frame, child: Frame) -> None:
+        self.enter(run, frame)
+
+
+class Flow(Activity):
+    kind = "flow"
+    quiet = True
+
+    def __init__(self, branches: abc.Sequence[Activity]) -> None:
+        self.branches = branches
+
+    def parts(self) -> Parts:
+        return [("", branch) for branch in self.branches]
+
+    def enter(self, run: Run, frame: Frame) -> None:
+        for branch in self.branches:
+            run.begin(branch, frame)
+
+    def resume(self, run: Run, frame: Frame, child: Frame) -> None:
+        if not frame.children:
+            run.finish(frame)
