@@ -1,0 +1,39 @@
+"""What touches the world. An activity is one module here, and one line in `ACTIVITIES`."""
+
+from typing import NamedTuple
+
+from kickoff.model.context import Again, Context, Host
+from kickoff.model.values import Fields, Json
+
+
+class Performer:
+    """Performs one kind of activity. A node makes one, and calls it from many threads."""
+
+    def __init__(self, host: Host) -> None:
+        self.host = host
+
+    def perform(self, request: Fields, context: Context) -> Json | Again:
+        """`request` is an action's fields, with secrets resolved. Fails with a `Fault`, whose data the trail keeps."""
+
+    def close(self) -> None:
+        """The node has stopped."""
+
+
+class Kind(NamedTuple):
+    performer: str
+    """Imported on first use."""
+    timeout: str | None = None
+    """For requests that give none."""
+    wind_down: float = 0
+    """The seconds for which a call that is out of time may clean up, before its thread is abandoned."""
+
+
+ACTIVITIES = {
+    "url": Kind("kickoff.activities.http:HttpCall", timeout="PT5M"),
+    "task": Kind("kickoff.activities.task:PythonTask"),
+    "operation": Kind("kickoff.activities.data.operation:Operation"),
+    "command": Kind("kickoff.activities.command:Command", wind_down=10),
+    "mail": Kind("kickoff.activities.mail:Mail", timeout="PT5M"),
+    "celery": Kind("kickoff.activities.celery:CeleryTask"),
+    "soap": Kind("kickoff.activities.soap:SoapCall", timeout="PT5M"),
+}

@@ -1,0 +1,1 @@
+"""Data services: named SQL operations on users' own databases."""

@@ -1,0 +1,220 @@
+"""The one front through which Python code, the command line and the console do everything."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from functools import cached_property
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Self
+
+from kickoff.model.clock import Clock, to_datetime
+from kickoff.model.definition import Document
+from kickoff.model.values import Fields, storable
+from kickoff.model.views import HistoryItem, InstanceDetail, InstanceView, Page, ScheduleView
+from kickoff.operations import by_hand, control, deploying, instance_detail, queries, schedules
+from kickoff.operations.core import Core
+from kickoff.operations.queries import DEFAULT_LIMIT
+from kickoff.operations.schedules import Change
+from kickoff.runtime.node import DEFAULT_DRAIN, DEFAULT_WORKERS, Node
+from kickoff.store.database import DEFAULT_URL
+
+if TYPE_CHECKING:
+    from kickoff.operations.access import Access
+    from kickoff.operations.data_services import DataServices
+    from kickoff.operations.definitions import Definitions
+    from kickoff.operations.insight import Insight
+    from kickoff.operations.maintenance import Maintenance
+    from kickoff.operations.messages import Messages
+
+# Each is a function of the core and a new node, to which it adds its chores.
+_CHORES: tuple[str, ...] = ()
+
+
+class Engine:
+    """Opens a database and brings its tables up to date. It starts no thread, and any thread may use it."""
+
+    def __init__(self, url: str = DEFAULT_URL, *, clock: Clock | None = None, create: bool = True) -> None:
+        self.core = Core(url, clock or Clock(), create)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Drain this engine's nodes and close its connections."""
+        while self.core.nodes:
+            self.core.nodes.pop().stop()
+        self.core.database.close()
+
+    def now(self) -> datetime:
+        return to_datetime(self.core.clock.now())
+
+    # Schedules and processes
+
+    def schedule(self, name: str, /, **fields: Any) -> ScheduleView:
+        """Create a schedule, or replace its fields. If they are unchanged, nothing changes."""
+        return schedules.apply_one(self.core, name, fields)[1]
+
+    def put_schedule(self, name: str, fields: object) -> tuple[Change, ScheduleView]:
+        """Like `schedule`, for fields from outside. It also says what it did."""
+        return schedules.apply_one(self.core, name, fields)
+
+    def schedule_all(self, schedules_by_name: Mapping[str, Fields]) -> dict[str, Change]:
+        """Like `schedule`, for many at once. If any is refused, none is stored."""
+        return schedules.apply_all(self.core, schedules_by_name)
+
+    def edit(self, name: str, /, **changes: Any) -> ScheduleView:
+        """Change some of a schedule's fields. None removes one."""
+        schedules.edit(self.core, name, changes)
+        return self.get_schedule(name)
+
+    def define(self, name: str, process: Fields) -> None:
+        """Deploy a process that is written as it would be in YAML."""
+        document = Document("process", name, "yaml", storable(process))
+        deploying.check_document(document)
+        deploying.store_documents(self.core, [document])
+
+    def start(self, process: str, input: Fields | None = None, *, name: str | None = None) -> InstanceDetail:
+        """Start an instance. A name that is live is refused."""
+        row = control.start(self.core, process, {} if input is None else input, name)
+        return self.instance(f"{row.id}.{row.generation}")
+
+    def abort(self, name_or_id: str) -> None:
+        """End a chain, by its name or the id of any of its instances. Once this returns it takes no further step."""
+        control.abort(self.core, name_or_id)
+
+    def stop(self, name_or_id: str) -> None:
+        """Stop what is running now. A schedule goes on with its next slot."""
+        control.stop(self.core, name_or_id)
+
+    def pause(self, name: str, reason: str | None = None) -> ScheduleView:
+        control.pause_named(self.core, name, reason)
+        return self.get_schedule(name)
+
+    def resume(self, name_or_id: str) -> None:
+        """Let a paused or blocked chain go on. The slots of a pause are skipped."""
+        control.resume_named(self.core, name_or_id)
+
+    def run(self, name: str) -> InstanceDetail:
+        """Run a schedule's activity now, beside its slots."""
+        return self.instance(by_hand.run_now(self.core, name))
+
+    def retry(self, name_or_id: str) -> InstanceDetail:
+        """Run a slot again: that of an ended instance, or of the schedule's latest faulted run."""
+        return self.instance(by_hand.retry(self.core, name_or_id))
+
+    def backfill_slots(self, name: str, start: str | datetime, end: str | datetime) -> list[datetime]:
+        """The slots that `backfill` would run."""
+        return [*map(to_datetime, by_hand.backfill_slots(self.core, name, str(start), str(end)))]
+
+    def backfill(self, name: str, start: str | datetime, end: str | datetime) -> list[str]:
+        """Run every past slot from `start` to `end`, in order. Returns the instances' ids."""
+        return by_hand.backfill(self.core, name, str(start), str(end))
+
+    # Looking
+
+    def get_schedule(self, name: str) -> ScheduleView:
+        return queries.schedule(self.core, name)
+
+    def schedules(
+        self,
+        *,
+        status: str | None = None,
+        group: str | None = None,
+        search: str | None = None,
+        limit: int = DEFAULT_LIMIT,
+        cursor: str | None = None,
+    ) -> Page[ScheduleView]:
+        return queries.schedules(self.core, status, group, search, limit, cursor)
+
+    def instance(self, name_or_id: str) -> InstanceDetail:
+        return instance_detail.instance(self.core, name_or_id)
+
+    def instances(
+        self,
+        *,
+        status: str | None = None,
+        process: str | None = None,
+        limit: int = DEFAULT_LIMIT,
+        cursor: str | None = None,
+    ) -> Page[InstanceView]:
+        """Live instances and named chains; with the status `completed` or `faulted`, instances that ended so."""
+        return queries.instances(self.core, status, process, limit, cursor)
+
+    def history(
+        self,
+        name_or_id: str | None = None,
+        *,
+        outcome: str | None = None,
+        limit: int = DEFAULT_LIMIT,
+        cursor: str | None = None,
+    ) -> Page[HistoryItem]:
+        """What a chain, or every chain, has run and skipped, newest first."""
+        return queries.history(self.core, name_or_id, outcome, limit, cursor)
+
+    # Running
+
+    def make_node(self, name: str | None = None, *, workers: int = DEFAULT_WORKERS) -> Node:
+        """A node that has not been started, and can be turned by hand."""
+        node = Node(self.core.database, self.core.catalog, self.core.clock, name, workers)
+        for chores in _CHORES:
+            resolve_name(chores)(self.core, node)
+        self.core.nodes = [*(other for other in self.core.nodes if other.is_running), node]
+        return node
+
+    def start_node(self, name: str | None = None, *, workers: int = DEFAULT_WORKERS) -> Node:
+        """Run a node in background threads until its `stop`. After a fork, call this in the child."""
+        node = self.make_node(name, workers=workers)
+        node.start()
+        return node
+
+    @contextmanager
+    def running(
+        self, name: str | None = None, *, workers: int = DEFAULT_WORKERS, drain: float = DEFAULT_DRAIN
+    ) -> Iterator[Node]:
+        """Run a node for the length of a block. Leaving it waits up to `drain` seconds for runs to end."""
+        node = self.start_node(name, workers=workers)
+        try:
+            yield node
+        finally:
+            node.stop(drain)
+
+    # Further subjects. Each is imported on first use, to keep short commands quick.
+
+    @cached_property
+    def definitions(self) -> "Definitions":
+        from kickoff.operations.definitions import Definitions
+
+        return Definitions(self.core)
+
+    @cached_property
+    def data_services(self) -> "DataServices":
+        from kickoff.operations.data_services import DataServices
+
+        return DataServices(self.core)
+
+    @cached_property
+    def messages(self) -> "Messages":
+        from kickoff.operations.messages import Messages
+
+        return Messages(self.core)
+
+    @cached_property
+    def insight(self) -> "Insight":
+        from kickoff.operations.insight import Insight
+
+        return Insight(self.core)
+
+    @cached_property
+    def access(self) -> "Access":
+        from kickoff.operations.access import Access
+
+        return Access(self.core)
+
+    @cached_property
+    def maintenance(self) -> "Maintenance":
+        from kickoff.operations.maintenance import Maintenance
+
+        return Maintenance(self.core)

@@ -1,0 +1,1 @@
+"""What `Engine` does, one subject to a module."""

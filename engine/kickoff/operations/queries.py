@@ -1,0 +1,93 @@
+"""Looking at schedules, instances and history."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar, get_args
+
+from kickoff.model.errors import InvalidInput, NotFound, quoted, suggestion
+from kickoff.model.values import clean
+from kickoff.model.views import HistoryItem, InstanceView, Outcome, Page, ScheduleStatus, ScheduleView
+from kickoff.operations import views
+from kickoff.operations.core import Core, find_head, find_schedule, parse_id
+from kickoff.store import chains, definitions, listings
+from kickoff.store.chains import Chain
+from kickoff.store.listings import Entry
+
+Row = TypeVar("Row", Chain, Entry)
+Item = TypeVar("Item")
+
+DEFAULT_LIMIT = 100
+MAX_LIMIT = 1000
+
+_STATUSES, _OUTCOMES = get_args(ScheduleStatus), get_args(Outcome)
+
+
+def schedule(core: Core, name: str) -> ScheduleView:
+    with core.database.reading() as tx:
+        return views.schedule_view(find_schedule(tx, name))
+
+
+def schedules(
+    core: Core, status: str | None, group: str | None, search: str | None, limit: int, cursor: str | None
+) -> Page[ScheduleView]:
+    _check_choice("status", status, _STATUSES)
+    window, group, search = _window(limit, cursor), group and clean(group), search and clean(search)
+    with core.database.reading() as tx:
+        heads = listings.chain_page(tx, *window, schedules_only=True, status=status, group=group, search=search)
+    return _page(heads, limit, views.schedule_view)
+
+
+def instances(
+    core: Core, status: str | None, process: str | None, limit: int, cursor: str | None
+) -> Page[InstanceView]:
+    """Each live instance and each named chain; or, by an outcome, the instances that ended so."""
+    _check_choice("status", status, (*_STATUSES, "completed", "faulted"))
+    with core.database.reading() as tx:
+        if status in ("completed", "faulted"):
+            entries = listings.history_page(
+                tx, *_window(limit, cursor), outcome=status, process=process and clean(process)
+            )
+            versions = definitions.by_id(tx, {entry.record.definition for entry in entries})
+            return _page(
+                entries,
+                limit,
+                lambda it: InstanceView(**views.ended_instance(it.record, versions[it.record.definition], it.name)),
+            )
+        window = _window(limit, cursor)
+        rows = listings.chain_page(tx, *window, schedules_only=False, status=status, process=process and clean(process))
+        versions = definitions.by_id(tx, {row.definition for row in rows})
+        names = chains.names_of(tx, {row.chain for row in rows})
+    return _page(
+        rows,
+        limit,
+        lambda row: InstanceView(**views.live_instance(row, versions[row.definition], names.get(row.chain))),
+    )
+
+
+def history(
+    core: Core, name_or_id: str | None, outcome: str | None, limit: int, cursor: str | None
+) -> Page[HistoryItem]:
+    _check_choice("outcome", outcome, _OUTCOMES)
+    with core.database.reading() as tx:
+        id = parse_id(name_or_id) if name_or_id else None
+        chain = id[0] if id else None if name_or_id is None else find_head(tx, name_or_id).id
+        entries = listings.history_page(tx, *_window(limit, cursor), chain=chain, outcome=outcome)
+        if id and not (entries or outcome or cursor or chains.get(tx, id[0])):
+            raise NotFound(f"there is no instance {name_or_id}")
+    return _page(entries, limit, lambda entry: views.history_item(entry.record, entry.name))
+
+
+def _check_choice(field: str, value: str | None, choices: Sequence[str]) -> None:
+    if value and value not in choices:
+        raise InvalidInput(f"{quoted(value)} is not one of {', '.join(choices)}{suggestion(value, choices)}", field)
+
+
+def _window(limit: int, cursor: str | None) -> tuple[int | None, int]:
+    if not 1 <= limit <= MAX_LIMIT:
+        raise InvalidInput(f"should be between 1 and {MAX_LIMIT:,}", "limit")
+    if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
+        raise InvalidInput(f"{quoted(cursor)} is not the `next` of an earlier page", "cursor")
+    return int(cursor) if cursor else None, limit + 1
+
+
+def _page(rows: Sequence[Row], limit: int, view: Callable[[Row], Item]) -> Page[Item]:
+    return Page(items=[view(row) for row in rows[:limit]], next=str(rows[limit - 1].id) if len(rows) > limit else None)

@@ -1,0 +1,1 @@
+"""The node: claim, run, commit, heartbeat and housekeeping."""

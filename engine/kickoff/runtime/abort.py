@@ -1,0 +1,51 @@
+"""Ending a chain from outside."""
+
+import orjson
+
+from kickoff.model.clock import Instant
+from kickoff.process.signals import stopped
+from kickoff.runtime import rows
+from kickoff.runtime.children import Caller, answer
+from kickoff.store import chains, history, inbox
+from kickoff.store.chains import Chain
+from kickoff.store.database import Transaction
+from kickoff.store.history import Record
+from kickoff.timing.catch_up import Position, skip
+from kickoff.timing.rule import Rule
+
+
+def abort(tx: Transaction, row: Chain, reason: str, now: Instant) -> None:
+    """End a locked row's instance and all that it has started, with no successor.
+
+    The row is taken from its owner, whose next commit is therefore refused, and who then cancels the work.
+    """
+    if row.state is not None:
+        history.append(tx, _records(row, reason, now))
+        if row.has_mail:
+            inbox.clear(tx, row)
+        if row.caller:
+            answer(tx, Caller.load(row.caller), None, stopped(reason).dump(), row.began_at, now)
+    children = [] if row.head else chains.children(tx, row.id)
+    if row.name is None:
+        chains.delete(tx, [row.id])
+    elif row.is_live or children:
+        ended = {"status": "aborted", "reason": None, "has_runs": None, "failing_since": None}
+        chains.change(tx, row, {**rows.CLEARED, **rows.EMPTY, **ended, "last_generation": row.last_generation})
+    for child in children:
+        child.caller = None
+        abort(tx, child, reason, now)
+
+
+def _records(row: Chain, reason: str, now: Instant) -> list[Record]:
+    accounts_for_slot = row.slot is not None and row.has_begun and not row.origin
+    began_at = row.began_at or row.claimed_at
+    ended = Record(row.chain, row.generation, row.definition, "aborted", now, row.slot, int(accounts_for_slot), reason)
+    records = [ended._replace(began_at=began_at, origin=row.origin, detail=row.state)]
+    if row.settled is None or row.slot is None:
+        return records
+    rule = Rule(orjson.loads(row.settled))
+    first_missed = rule.after(row.edited_at or row.slot) if row.has_begun else row.slot
+    if not rule.allows(first_missed, row.runs + row.has_begun):
+        return records
+    missed = skip(rule, Position(first_missed, row.runs), now, "paused" if row.status == "paused" else "ended")
+    return rows.skipped_records(row, missed, now) + records

@@ -1,0 +1,78 @@
+"""How nodes take rows, keep them and lose them."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import MISSING, fields
+from functools import lru_cache
+from typing import NamedTuple
+
+from kickoff.model.clock import Instant
+from kickoff.store import chains
+from kickoff.store.chains import NOBODY, Claim, among
+from kickoff.store.database import Transaction
+
+NO_WORKER = ""
+ALONE = "alone"
+CRASHES_BEFORE_RUNNING_ALONE = 2
+
+# Drivers pay for every column, so a claim reads the rest of a row only if some of it is out of the ordinary.
+_ALWAYS_READ = ", ".join(field.name for field in fields(Claim) if field.default is MISSING)
+_IS_ORDINARY = " AND ".join(
+    f"{field.name} IS NULL" if field.default is None else f"{field.name} = {field.default!r}"
+    for field in fields(Claim)
+    if field.default is not MISSING
+)
+_FREE_IN_LANE = (
+    f"FROM kickoff_chains WHERE owner = {NOBODY} AND lane = '{{lane}}' AND {{when}}"
+    " AND (pinned IS NULL OR replace(pinned, ?, '') <> pinned) ORDER BY wake_at LIMIT {limit}"
+)
+
+
+class Outlook(NamedTuple):
+    wakes: dict[str, Instant]
+    """The earliest wake time in each lane that has one."""
+    newest_definition: int
+
+
+def pin(labels: Sequence[str]) -> str:
+    return "".join(f"\n{label}\n" for label in labels)
+
+
+def claim(tx: Transaction, node: int, label: str, lane: str, limit: int, now: Instant) -> list[Claim]:
+    """Take up to `limit` due rows. They are returned as they were before."""
+    due = _FREE_IN_LANE.format(lane=lane, when="wake_at <= ?", limit=limit)
+    rows = tx.sql(f"SELECT {_ALWAYS_READ}, {_IS_ORDINARY} {due}{tx.dialect.skip_locked}", now, pin([label])).all()
+    if not rows:
+        return []
+    claims: list[Claim] = [Claim(*row[:-1]) for row in rows if row[-1]]
+    if len(claims) < len(rows):
+        claims += chains.where(tx, f"id IN {among(row[0] for row in rows if not row[-1])} ORDER BY wake_at")
+    taken = among([row[0] for row in rows])
+    tx.sql(f"UPDATE kickoff_chains SET owner = ?, claimed_at = coalesce(claimed_at, ?) WHERE id IN {taken}", node, now)
+    return claims
+
+
+def look_ahead(tx: Transaction, label: str, lanes: tuple[str, ...]) -> Outlook:
+    *wakes, definition = tx.sql(_outlook_statement(lanes), *[pin([label])] * len(lanes)).one()
+    return Outlook({lane: wake for lane, wake in zip(lanes, wakes, strict=True) if wake is not None}, definition or 0)
+
+
+@lru_cache
+def _outlook_statement(lanes: tuple[str, ...]) -> str:
+    first = [_FREE_IN_LANE.format(lane=lane, when="wake_at IS NOT NULL", limit=1) for lane in lanes]
+    return f"SELECT {''.join(f'(SELECT wake_at {rest}), ' for rest in first)}(SELECT max(id) FROM kickoff_definitions)"
+
+
+def revisions(tx: Transaction, ids: Collection[int], *, lock: bool) -> dict[int, int]:
+    statement = f"SELECT id, revision FROM kickoff_chains WHERE id IN {among(ids)} ORDER BY id"
+    return {row[0]: row[1] for row in tx.sql(statement + (tx.dialect.for_update if lock else "")).all()}
+
+
+def release_all(tx: Transaction, node: int, *, crashed: bool) -> int:
+    """Free whatever a node holds. Their wake times are still past, so other nodes take them at once."""
+    # MySQL lets an assignment see the ones before it, so `crashes` is changed last.
+    return tx.sql(
+        f"UPDATE kickoff_chains SET owner = {NOBODY}, revision = revision + 1,"
+        f" lane = CASE WHEN crashes + {crashed:d} >= {CRASHES_BEFORE_RUNNING_ALONE} THEN '{ALONE}' ELSE lane END,"
+        f" crashes = crashes + {crashed:d} WHERE owner = ?",
+        node,
+    ).rowcount

@@ -1,0 +1,144 @@
+"""Connections and transactions.
+
+The lock order, for every writing transaction: a node's own row, then chain rows by ascending id (so a head before
+its runs, and a caller before its children), then anything else. A transaction that still meets a deadlock is retried.
+"""
+
+import os
+import threading
+import weakref
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pkgutil import resolve_name
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from kickoff.model.errors import InvalidInput, StoreError
+from kickoff.model.values import Fields
+from kickoff.store.dialect import Dialect
+
+T = TypeVar("T")
+Result = sa.CursorResult[*tuple[Any, ...]]
+
+DEFAULT_URL = "sqlite:///kickoff.db"
+_DIALECTS = {
+    "sqlite": "sqlite:SQLite",
+    "postgresql": "postgres:PostgreSQL",
+    "postgres": "postgres:PostgreSQL",
+    "mysql": "mysql:MySQL",
+    "mariadb": "mysql:MySQL",
+}
+_ATTEMPTS = 5
+
+
+class LostRace(StoreError):
+    """The transaction met a deadlock, or another one inserted the same key first. It may be tried again at once."""
+
+
+class Transaction:
+    def __init__(self, connection: sa.Connection, dialect: Dialect) -> None:
+        self.connection = connection
+        self.dialect = dialect
+
+    def execute(self, statement: sa.Executable, parameters: Any = None) -> Result:
+        return self.connection.execute(statement, parameters)
+
+    def sql(self, statement: str, *parameters: Any) -> Result:
+        """Run SQL text with `?` for parameters. The hot path uses this, since building a statement costs more."""
+        return self.connection.exec_driver_sql(statement.replace("?", self.dialect.placeholder), parameters)
+
+    def insert_all(self, table: sa.Table, rows: Iterable[Fields]) -> None:
+        for columns, values in _by_shape(rows):
+            self.dialect.insert(self.connection, table, columns, values)
+
+    def update_all(self, table: sa.Table, rows: Iterable[Fields]) -> None:
+        """Update locked rows. Each one's first key is `id`."""
+        for columns, values in _by_shape(rows):
+            self.dialect.update_by_id(self.connection, table, columns, values)
+
+
+def _by_shape(rows: Iterable[Fields]) -> Iterable[tuple[Sequence[str], list[tuple[Any, ...]]]]:
+    shapes = defaultdict(list)
+    for row in rows:
+        shapes[tuple(row)].append(tuple(row.values()))
+    return shapes.items()
+
+
+class Database:
+    def __init__(self, url: str, *, create: bool = True) -> None:
+        try:
+            parsed = sa.make_url(url.strip())
+            dialect = _DIALECTS[parsed.get_backend_name()]
+        except (sa.exc.ArgumentError, ValueError, KeyError):
+            raise InvalidInput(
+                "should be a URL like sqlite:///kickoff.db, postgresql://user@host/name or mysql://user@host/name", "db"
+            ) from None
+        self.dialect: Dialect = resolve_name(f"kickoff.store.{dialect}")()
+        self.engine = self.dialect.connect(parsed, create)
+        self.address = self.engine.url.set(drivername=parsed.get_backend_name(), query={}).render_as_string()
+        """The URL without its password."""
+        self._reset_writers_lock()
+        _open_databases.add(self)
+
+    @contextmanager
+    def reading(self) -> Iterator[Transaction]:
+        try:
+            with self.engine.connect() as connection:
+                yield Transaction(connection, self.dialect)
+        except sa.exc.DBAPIError as error:
+            raced = isinstance(error, sa.exc.IntegrityError) or self.dialect.lost_a_race(error.orig or error)
+            raise (LostRace if raced else StoreError)(self._explain(error.orig or error)) from error
+        except sa.exc.TimeoutError as error:
+            raise StoreError(self._explain(error)) from error
+
+    @contextmanager
+    def writing(self) -> Iterator[Transaction]:
+        with self._writers_lock, self.reading() as tx:
+            if self.dialect.begin:
+                tx.sql(self.dialect.begin)
+            yield tx
+            tx.connection.commit()
+
+    def write(self, work: Callable[[Transaction], T]) -> T:
+        """Do `work` in a transaction, and again if it loses a race."""
+        for _ in range(_ATTEMPTS - 1):
+            try:
+                with self.writing() as tx:
+                    return work(tx)
+            except LostRace:
+                continue
+        with self.writing() as tx:
+            return work(tx)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _explain(self, error: BaseException) -> str:
+        cause = str(error.args[-1] if error.args else error).strip().partition("\n")[0]
+        return f"cannot use the database {self.address}: {cause or type(error).__name__}"
+
+    def _reset_writers_lock(self) -> None:
+        # SQLite's own wait for its write lock is a poll with growing sleeps; threads queue better here.
+        self._writers_lock: AbstractContextManager[Any] = threading.Lock() if self.dialect.begin else nullcontext()
+
+
+_open_databases: weakref.WeakSet[Database] = weakref.WeakSet()
+
+
+def _before_fork() -> None:
+    # SQLite's file locks go wrong in a child that inherits an open connection, even one that it never uses.
+    for database in _open_databases:
+        if database.dialect.begin:
+            database.close()
+
+
+def _in_forked_child() -> None:
+    for database in _open_databases:
+        database.engine.dispose(close=False)
+        database._reset_writers_lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_child=_in_forked_child)

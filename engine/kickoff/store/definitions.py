@@ -1,0 +1,79 @@
+"""Definitions: immutable, and versioned by content. A version with no body says that the name was withdrawn."""
+
+from collections.abc import Collection
+from hashlib import sha256
+from typing import NamedTuple
+
+import orjson
+import sqlalchemy as sa
+
+from kickoff.model.clock import Instant
+from kickoff.model.definition import DefinitionKind, Document
+from kickoff.model.values import dumps
+from kickoff.store import settings
+from kickoff.store.database import Transaction
+from kickoff.store.tables import definitions
+
+
+class Version(NamedTuple):
+    id: int
+    kind: DefinitionKind
+    name: str
+    version: int
+    digest: str | None
+    source: str | None
+    created_at: Instant
+
+
+_VERSIONS = sa.select(*definitions.c[Version._fields])
+
+
+def digest(document: Document) -> str:
+    return sha256(orjson.dumps([document.format, document.body])).hexdigest()
+
+
+def lock(tx: Transaction) -> None:
+    """Writers take turns, so that ids are committed in order and the highest one tells whether anything is new."""
+    settings.get(tx, settings.INSTALLATION, lock=True)
+
+
+def newest_id(tx: Transaction) -> int:
+    return tx.sql("SELECT max(id) FROM kickoff_definitions").scalar() or 0
+
+
+def versions(tx: Transaction, kind: DefinitionKind, name: str, limit: int = 100) -> list[Version]:
+    query = _VERSIONS.filter_by(kind=kind, name=name).order_by(definitions.c.version.desc()).limit(limit)
+    return [Version(*row) for row in tx.execute(query)]
+
+
+def current(tx: Transaction, kind: DefinitionKind | None = None) -> list[Version]:
+    """The newest version of every name that has not been withdrawn."""
+    newest = sa.select(sa.func.max(definitions.c.id)).group_by(definitions.c.kind, definitions.c.name)
+    query = _VERSIONS.where(definitions.c.id.in_(newest), definitions.c.digest.is_not(None))
+    return [Version(*row) for row in tx.execute((query.filter_by(kind=kind) if kind else query).order_by("name"))]
+
+
+def by_id(tx: Transaction, ids: Collection[int]) -> dict[int, Version]:
+    return {row.id: Version(*row) for row in tx.execute(_VERSIONS.where(definitions.c.id.in_(ids)))}
+
+
+def document(tx: Transaction, id: int) -> Document:
+    columns = definitions.c["kind", "name", "format", "body", "source"]
+    kind, name, format, body, source = tx.execute(sa.select(*columns).filter_by(id=id)).one()
+    return Document(kind, name, format, orjson.loads(body), source)
+
+
+def add(tx: Transaction, document: Document, now: Instant) -> bool:
+    """Store a new version, unless the newest is the same. The caller holds `lock`."""
+    content = {"digest": digest(document), "format": document.format, "source": document.source}
+    newest = next(iter(versions(tx, document.kind, document.name, 1)), None)
+    if newest and (newest.digest, newest.source) == (content["digest"], document.source):
+        return False
+    key = {"kind": document.kind, "name": document.name, "version": newest.version + 1 if newest else 1}
+    tx.insert_all(definitions, [{**key, **content, "created_at": now, "body": dumps(document.body)}])
+    return True
+
+
+def withdraw(tx: Transaction, newest: Version, now: Instant) -> None:
+    key = {"kind": newest.kind, "name": newest.name, "version": newest.version + 1}
+    tx.insert_all(definitions, [{**key, "created_at": now}])

@@ -1,0 +1,47 @@
+"""What differs between the databases. Each has a small module of its own."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import sqlalchemy as sa
+
+Rows = Sequence[Sequence[Any]]
+
+# A client that stalls inside a transaction is cut off after this long, so that a frozen node's locks come free.
+STALL_SECONDS = 8
+# No statement of ours takes this long on a server that is still there.
+PATIENCE_SECONDS = 30
+
+
+class Dialect(ABC):
+    placeholder = "%s"
+    for_update = " FOR UPDATE"
+    skip_locked = " FOR UPDATE SKIP LOCKED"
+    begin: str | None = None
+    """The statement that opens a writing transaction, where the driver does not."""
+    now: str | None = None
+    """The server's clock in microseconds, where there is a server."""
+
+    @abstractmethod
+    def connect(self, url: sa.URL, create: bool) -> sa.Engine: ...
+
+    @abstractmethod
+    def migrating(self, connection: sa.Connection) -> AbstractContextManager[None]:
+        """Keeps other processes from migrating, and commits at the end."""
+
+    @abstractmethod
+    def lost_a_race(self, error: BaseException) -> bool:
+        """Whether the driver's error only means that the transaction should be tried again."""
+
+    @abstractmethod
+    def update_by_id(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
+        """Update rows that exist and are locked. The first column is `id`."""
+
+    def insert(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
+        connection.exec_driver_sql(self.insert_statement(table, columns), rows)
+
+    def insert_statement(self, table: sa.Table, columns: Sequence[str]) -> str:
+        values = ", ".join([self.placeholder] * len(columns))
+        return f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES ({values})"

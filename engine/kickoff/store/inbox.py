@@ -1,0 +1,36 @@
+"""Events on their way to an instance. Whoever adds or removes one holds the lock on the instance's row."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from kickoff.model.clock import Instant
+from kickoff.store.chains import Claim, among
+from kickoff.store.database import Transaction
+from kickoff.store.tables import inbox
+
+BATCH = 1000
+
+
+class Letter(NamedTuple):
+    id: int
+    sent_at: Instant
+    event: str
+
+
+def add(tx: Transaction, row: Claim, event: str, now: Instant) -> None:
+    tx.insert_all(inbox, [{"chain": row.chain, "generation": row.generation, "sent_at": now, "event": event}])
+
+
+def read(tx: Transaction, row: Claim, limit: int = BATCH) -> list[Letter]:
+    statement = (
+        f"SELECT id, sent_at, event FROM kickoff_inbox WHERE chain = ? AND generation = ? ORDER BY id LIMIT {limit}"
+    )
+    return [Letter(*letter) for letter in tx.sql(statement, row.chain, row.generation).all()]
+
+
+def remove(tx: Transaction, ids: Collection[int]) -> None:
+    tx.sql(f"DELETE FROM kickoff_inbox WHERE id IN {among(ids)}")
+
+
+def clear(tx: Transaction, row: Claim) -> None:
+    tx.sql("DELETE FROM kickoff_inbox WHERE chain = ? AND generation = ?", row.chain, row.generation)

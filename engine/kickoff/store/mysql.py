@@ -1,0 +1,48 @@
+"""MySQL and MariaDB, through PyMySQL, which turns a batch of inserts into one statement."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import sqlalchemy as sa
+
+from kickoff.model.errors import StoreError
+from kickoff.store.dialect import PATIENCE_SECONDS, STALL_SECONDS, Dialect, Rows
+
+_DEADLOCK, _LOCK_WAIT_TIMEOUT = 1213, 1205
+_MIGRATION_LOCK = "concat('kickoff.', sha1(database()))"
+
+
+class MySQL(Dialect):
+    now = "timestampdiff(MICROSECOND, '1970-01-01', utc_timestamp(6))"
+
+    def connect(self, url: sa.URL, create: bool) -> sa.Engine:
+        timeouts = dict.fromkeys(("read_timeout", "write_timeout"), str(2 * PATIENCE_SECONDS))
+        url = url.set(drivername="mysql+pymysql", query={**timeouts, **url.query, "charset": "utf8mb4"})
+        engine = sa.create_engine(url, isolation_level="READ COMMITTED", pool_pre_ping=True, max_overflow=25)
+        sa.event.listen(engine, "connect", _configure)
+        return engine
+
+    @contextmanager
+    def migrating(self, connection: sa.Connection) -> Iterator[None]:
+        if not connection.exec_driver_sql(f"SELECT get_lock({_MIGRATION_LOCK}, {PATIENCE_SECONDS})").scalar():
+            raise StoreError("another process has been migrating the database for a long time; try again later")
+        try:
+            yield
+            connection.commit()
+        finally:
+            connection.invalidate()  # closing the session frees the lock, whatever state it is in
+
+    def lost_a_race(self, error: BaseException) -> bool:
+        return error.args[:1] in ((_DEADLOCK,), (_LOCK_WAIT_TIMEOUT,))
+
+    def update_by_id(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
+        changes = ", ".join(f"{column} = VALUES({column})" for column in columns[1:])
+        connection.exec_driver_sql(f"{self.insert_statement(table, columns)} ON DUPLICATE KEY UPDATE {changes}", rows)
+
+
+def _configure(connection: Any, _: object) -> None:
+    # MySQL has no limit for transactions alone. The pool's ping replaces the idle connections that it closes too.
+    limit = "idle_transaction_timeout" if "MariaDB" in connection.get_server_info() else "wait_timeout"
+    with connection.cursor() as cursor:
+        cursor.execute(f"SET SESSION {limit} = {STALL_SECONDS}, innodb_lock_wait_timeout = {PATIENCE_SECONDS // 3}")

@@ -1,0 +1,46 @@
+"""The nodes that share a database. A node whose row is gone has lost every claim."""
+
+from typing import NamedTuple
+
+from kickoff.model.clock import Instant
+from kickoff.store.database import Transaction
+from kickoff.store.tables import nodes
+
+
+class Member(NamedTuple):
+    id: int
+    label: str
+    machine: str | None
+    """Nodes with the same value see the same process ids."""
+    pid: int
+    turn: int
+    """Counts its transactions. It is both the heartbeat, and the proof that a given transaction was committed."""
+    started_at: Instant
+    seen_at: Instant
+
+
+def join(tx: Transaction, member: Member) -> None:
+    tx.insert_all(nodes, [member._asdict()])
+
+
+def everyone(tx: Transaction) -> list[Member]:
+    return [Member(*row) for row in tx.sql(f"SELECT {', '.join(Member._fields)} FROM kickoff_nodes").all()]
+
+
+def beat(tx: Transaction, node: int, turn: int, now: Instant) -> bool:
+    """False if the node has been taken for dead."""
+    return tx.sql("UPDATE kickoff_nodes SET turn = ?, seen_at = ? WHERE id = ?", turn, now, node).rowcount == 1
+
+
+def last_turn(tx: Transaction, node: int, *, wait: bool) -> int | None:
+    """Lock a node's row. Without `wait`, a node that is inside a transaction looks like one that is gone."""
+    lock = tx.dialect.for_update if wait else tx.dialect.skip_locked
+    return tx.sql(f"SELECT turn FROM kickoff_nodes WHERE id = ?{lock}", node).scalar()
+
+
+def remove(tx: Transaction, node: int) -> None:
+    tx.sql("DELETE FROM kickoff_nodes WHERE id = ?", node)
+
+
+def server_time(tx: Transaction) -> Instant | None:
+    return tx.sql(f"SELECT {tx.dialect.now}").scalar() if tx.dialect.now else None

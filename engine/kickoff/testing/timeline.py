@@ -1,0 +1,86 @@
+"""A real engine and node, on a clock that jumps from one wake time to the next."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Self
+
+from kickoff.engine import Engine
+from kickoff.model.errors import KickoffError
+from kickoff.runtime.node import DEFAULT_WORKERS
+from kickoff.testing.clock import Length, ManualClock, Moment, instant_of, length_of
+
+
+class Timeline:
+    """Activities really run, on real threads, but take no time on the clock unless they move it themselves."""
+
+    def __init__(
+        self,
+        start: Moment = "now",
+        *,
+        db: str | None = None,
+        node: str = "test",
+        workers: int = DEFAULT_WORKERS,
+        patience: float = 60,
+    ) -> None:
+        """Without `db`, it uses a temporary database. It waits `patience` real seconds at most for an activity."""
+        self._cleanup = ExitStack()
+        self._patience = patience
+        self._node_options = (node, workers)
+        self.clock = ManualClock(start)
+        db = db or f"sqlite:///{self._cleanup.enter_context(tempfile.TemporaryDirectory())}/kickoff.db"
+        self.engine = Engine(db, clock=self.clock)
+        self.node = self.engine.make_node(node, workers=workers)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.engine.close()
+        self._cleanup.close()
+
+    def settle(self, until: Callable[[], object] | None = None) -> None:
+        """Do everything that is due, and wait for its activities to end, or only `until` something is true."""
+        node, deadline = self.node, time.monotonic() + self._patience
+        node.nudge()
+        while True:
+            node.wakeup.clear()
+            if node.turn():
+                deadline = time.monotonic() + self._patience
+            elif until() if until else node.loop.holds_nothing:
+                return
+            elif time.monotonic() > deadline:
+                raise KickoffError(f"the node has made no progress for {self._patience} seconds")
+            else:
+                node.wakeup.wait(0.01)
+
+    def advance(self, length: Length) -> None:
+        """Let time pass, running each slot as it comes."""
+        self._run_until(self.clock.now() + length_of(length))
+
+    def advance_to(self, moment: Moment) -> None:
+        self._run_until(instant_of(moment))
+
+    def outage(self, *, until: Moment) -> None:
+        """Stop the node, let time pass, and start a new one, which catches up."""
+        self.node.close()
+        self.clock.advance_to(instant_of(until))
+        name, workers = self._node_options
+        self.node = self.engine.make_node(name, workers=workers)
+        self.settle()
+
+    def do_chores(self) -> None:
+        """Do the housekeeping that is due, such as pruning history and sending alerts."""
+        while self.node.chores.do_due():
+            pass
+        self.settle()
+
+    def _run_until(self, end: int) -> None:
+        self.settle()
+        while self.clock.now() < end:
+            self.clock.advance_to(min(self.node.loop.next_wake(self.clock.now()) or end, end))
+            self.settle()

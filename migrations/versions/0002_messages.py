@@ -1,0 +1,8 @@
+"""Messages and the instances that wait for them."""
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    pass

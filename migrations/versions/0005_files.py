@@ -1,0 +1,8 @@
+"""The definition files that nodes have read."""
+
+revision = "0005"
+down_revision = "0004"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,1 @@
+"""One revision to a file."""
