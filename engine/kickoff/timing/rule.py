@@ -54,7 +54,7 @@ def same_grid(one: Fields, other: Fields) -> bool:
     return all(one.get(field) == other.get(field) for field in GRID_FIELDS)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=32_768)
 def _series(start: str | None, interval: str | None, cron: str | None, zone: str) -> Series:
     if cron is not None:
         from kickoff.timing.cron import parse_cron

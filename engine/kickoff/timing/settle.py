@@ -2,7 +2,7 @@
 
 from datetime import UTC, tzinfo
 
-from kickoff.model.clock import Instant, to_instant
+from kickoff.model.clock import Instant, from_iso, to_instant
 from kickoff.model.errors import InvalidInput, quoted, within
 from kickoff.model.values import Fields
 from kickoff.timing.durations import parse_duration, parse_positive
@@ -25,7 +25,7 @@ def settle(given: Fields, now: Instant) -> Fields:
     if "cron" in schedule:
         schedule["cron"] = " ".join(schedule["cron"].split())
         with within("cron"):
-            Rule(schedule)
+            _check_cron(schedule, has_start=not is_now(given.get("startDate")))
     if {"jitter", "interval"} <= schedule.keys():
         jitter, interval = (parse_duration(schedule[field]).length for field in ("jitter", "interval"))
         if jitter > interval:
@@ -40,6 +40,13 @@ def settle_durations(given: Fields) -> Fields:
             with within(field):
                 settled[field] = str((parse_duration if field in _MAY_BE_ZERO else parse_positive)(given[field]))
     return settled
+
+
+def _check_cron(schedule: Fields, *, has_start: bool) -> None:
+    rule = Rule(schedule)
+    if has_start and rule.first(from_iso(schedule["startDate"])) is None:
+        limits = "between the startDate and the endDate" if "endDate" in schedule else "after the startDate"
+        raise InvalidInput(f"{quoted(schedule['cron'])} never fires {limits}")
 
 
 def _zone(given: Fields) -> tzinfo:

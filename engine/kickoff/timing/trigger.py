@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from kickoff.model.clock import Instant, from_iso, to_datetime, to_instant
+from kickoff.model.clock import DAY, Instant, from_iso, to_datetime, to_instant
 from kickoff.model.errors import InvalidInput
 from kickoff.model.schedule import Timing
 from kickoff.timing.moments import find_zone
@@ -35,9 +35,16 @@ class Trigger:
         if "startDate" not in rule.schedule:
             return
         zone = find_zone(rule.schedule["timezone"])
-        past = rule.count and rule.span(rule.first(from_iso(rule.schedule["startDate"])), moment)
-        for slot in slots_from(rule, rule.after(moment), past.slots if past else 0):
+        for slot in slots_from(rule, rule.after(moment), _used_of_count(rule, moment)):
             yield to_datetime(slot).astimezone(zone)
+
+
+def _used_of_count(rule: Rule, moment: Instant) -> int:
+    """The slots up to `moment`, counted a year at a time, since a longer span of a cron is not exact."""
+    slot, used = rule.first(from_iso(rule.schedule["startDate"])), 0
+    while slot is not None and used < (rule.count or 0) and (year := rule.span(slot, min(slot + 365 * DAY, moment))):
+        slot, used = rule.after(year.last), used + year.slots
+    return used
 
 
 def slots_from(rule: Rule, slot: Instant | None, runs: int) -> Iterator[Instant]:
