@@ -27,7 +27,10 @@ if TYPE_CHECKING:
     from kickoff.operations.messages import Messages
 
 # Each is a function of the core and a new node, to which it adds its chores.
-_CHORES: tuple[str, ...] = ()
+_CHORES = (
+    "kickoff.operations.alerts:add_chores",
+    "kickoff.operations.insight:add_chores",
+)
 
 
 class Engine:

@@ -1,1 +1,86 @@
 """The `kickoff` command."""
+
+import os
+from importlib import import_module
+
+import click
+
+from kickoff.model.errors import KickoffError, StoreError, suggestion
+
+# By section: each command's module, and its line in `kickoff --help`, which therefore imports none of them.
+_COMMANDS = {
+    "Run": {
+        "serve": ("serve", "Run a node and the console."),
+        "schedule": ("scheduling", "Create or update a schedule."),
+        "edit": ("scheduling", "Change some of a schedule's fields."),
+        "start": ("scheduling", "Start an instance of a process."),
+        "send": ("send", "Send a message to a process."),
+        "call": ("call", "Call an operation of a data service."),
+    },
+    "Look": {
+        "list": ("looking", "List schedules or instances."),
+        "show": ("looking", "Show a schedule or an instance."),
+        "history": ("looking", "List what has run and what was skipped."),
+        "why": ("insight", "Explain what a schedule did at a given time."),
+        "status": ("insight", "Show the nodes, and what needs attention."),
+        "next": ("scheduling", "Show the slots that a rule gives."),
+        "simulate": ("simulate", "Play definitions over a date range, touching nothing."),
+    },
+    "Act": {
+        "pause": ("acting", "Hold schedules until they are resumed."),
+        "resume": ("acting", "Let paused or blocked chains go on."),
+        "run": ("acting", "Run a schedule's activity now."),
+        "retry": ("acting", "Run a faulted slot again."),
+        "backfill": ("acting", "Run a range of past slots."),
+        "stop": ("acting", "Stop the current run, and keep the schedule."),
+        "abort": ("acting", "End chains for good."),
+    },
+    "Definitions": {
+        "check": ("definitions", "Check definition files, with no database."),
+        "deploy": ("definitions", "Store definition files."),
+        "definitions": ("definitions", "List what is deployed."),
+        "schema": ("tools", "Print the JSON Schema of definition files."),
+    },
+    "Administer": {
+        "user": ("access", "Manage the console's users."),
+        "token": ("access", "Manage API tokens."),
+        "audit": ("access", "List who did what."),
+        "db": ("db", "Upgrade or copy the database."),
+        "completion": ("tools", "Print a shell's completion script."),
+    },
+}
+_MODULES = {name: module for section in _COMMANDS.values() for name, (module, _) in section.items()}
+
+
+class _Kickoff(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*_MODULES]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            if ctx.resilient_parsing:
+                return None
+            raise click.UsageError(f"there is no command {cmd_name!r}{suggestion(cmd_name, _MODULES)}", ctx)
+        members = vars(import_module(f"kickoff.cli.{_MODULES[cmd_name]}")).values()
+        return next(member for member in members if isinstance(member, click.Command) and member.name == cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in _COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{name:11}", summary) for name, (_, summary) in section.items()])
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except KickoffError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(1 if isinstance(error, StoreError) else 2)
+
+
+@click.group(cls=_Kickoff, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="timer-kickoff", prog_name="kickoff")
+@click.option("--db", hidden=True)
+def main(db: str | None) -> None:
+    """Kickoff, a durable workflow engine and job scheduler."""
+    if db:
+        os.environ["KICKOFF_DB"] = db  # `--db` may come before the command too

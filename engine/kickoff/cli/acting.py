@@ -1,0 +1,132 @@
+"""Commands that act on schedules and instances."""
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import click
+
+from kickoff.cli.common import audit, emit, json_option, when, with_engine
+from kickoff.model.errors import NotFound
+from kickoff.model.views import InstanceDetail, ScheduleView
+
+if TYPE_CHECKING:
+    from kickoff.engine import Engine
+
+_names = click.argument("names", nargs=-1, required=True, metavar="NAME...")
+_POLL_SECONDS = 0.2
+
+
+def _act(engine: "Engine", action: str, act: Callable[[str], object], names: tuple[str, ...], as_json: bool) -> None:
+    for name in names:
+        _look(engine, name)  # one mistyped name stops the command before it has done anything
+    for name in names:
+        act(name)
+        audit(engine, action, name)
+        view = _look(engine, name)
+        emit(as_json, view, f"{name}: {'its run is being stopped' if action == 'stop' else view.status}")
+
+
+def _look(engine: "Engine", name: str) -> ScheduleView | InstanceDetail:
+    try:
+        return engine.get_schedule(name)
+    except NotFound:
+        return engine.instance(name)
+
+
+@click.command()
+@_names
+@json_option
+@with_engine()
+def abort(engine: "Engine", names: tuple[str, ...], as_json: bool) -> None:
+    """End chains, by name or instance id. Work under way is cancelled, and there is no successor."""
+    _act(engine, "abort", engine.abort, names, as_json)
+
+
+@click.command()
+@_names
+@json_option
+@with_engine()
+def stop(engine: "Engine", names: tuple[str, ...], as_json: bool) -> None:
+    """Stop what is running now. A schedule goes on with its next slot."""
+    _act(engine, "stop", engine.stop, names, as_json)
+
+
+@click.command()
+@_names
+@click.option("--reason", help="Shown to whoever wonders.")
+@json_option
+@with_engine()
+def pause(engine: "Engine", names: tuple[str, ...], reason: str | None, as_json: bool) -> None:
+    """Hold schedules. A run under way goes on to its end."""
+    _act(engine, "pause", lambda name: engine.pause(name, reason), names, as_json)
+
+
+@click.command()
+@_names
+@json_option
+@with_engine()
+def resume(engine: "Engine", names: tuple[str, ...], as_json: bool) -> None:
+    """Let paused or blocked chains go on. The slots of a pause are skipped."""
+    _act(engine, "resume", engine.resume, names, as_json)
+
+
+@click.command()
+@click.argument("name")
+@json_option
+@with_engine()
+def run(engine: "Engine", name: str, as_json: bool) -> None:
+    """Have a node run a schedule's activity now. Its slots and its count stay as they are."""
+    instance = engine.run(name)
+    audit(engine, "run", name)
+    emit(as_json, instance, f"{name}: queued as instance {instance.id}")
+
+
+@click.command()
+@click.argument("name")
+@json_option
+@with_engine()
+def retry(engine: "Engine", name: str, as_json: bool) -> None:
+    """Run a slot again: that of a schedule's latest faulted run, or that of the instance with this id."""
+    instance = engine.retry(name)
+    audit(engine, "retry", name)
+    emit(as_json, instance, f"{name}: slot {when(instance.slot)} is queued as instance {instance.id}")
+
+
+@click.command()
+@click.argument("name")
+@click.option("--from", "start", required=True, metavar="TIME")
+@click.option("--to", "end", default="now", metavar="TIME", show_default=True)
+@click.option("--dry-run", is_flag=True, help="Only count the slots.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@click.option("--wait/--no-wait", default=None, help="Follow the runs to their end; the default in a terminal.")
+@json_option
+@with_engine()
+def backfill(
+    engine: "Engine", name: str, start: str, end: str, dry_run: bool, yes: bool, wait: bool | None, as_json: bool
+) -> None:
+    """Have a node run every slot of a past range, in order."""
+    slots = engine.backfill_slots(name, start, end)
+    count = f"{len(slots):,} slots, from {when(slots[0])} to {when(slots[-1])}" if slots else "no slot in that range"
+    if dry_run or not slots:
+        emit(as_json, {"count": len(slots), "slots": slots}, f"{name}: {count}")
+        return
+    is_interactive = click.get_text_stream("stdin").isatty()
+    if is_interactive and not yes:
+        click.confirm(f"Run {count}?", abort=True, err=True)
+    ids = engine.backfill(name, start, end)
+    audit(engine, "backfill", name)
+    emit(as_json, {"count": len(ids), "instances": ids}, f"{name}: queued {count}")
+    if is_interactive if wait is None else wait:
+        _follow(engine, ids)
+
+
+def _follow(engine: "Engine", ids: list[str]) -> None:
+    failed = 0
+    with click.progressbar(ids, label="Running", show_pos=True, file=click.get_text_stream("stderr")) as progress:
+        for id in progress:
+            while (instance := engine.instance(id)).ended_at is None:
+                time.sleep(_POLL_SECONDS)
+            failed += instance.status != "completed"
+    if failed:
+        raise click.ClickException(f"{failed:,} of the runs did not complete; `kickoff history` says why")

@@ -1,0 +1,149 @@
+"""`kickoff list`, `show` and `history`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kickoff.cli.common import Handler, emit, facts, json_option, table, when, with_engine
+from kickoff.model.errors import NotFound
+from kickoff.model.values import shorten
+from kickoff.model.views import HistoryItem, InstanceDetail, Page, ScheduleView
+from kickoff.timing.moments import find_zone
+from kickoff.timing.words import describe
+
+if TYPE_CHECKING:
+    from kickoff.engine import Engine
+
+
+def paged(handler: Handler) -> Handler:
+    limit = click.option("--limit", type=int, default=100, show_default=True, help="How many, up to 1,000.")
+    return limit(click.option("--cursor", help="Go on from an earlier page.")(json_option(handler)))
+
+
+def emit_page(as_json: bool, page: Page[Any], text: str) -> None:
+    emit(as_json, page, text if page.items else "There are none.")
+    if page.next and not as_json:
+        click.echo(f"There are more: add --cursor {page.next}", err=True)
+
+
+@click.command("list")
+@click.option("--instances", is_flag=True, help="List the instances of all processes instead.")
+@click.option("--status", help="waiting, running, paused, blocked, finished or aborted.")
+@click.option("--group")
+@click.option("--search", metavar="TEXT", help="Only names that hold this.")
+@click.option("--process", help="Only instances of this process.")
+@paged
+@with_engine()
+def list_(
+    engine: "Engine",
+    instances: bool,
+    group: str | None,
+    search: str | None,
+    process: str | None,
+    as_json: bool,
+    **how: Any,
+) -> None:
+    """List schedules, newest first."""
+    if instances or process:
+        found = engine.instances(process=process, **how)
+        lines = [(it.id, it.name, it.process, it.status, it.wakes_at or it.ended_at) for it in found.items]
+        emit_page(as_json, found, table(("ID", "NAME", "PROCESS", "STATUS", "WAKES OR ENDED"), lines))
+    else:
+        page = engine.schedules(group=group, search=search, **how)
+        rows = [(it.name, _status(it), _next_slot(it), it.runs, _rule(it)) for it in page.items]
+        emit_page(as_json, page, table(("NAME", "STATUS", "NEXT SLOT", "RUNS", "RULE"), rows))
+
+
+@click.command()
+@click.argument("name")
+@json_option
+@with_engine()
+def show(engine: "Engine", name: str, as_json: bool) -> None:
+    """Show a schedule by its name, or an instance by its name or id."""
+    try:
+        schedule = engine.get_schedule(name)
+    except NotFound:
+        instance = engine.instance(name)
+        emit(as_json, instance, lambda: _instance_text(instance))
+    else:
+        emit(as_json, schedule, lambda: _schedule_text(schedule))
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--outcome", help="completed, faulted, aborted or skipped.")
+@paged
+@with_engine()
+def history(engine: "Engine", name: str | None, as_json: bool, **how: Any) -> None:
+    """List what a chain, or every chain, has run and skipped, newest first."""
+    page = engine.history(name, **how)
+    emit_page(as_json, page, history_table(page.items, with_names=name is None))
+
+
+def history_table(items: list[HistoryItem], *, with_names: bool) -> str:
+    rows = [(item.name, item.slot, item.outcome, item.instance, _took(item), _remark(item)) for item in items]
+    headings, *rows = (row[not with_names :] for row in [("NAME", "SLOT", "OUTCOME", "INSTANCE", "TOOK", ""), *rows])
+    return table(headings, rows)  # type: ignore[arg-type]
+
+
+def _took(item: HistoryItem) -> str:
+    return f"{(item.ended_at - item.began_at).total_seconds():.3f} s" if item.began_at else ""
+
+
+def _remark(item: HistoryItem) -> str:
+    if item.outcome == "skipped":
+        many = f"{'at least ' * item.at_least}{item.slots:,} slots, to {when(item.last_slot)}"
+        return f"{item.reason}: {many if item.slots > 1 else '1 slot'}"
+    return "; ".join(filter(None, [item.origin and f"by hand ({item.origin})", shorten(item.reason or "", 120)]))
+
+
+def _status(schedule: ScheduleView) -> str:
+    return f"{schedule.status}, failing" if schedule.failing_since else schedule.status
+
+
+def _next_slot(schedule: ScheduleView) -> str:
+    return when(schedule.next_slot, find_zone(schedule.timezone))
+
+
+def _rule(schedule: ScheduleView) -> str:
+    # Plain English for a cron needs two more libraries, and `list` should start quickly.
+    return (
+        schedule.settled.get("cron")
+        or schedule.settled.get("interval")
+        or ("manual" if "manual" in schedule.settled else "once")
+    )
+
+
+def _schedule_text(schedule: ScheduleView) -> str:
+    summary = {
+        "Name": schedule.name,
+        "Status": _status(schedule),
+        "Reason": schedule.reason,
+        "Rule": schedule.settled and describe(schedule.settled),
+        "Next slot": _next_slot(schedule),
+        "Runs": schedule.runs,
+        "Last success": schedule.last_success,
+        "Last failure": schedule.last_failure,
+        "Instance": schedule.instance,
+        "File": schedule.source,
+    }
+    return f"{facts(summary)}\n\n{facts(schedule.fields)}"
+
+
+def _instance_text(instance: InstanceDetail) -> str:
+    summary = {
+        "Instance": instance.id,
+        "Name": instance.name,
+        "Process": f"{instance.process}, version {instance.version}",
+        "Status": instance.status,
+        "Reason": instance.reason,
+        "Slot": instance.slot,
+        "Began": instance.began_at,
+        "Ended": instance.ended_at,
+        "Input": instance.input,
+        "Variables": instance.variables,
+        "Output": instance.output,
+    }
+    steps = [(step.label, step.outcome, step.at, step.attempt, step.error or step.output) for step in instance.trail]
+    trail = table(("STEP", "OUTCOME", "AT", "ATTEMPT", ""), steps) if steps else ""
+    return "\n\n".join(filter(None, [facts(summary), trail, instance.fault and instance.fault.trace]))

@@ -1,0 +1,131 @@
+"""Commands that take a schedule's fields, with an option for each field of the model."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+from pydantic import BaseModel
+
+from kickoff.cli.common import Handler, audit, db_option, emit, json_option, open_engine, pairs, table, when
+from kickoff.model.clock import Clock
+from kickoff.model.definition import TIMER_KICKOFF
+from kickoff.model.errors import InvalidInput, within
+from kickoff.model.schedule import Schedule, Timing
+from kickoff.model.values import Fields, loads
+from kickoff.model.views import ScheduleView
+from kickoff.timing.moments import find_zone
+from kickoff.timing.preview import preview
+from kickoff.timing.words import describe
+
+_MAPPINGS = ("input", "headers", "env", "mail")
+
+
+def _options_of(model: type[BaseModel]) -> Callable[[Handler], Handler]:
+    def decorate(handler: Handler) -> Handler:
+        for name, field in reversed(model.model_fields.items()):
+            flag = f"--{name.replace('_', '-')}"
+            how: dict[str, Any] = {"metavar": "VALUE"}
+            if field.annotation is bool:
+                flag, how = f"{flag}/--no-{flag[2:]}", {"default": None}
+            elif name in _MAPPINGS:
+                how = {"multiple": True, "metavar": "NAME=VALUE|JSON"}
+            handler = click.option(flag, name, help=field.description, **how)(handler)
+        return handler
+
+    return decorate
+
+
+def _fields(options: Fields) -> Fields:
+    fields = {name: value for name, value in options.items() if value not in (None, ())}
+    for name in fields.keys() & _MAPPINGS:
+        with within(name):
+            fields[name] = _mapping([fields[name]] if isinstance(fields[name], str) else fields[name])
+    return fields
+
+
+def _mapping(words: list[str]) -> Fields:
+    merged: Fields = {}
+    for word in words:
+        merged |= loads(word) if word.lstrip().startswith("{") else pairs([word])
+    return merged
+
+
+def _check_before_creating_the_database(name: str, fields: Fields) -> None:
+    from kickoff.operations.schedules import check
+
+    check(name, fields, Clock().now())
+
+
+def _summary(change: str, schedule: ScheduleView) -> str:
+    following = when(schedule.next_slot, find_zone(schedule.timezone))
+    state = f"Next slot: {following}" if following and schedule.status == "waiting" else f"It is {schedule.status}"
+    return f"{schedule.name}: {change}. {describe(schedule.settled)}. {state}."
+
+
+@click.command()
+@click.argument("name")
+@_options_of(Schedule)
+@db_option
+@json_option
+def schedule(name: str, db: str, as_json: bool, **options: Any) -> None:
+    """Create a schedule, or replace all of its fields. If they are unchanged, nothing changes."""
+    fields = _fields(options)
+    _check_before_creating_the_database(name, fields)
+    engine = open_engine(db, create=True)
+    change, view = engine.put_schedule(name, fields)
+    if change != "unchanged":
+        audit(engine, "schedule", name)
+    emit(as_json, view, _summary(change, view))
+
+
+@click.command()
+@click.argument("name")
+@_options_of(Schedule)
+@click.option("--unset", multiple=True, metavar="FIELD", help="Remove a field.")
+@db_option
+@json_option
+def edit(name: str, unset: tuple[str, ...], db: str, as_json: bool, **options: Any) -> None:
+    """Change some of a schedule's fields, and keep the others."""
+    engine = open_engine(db)
+    view = engine.edit(name, **dict.fromkeys(field.replace("-", "_") for field in unset) | _fields(options))
+    audit(engine, "edit", name)
+    emit(as_json, view, _summary("updated", view))
+
+
+@click.command()
+@click.argument("process")
+@click.argument("inputs", nargs=-1, metavar="[INPUT=VALUE]...")
+@click.option("--name", help="A name for the chain. One that is live is refused.")
+@click.option("--input", "whole", metavar="JSON", help="Inputs as one JSON object.")
+@db_option
+@json_option
+def start(process: str, inputs: tuple[str, ...], name: str | None, whole: str | None, db: str, as_json: bool) -> None:
+    """Start an instance of a process, such as: kickoff start TimerKickoff startDate=now interval=PT30M"""
+    with within("input"):
+        given = loads(whole) if whole else {}
+        if not isinstance(given, dict):
+            raise InvalidInput("should be a JSON object")
+    if process == TIMER_KICKOFF:
+        given |= _fields(pairs(inputs))
+        _check_before_creating_the_database(process if name is None else name, given)
+    else:
+        given |= pairs(inputs)
+    engine = open_engine(db, create=process == TIMER_KICKOFF)
+    instance = engine.start(process, given, name=name)
+    audit(engine, "start", instance.name or instance.id)
+    waits = f" It waits until {when(instance.wakes_at)}." if instance.slot else ""
+    emit(as_json, instance, f"Started {instance.name or process} as instance {instance.id}.{waits}")
+
+
+@click.command("next")
+@_options_of(Timing)
+@click.option("--after", default="now", metavar="TIME", help="Show the slots from this time on.")
+@click.option("--limit", "-n", type=click.IntRange(1, 1000), default=10, show_default=True)
+@click.option("--db", hidden=True, expose_value=False)
+@json_option
+def next_slots(after: str, limit: int, as_json: bool, **options: Any) -> None:
+    """Say a rule in plain words, and show its coming slots. Needs no database."""
+    outlook = preview(_fields(options), Clock().now(), limit, after)
+    zone = find_zone(outlook.timezone)
+    rows = [(f"{slot.at.astimezone(zone):%a}", when(slot.at, zone), slot.note) for slot in outlook.slots]
+    emit(as_json, outlook, f"{outlook.rule}\n\n{table((), rows) or 'It has no further slot.'}")

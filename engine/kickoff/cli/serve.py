@@ -1,0 +1,144 @@
+"""`kickoff serve`."""
+
+import logging
+import signal
+import sys
+import threading
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import click
+import waitress
+from click.core import ParameterSource
+
+from kickoff.cli.common import db_option, open_engine
+from kickoff.console import create_app
+from kickoff.engine import Engine
+from kickoff.model.errors import InvalidInput
+from kickoff.model.values import dumps
+from kickoff.runtime.node import DEFAULT_DRAIN, DEFAULT_WORKERS, MAX_WORKERS, Node
+
+log = logging.getLogger("kickoff")
+
+_WEB_THREADS = 32
+_MAX_REQUEST_BYTES = 32 * 1024 * 1024  # the console's own, lower limit gives the clearer message
+
+
+@click.command()
+@db_option
+@click.option(
+    "--definitions",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Serve this folder, and reload it when it changes.",
+)
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8080, show_default=True)
+@click.option("--node", "label", metavar="NAME", help="The name that pinnedServers matches; the host's by default.")
+@click.option(
+    "--workers",
+    type=click.IntRange(1, MAX_WORKERS),
+    default=DEFAULT_WORKERS,
+    show_default=True,
+    help="Threads for each kind of activity.",
+)
+@click.option(
+    "--drain",
+    type=click.FloatRange(0, 86400),
+    default=DEFAULT_DRAIN,
+    show_default=True,
+    help="Seconds that runs get to end after SIGTERM.",
+)
+@click.option("--no-console", is_flag=True, help="Serve no pages; and without --port, no HTTP at all.")
+@click.option("--log-format", type=click.Choice(["text", "json"]), default="text", envvar="KICKOFF_LOG_FORMAT")
+@click.option("--verbose", is_flag=True, help="Log every run, not only those that fail.")
+def serve(
+    db: str,
+    definitions: Path | None,
+    host: str,
+    port: int,
+    label: str | None,
+    workers: int,
+    drain: float,
+    no_console: bool,
+    log_format: str,
+    verbose: bool,
+) -> None:
+    """Run a node and the console, until SIGTERM or Ctrl-C. A second signal cuts the drain short."""
+    _set_up_logging(log_format, verbose)
+    sys.path.append(str(Path.cwd()))
+    engine = open_engine(db, create=True)
+    node = engine.make_node(label, workers=workers)
+    has_port = click.get_current_context().get_parameter_source("port") != ParameterSource.DEFAULT
+    server = _listen(engine, node, host, port, pages=not no_console) if has_port or not no_console else None
+    if definitions:
+        engine.definitions.serve(definitions, node)
+
+    stopping = threading.Event()
+
+    def on_signal(*_: object) -> None:
+        node.begin_draining(0 if stopping.is_set() else drain)
+        stopping.set()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, on_signal)
+    node.start()
+    log.info("Node %s is running on %s", node.label, engine.core.database.address)
+    if server:
+        _announce(engine, server, host)
+        threading.Thread(target=server.run, name="kickoff-web", daemon=True).start()
+    stopping.wait()
+    log.info("Stopping. Runs under way have %g s to end", drain)
+    node.stop(drain)
+
+
+def _listen(engine: Engine, node: Node, host: str, port: int, pages: bool) -> Any:
+    app = create_app(engine, node=node, pages=pages, host=host)
+    try:
+        return waitress.create_server(
+            app,
+            host=host,
+            port=port,
+            threads=_WEB_THREADS,
+            ident="Kickoff",
+            max_request_body_size=_MAX_REQUEST_BYTES,
+            connection_limit=500,
+            asyncore_use_poll=True,
+            clear_untrusted_proxy_headers=False,  # the console decides which to trust
+        )
+    except (OSError, ValueError) as error:
+        raise InvalidInput(f"cannot listen on {host}:{port}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _announce(engine: Engine, server: Any, host: str) -> None:
+    port = server.effective_listen[0][1] if hasattr(server, "effective_listen") else server.effective_port
+    password = engine.access.ensure_admin()
+    # Printed rather than logged, so that the password reaches no log collector in JSON.
+    click.echo(f"Console:  http://{f'[{host}]' if ':' in host else host}:{port}/")
+    if password:
+        click.echo(f"Login:    admin\nPassword: {password}   (shown only this once)")
+    else:
+        click.echo("Login:    admin, with the password set earlier (KICKOFF_ADMIN_PASSWORD sets a new one)")
+
+
+class _JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage().encode(errors="replace").decode(),
+            **getattr(record, "fields", {}),
+        }
+        return dumps({**entry, "error": self.formatException(record.exc_info)} if record.exc_info else entry)
+
+
+def _set_up_logging(log_format: str, verbose: bool) -> None:
+    handler = logging.StreamHandler()
+    text = logging.Formatter("%(asctime)s %(levelname)-7s %(message)s", "%Y-%m-%d %H:%M:%S")
+    handler.setFormatter(_JsonFormatter() if log_format == "json" else text)
+    logging.basicConfig(level=logging.INFO, handlers=[handler])
+    log.setLevel(logging.DEBUG if verbose else logging.INFO)
+    for library in ("alembic", "waitress"):
+        logging.getLogger(library).setLevel(logging.WARNING)
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)

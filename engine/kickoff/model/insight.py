@@ -1,0 +1,82 @@
+"""Answers to an operator's questions."""
+
+from datetime import datetime
+from typing import Literal
+
+from kickoff.model.inputs import Model
+from kickoff.model.views import HistoryItem
+
+ConcernKind = Literal["noNode", "blocked", "failing", "deadline", "pinned", "overdue", "stuck", "file"]
+Verdict = Literal["completed", "faulted", "aborted", "skipped", "running", "overdue", "pending", "noSlot", "unknown"]
+
+
+class Concern(Model):
+    """Something that needs attention."""
+
+    kind: ConcernKind
+    message: str
+    name: str | None = None
+    """Of the chain, or of the file."""
+    is_schedule: bool = False
+    instance: str | None = None
+    since: datetime | None = None
+
+
+class ComingSlot(Model):
+    at: datetime
+    """In the schedule's zone."""
+    note: str | None
+    """Set on the first slot after a clock change."""
+
+
+class Outlook(Model):
+    rule: str
+    """In plain English."""
+    timezone: str
+    slots: list[ComingSlot]
+
+
+class Explanation(Model):
+    name: str
+    time: datetime
+    verdict: Verdict
+    answer: str
+    records: list[HistoryItem]
+    """What the history holds for that time."""
+
+
+class Hour(Model):
+    """The runs that ended in one hour."""
+
+    start: datetime
+    completed: int = 0
+    faulted: int = 0
+    aborted: int = 0
+    skipped: int = 0
+    """In slots."""
+    mean_lateness: float | None = None
+    """Seconds from a slot to the start of its run."""
+    max_lateness: float | None = None
+
+
+class NodeView(Model):
+    id: str
+    name: str
+    pid: int
+    live: bool
+    running: int
+    started_at: datetime
+    seen_at: datetime
+
+
+class Counts(Model):
+    """Each count stops at `cap`, so that it is as quick for a million schedules as for a thousand."""
+
+    cap: int
+    schedules: int
+    running: int
+    overdue: int
+    failing: int
+    paused: int
+    blocked: int
+    nodes: int
