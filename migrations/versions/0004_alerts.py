@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from kickoff.store.columns import Word, create_table
+from kickoff.store.columns import Serial, Word, create_table
 
 revision = "0004"
 down_revision = "0003"
@@ -11,7 +11,7 @@ down_revision = "0003"
 def upgrade() -> None:
     create_table(
         "kickoff_alerts",
-        sa.Column("chain", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("chain", Serial, primary_key=True, autoincrement=False),
         sa.Column("kind", Word, nullable=False),
         sa.Column("since", sa.BigInteger, nullable=False),
     )

@@ -7,14 +7,14 @@ import sqlalchemy as sa
 from kickoff.model.clock import Instant
 from kickoff.store import chains, surveys
 from kickoff.store.chains import Chain
-from kickoff.store.columns import OPTIONS, Word
+from kickoff.store.columns import OPTIONS, Serial, Word
 from kickoff.store.database import Transaction
 from kickoff.store.tables import metadata
 
 alerts = sa.Table(
     "kickoff_alerts",
     metadata,
-    sa.Column("chain", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("chain", Serial, primary_key=True, autoincrement=False),
     sa.Column("kind", Word, nullable=False),
     sa.Column("since", sa.BigInteger, nullable=False),
     **OPTIONS,
