@@ -1,1 +1,5 @@
 """The web console: pages, REST and SOAP."""
+
+from kickoff.console.app import create_app, mount
+
+__all__ = ["create_app", "mount"]

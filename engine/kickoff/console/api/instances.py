@@ -1,0 +1,84 @@
+"""Instances."""
+
+from contextlib import suppress
+
+from flask import url_for
+from werkzeug.exceptions import Forbidden
+
+from kickoff.console.api.routes import Created, Paging, route
+from kickoff.console.api.schedules import HistoryFilter
+from kickoff.console.security import may_start
+from kickoff.engine import Engine
+from kickoff.model.errors import NotFound
+from kickoff.model.inputs import Input
+from kickoff.model.values import Fields
+from kickoff.model.views import HistoryItem, InstanceDetail, InstanceView, Page
+
+
+class InstanceFilter(Paging):
+    status: str | None = None
+    """waiting, running, paused, blocked, finished or aborted; or completed or faulted, for those that ended so."""
+    process: str | None = None
+
+
+class Start(Input):
+    process: str
+    name: str | None = None
+    """A name that is live is refused."""
+    input: Fields | None = None
+
+
+@route("POST /instances", "operator", audit="start")
+def start_instance(engine: Engine, body: Start) -> Created[InstanceDetail]:
+    """Start a process. TimerKickoff, and any other that takes a schedule's fields, needs the role admin."""
+    if not may_start(body.process):
+        raise Forbidden(f"{body.process} runs whatever its input names, so only an admin may start it")
+    instance = engine.start(body.process, body.input, name=body.name)
+    return Created(instance, url_for(".get_instance", id=instance.id))
+
+
+@route("GET /instances", "viewer")
+def list_instances(engine: Engine, query: InstanceFilter) -> Page[InstanceView]:
+    """List live instances and named chains, or the instances that ended in some way."""
+    return engine.instances(**dict(query))
+
+
+@route("GET /instances/<id>", "viewer")
+def get_instance(engine: Engine, id: str) -> InstanceDetail:
+    """Show an instance, with its variables and its trail. A chain's name will do for an id."""
+    return engine.instance(id)
+
+
+@route("GET /instances/<id>/history", "viewer")
+def instance_history(engine: Engine, id: str, query: HistoryFilter) -> Page[HistoryItem]:
+    """List what an instance's chain has run and skipped."""
+    return engine.history(id, **dict(query))
+
+
+@route("POST /instances/<id>/abort", "operator", audit="abort")
+def abort_instance(engine: Engine, id: str) -> InstanceDetail | None:
+    """End an instance's chain, even if a successor has replaced the instance."""
+    engine.abort(id)
+    with suppress(NotFound):  # an instance that has left the history still names its chain
+        return engine.instance(id)
+    return None
+
+
+@route("POST /instances/<id>/stop", "operator", audit="stop")
+def stop_instance(engine: Engine, id: str) -> InstanceDetail:
+    """Stop this run alone. A schedule goes on with its next slot."""
+    engine.stop(id)
+    return engine.instance(id)
+
+
+@route("POST /instances/<id>/resume", "operator", audit="resume")
+def resume_instance(engine: Engine, id: str) -> InstanceDetail:
+    """Let a blocked instance go on."""
+    engine.resume(id)
+    return engine.instance(id)
+
+
+@route("POST /instances/<id>/retry", "operator", audit="retry")
+def retry_instance(engine: Engine, id: str) -> InstanceDetail:
+    """Run the slot of a schedule's ended instance again."""
+    return engine.retry(id)

@@ -1,0 +1,228 @@
+"""Who is asking, and what they may do."""
+
+import hashlib
+import logging
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import wraps
+from typing import ParamSpec, TypeVar
+from urllib.parse import quote
+
+from flask import Flask, Response, abort, after_this_request, current_app, g, redirect, request, session, url_for
+from flask.sessions import SecureCookieSessionInterface
+from flask_login import LoginManager, UserMixin, current_user, login_user, logout_user
+from flask_wtf.csrf import CSRFProtect
+from itsdangerous import BadData, URLSafeSerializer
+from werkzeug.datastructures import WWWAuthenticate
+from werkzeug.exceptions import Forbidden, Unauthorized
+
+from kickoff.console.throttle import Throttle, source_of
+from kickoff.engine import Engine
+from kickoff.model.access import Actor, Role
+from kickoff.model.errors import InvalidInput, StoreError
+from kickoff.process.definition import Process
+
+log = logging.getLogger("kickoff")
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_FOR_PROGRAMS = ("api", "services", "metrics", "healthz", "readyz")
+_READING = ("GET", "HEAD", "OPTIONS")
+_CHALLENGES = (WWWAuthenticate("bearer", {"realm": "Kickoff"}), WWWAuthenticate("basic", {"realm": "Kickoff"}))
+_BROWSER_COOKIE_SECONDS = 365 * 24 * 3600
+
+
+@dataclass
+class Visitor(UserMixin):  # type: ignore[misc]
+    """Flask-Login's `current_user`."""
+
+    id: str
+    """The session's key."""
+    name: str
+    role: Role
+
+
+class _Cookies(SecureCookieSessionInterface):
+    def get_cookie_path(self, app: Flask) -> str:
+        return request.script_root or "/"
+
+    def get_cookie_secure(self, app: Flask) -> bool:
+        return request.is_secure
+
+
+def install(app: Flask, engine: Engine) -> None:
+    app.extensions["kickoff.engine"], app.extensions["kickoff.throttle"] = engine, Throttle(engine.core.clock)
+    app.secret_key = engine.access.signing_key()
+    app.session_interface = _Cookies()
+    # Browsers share cookies between a host's ports, so each installation has names of its own.
+    cookie = f"kickoff_{hashlib.sha256(app.secret_key.encode()).hexdigest()[:8]}"
+    app.config.update(
+        SESSION_COOKIE_NAME=cookie,
+        SESSION_COOKIE_SAMESITE="Lax",
+        REMEMBER_COOKIE_NAME=f"{cookie}_remember",
+        WTF_CSRF_CHECK_DEFAULT=False,
+        WTF_CSRF_TIME_LIMIT=None,
+    )
+    logins = LoginManager(app)
+    logins.session_protection = None
+    logins.user_loader(_load_visitor)
+    csrf = CSRFProtect(app)
+    app.before_request(lambda: csrf.protect() if request.endpoint and is_page() else None)
+    app.jinja_env.globals.update(may=may, may_start=may_start)
+
+
+def current_engine() -> Engine:
+    engine: Engine = current_app.extensions["kickoff.engine"]
+    return engine
+
+
+def is_page() -> bool:
+    return request.path.split("/")[1] not in _FOR_PROGRAMS
+
+
+def current_actor() -> Actor | None:
+    if "actor" not in g:
+        g.actor = None  # an error page must not try again what has just failed
+        g.actor = _identify()
+    actor: Actor | None = g.actor
+    return actor
+
+
+def may(role: Role) -> bool:
+    actor = current_actor()
+    return actor is not None and actor.may(role)
+
+
+def may_start(process: Process | str) -> bool:
+    """A process that takes a schedule's fields runs whatever code, command or URL they name, so it is for admins."""
+    if may("admin") or not may("operator"):
+        return may("admin")
+    return not (current_engine().definitions.process(process) if isinstance(process, str) else process).is_schedule
+
+
+def requires(role: Role) -> Callable[[Callable[P, T]], Callable[P, T]]:
+    def decorate(view: Callable[P, T]) -> Callable[P, T]:
+        @wraps(view)
+        def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
+            _demand(role)
+            return view(*args, **kwargs)
+
+        guarded.required_role = role  # type: ignore[attr-defined]
+        return guarded
+
+    return decorate
+
+
+def audit(action: str, target: str) -> None:
+    """Call this once the action has been done."""
+    actor = current_actor()
+    name = actor.name if actor else "nobody"
+    try:
+        current_engine().access.record(name, action, target)
+    except StoreError as error:
+        # An error would tell the caller that the action had failed, and have them do it twice.
+        log.error("Missing from the audit log: %s did %s to %r: %s", name, action, target, error)
+
+
+def log_in(name: str, password: str) -> None:
+    access, name = current_engine().access, name.strip()
+    key = _attempt(name, lambda: access.open_session(name, password))
+    visitor = _load_visitor(key) if key else None
+    if visitor is None:
+        raise InvalidInput("the name or the password is wrong")
+    if current_user.is_authenticated:
+        access.close_session(current_user.id)
+    session.clear()
+    login_user(visitor)
+    g.actor = Actor(visitor.name, visitor.role)
+    after_this_request(lambda response: _mark_browser(response, name))
+    audit("log in", name)
+
+
+def log_out() -> None:
+    if current_user.is_authenticated:
+        current_engine().access.close_session(current_user.id)
+        audit("log out", current_user.name)
+    logout_user()
+    session.clear()
+    g.actor = None
+
+
+def _demand(role: Role) -> None:
+    actor = current_actor()
+    if actor is None and is_page():
+        here = f"{quote(request.root_path + request.path)}?{request.query_string.decode('latin-1')}".rstrip("?")
+        abort(redirect(url_for("pages.login", next=here if request.method == "GET" else None)))
+    if actor is None:
+        wrong = "the token or password is wrong, or has been revoked"
+        missing = "this needs the header `Authorization: Bearer TOKEN`, or basic authentication"
+        raise Unauthorized(wrong if request.authorization else missing, www_authenticate=_CHALLENGES)
+    if not actor.may(role):
+        raise Forbidden(f"this needs the role {role}, and {actor.name} has the role {actor.role}")
+
+
+def _identify() -> Actor | None:
+    access, sent = current_engine().access, None if is_page() else request.authorization
+    if sent is None:
+        # Outside the pages no CSRF token is checked, so there a session is good only for reading.
+        by_session = (is_page() or request.method in _READING) and current_user.is_authenticated
+        return Actor(current_user.name, current_user.role) if by_session else None
+    if sent.type == "bearer":
+        return _discreetly(lambda: access.by_token(request.headers["Authorization"].partition(" ")[2].strip()))
+    if sent.type != "basic":
+        return None
+    # A browser that has once been given a password adds it even to a form that another site submits.
+    if request.origin not in (None, f"{request.scheme}://{request.host}"):
+        raise Forbidden("basic authentication is not taken from another site's page")
+    name, password = sent.username or "", sent.password or ""
+    return _attempt(name, lambda: access.by_password(name, password))
+
+
+def _load_visitor(key: str) -> Visitor | None:
+    if g.get("store_is_away"):  # the page that says so looks at `current_user` too
+        return None
+    actor = _discreetly(lambda: current_engine().access.by_session(key))
+    return Visitor(key, *actor) if actor else None
+
+
+def _attempt(name: str, check: Callable[[], T | None]) -> T | None:
+    throttle: Throttle = current_app.extensions["kickoff.throttle"]
+    # A browser that has logged in under this name is counted apart from the others behind its address.
+    source = source_of(request.remote_addr or "")
+    with suppress(BadData):
+        source = f"browser {_browser_marks(name).loads(request.cookies.get(_browser_cookie(), ''))}"
+    return _discreetly(lambda: throttle.attempt(source, name, check))
+
+
+def _discreetly(look_up: Callable[[], T]) -> T:
+    """The database's address is not for somebody who has yet to prove who they are."""
+    try:
+        return look_up()
+    except StoreError as error:
+        g.store_is_away = True
+        log.warning("A login could not be checked: %s", error)
+        raise StoreError("the database cannot be used at present") from error
+
+
+def _mark_browser(response: Response, name: str) -> Response:
+    response.set_cookie(
+        _browser_cookie(),
+        _browser_marks(name).dumps(secrets.token_hex(8)),
+        max_age=_BROWSER_COOKIE_SECONDS,
+        path=request.script_root or "/",
+        secure=request.is_secure,
+        httponly=True,
+        samesite="Strict",
+    )
+    return response
+
+
+def _browser_cookie() -> str:
+    return f"{current_app.config['SESSION_COOKIE_NAME']}_browser"
+
+
+def _browser_marks(name: str) -> URLSafeSerializer:
+    return URLSafeSerializer(current_app.config["SECRET_KEY"], salt=f"browser of {name!a}")

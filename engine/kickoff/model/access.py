@@ -1,0 +1,80 @@
+"""Who may do what, and who did."""
+
+from datetime import datetime
+from typing import Annotated, Literal, NamedTuple, get_args
+
+from pydantic import BeforeValidator, Field
+
+from kickoff.model.inputs import Input, Model
+
+Role = Literal["viewer", "operator", "admin"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+MIN_PASSWORD_LENGTH = 8
+MAX_PASSWORD_LENGTH = 1000
+
+
+class Actor(NamedTuple):
+    """Whoever has proved who they are: a user, or the holder of a token."""
+
+    name: str
+    role: Role
+
+    def may(self, role: Role) -> bool:
+        return ROLES.index(self.role) >= ROLES.index(role)
+
+
+def _check_password(password: object) -> object:
+    # Pydantic's own rules would quote the password in their messages.
+    if not isinstance(password, str) or not password.isprintable():
+        raise ValueError("must be text, with no line break or control character")
+    if not MIN_PASSWORD_LENGTH <= len(password) <= MAX_PASSWORD_LENGTH:
+        raise ValueError(f"should have between {MIN_PASSWORD_LENGTH} and {MAX_PASSWORD_LENGTH:,} characters")
+    return password
+
+
+Password = Annotated[str, BeforeValidator(_check_password), Field(json_schema_extra={"format": "password"})]
+
+
+class PasswordChange(Input):
+    password: Password
+
+
+class RoleChange(Input):
+    role: Role
+
+
+class NewUser(Input):
+    name: str
+    password: Password
+    role: Role = "viewer"
+
+
+class NewToken(Input):
+    name: str
+    """What it is for. The audit log shows it as token:NAME."""
+    role: Role = "viewer"
+    days: int | None = Field(None, ge=1, le=36_500)
+    """How long it works. Without this, until it is revoked."""
+
+
+class UserView(Model):
+    name: str
+    role: Role
+    created_at: datetime
+
+
+class TokenView(UserView):
+    expires_at: datetime | None
+
+
+class IssuedToken(TokenView):
+    token: str
+    """Shown only this once."""
+
+
+class AuditItem(Model):
+    at: datetime
+    actor: str
+    action: str
+    target: str

@@ -1,0 +1,141 @@
+"""Users, tokens, sessions and the audit log. Of a password, a token or a session's key, only a digest is here."""
+
+from typing import Literal, NamedTuple
+
+import sqlalchemy as sa
+
+from kickoff.model.access import Role
+from kickoff.model.clock import Instant
+from kickoff.store.columns import OPTIONS, Name, Serial, Word
+from kickoff.store.database import Transaction
+from kickoff.store.tables import metadata
+
+Kind = Literal["user", "token"]
+
+credentials = sa.Table(
+    "kickoff_credentials",
+    metadata,
+    sa.Column("id", Serial, primary_key=True),
+    sa.Column("kind", Word, nullable=False),
+    sa.Column("name", Name, nullable=False),
+    sa.Column("role", Word, nullable=False),
+    sa.Column("digest", Name, nullable=False),
+    sa.Column("created_at", sa.BigInteger, nullable=False),
+    sa.Column("expires_at", sa.BigInteger),
+    sa.Index("kickoff_credentials_name", "kind", "name", unique=True),
+    sa.Index("kickoff_credentials_digest", "digest"),
+    **OPTIONS,
+)
+
+sessions = sa.Table(
+    "kickoff_sessions",
+    metadata,
+    sa.Column("digest", sa.String(64), primary_key=True),
+    sa.Column("credential", sa.BigInteger, nullable=False),
+    sa.Column("expires_at", sa.BigInteger, nullable=False),
+    **OPTIONS,
+)
+
+audit = sa.Table(
+    "kickoff_audit",
+    metadata,
+    sa.Column("id", Serial, primary_key=True),
+    sa.Column("at", sa.BigInteger, nullable=False),
+    sa.Column("actor", sa.Text, nullable=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("target", sa.Text, nullable=False),
+    **OPTIONS,
+)
+
+
+class Credential(NamedTuple):
+    """A user or a token."""
+
+    id: int
+    kind: Kind
+    name: str
+    role: Role
+    digest: str
+    created_at: Instant
+    expires_at: Instant | None
+
+
+class Deed(NamedTuple):
+    id: int
+    at: Instant
+    actor: str
+    action: str
+    target: str
+
+
+def every(tx: Transaction, kind: Kind, *, lock: bool = False) -> list[Credential]:
+    """Newest first."""
+    statement = f"SELECT * FROM kickoff_credentials WHERE kind = ? ORDER BY id{tx.dialect.for_update if lock else ''}"
+    return [Credential(*row) for row in reversed(tx.sql(statement, kind).all())]
+
+
+def named(tx: Transaction, kind: Kind, name: str, *, lock: bool = False) -> Credential | None:
+    return _one(tx, f"kind = ? AND name = ?{tx.dialect.for_update if lock else ''}", kind, name)
+
+
+def of_token(tx: Transaction, digest: str, now: Instant) -> Credential | None:
+    return _one(tx, "digest = ? AND kind = 'token' AND (expires_at IS NULL OR expires_at > ?)", digest, now)
+
+
+def of_session(tx: Transaction, digest: str, now: Instant) -> Credential | None:
+    return _one(
+        tx, "id = (SELECT s.credential FROM kickoff_sessions s WHERE s.digest = ? AND s.expires_at > ?)", digest, now
+    )
+
+
+def _one(tx: Transaction, condition: str, *parameters: object) -> Credential | None:
+    row = tx.sql(f"SELECT * FROM kickoff_credentials WHERE {condition}", *parameters).first()
+    return None if row is None else Credential(*row)
+
+
+def add(tx: Transaction, credential: Credential) -> None:
+    """Its id is chosen here."""
+    tx.dialect.insert(tx.connection, credentials, Credential._fields[1:], [credential[1:]])
+
+
+def change(tx: Transaction, user: Credential) -> None:
+    """Save a new role or password, and end the user's sessions."""
+    tx.execute(credentials.update().filter_by(id=user.id).values(role=user.role, digest=user.digest))
+    tx.execute(sessions.delete().filter_by(credential=user.id))
+
+
+def remove(tx: Transaction, credential: Credential) -> None:
+    tx.execute(credentials.delete().filter_by(id=credential.id))
+    tx.execute(sessions.delete().filter_by(credential=credential.id))
+
+
+def open_session(tx: Transaction, digest: str, user: Credential, expires_at: Instant) -> None:
+    tx.insert_all(sessions, [{"digest": digest, "credential": user.id, "expires_at": expires_at}])
+
+
+def close_session(tx: Transaction, digest: str) -> None:
+    tx.execute(sessions.delete().filter_by(digest=digest))
+
+
+def close_expired_sessions(tx: Transaction, now: Instant) -> None:
+    tx.execute(sessions.delete().where(sessions.c.expires_at <= now))
+
+
+def add_deed(tx: Transaction, at: Instant, actor: str, action: str, target: str) -> None:
+    tx.insert_all(audit, [{"at": at, "actor": actor, "action": action, "target": target}])
+
+
+def deeds(tx: Transaction, before: int | None, limit: int) -> list[Deed]:
+    """Newest first."""
+    query = sa.select(audit) if before is None else sa.select(audit).where(audit.c.id < before)
+    return [Deed(*row) for row in tx.execute(query.order_by(audit.c.id.desc()).limit(limit))]
+
+
+def prune_deeds(tx: Transaction, since: Instant, most: int, batch: int) -> int:
+    """Delete up to `batch` of those from before `since`, or beyond the newest `most`. Returns how many."""
+    newest = tx.execute(sa.select(sa.func.max(audit.c.id))).scalar() or 0
+    oldest = tx.execute(sa.select(audit.c.id, audit.c.at).order_by(audit.c.id).limit(batch))
+    stale = [id for id, at in oldest if at < since or id <= newest - most]
+    if stale:
+        tx.execute(audit.delete().where(audit.c.id.in_(stale)))
+    return len(stale)
