@@ -12,6 +12,7 @@ from kickoff.runtime.catalog import Catalog
 from kickoff.runtime.commit import Commit, current_row
 from kickoff.runtime.holdings import Holdings
 from kickoff.runtime.membership import HEARTBEAT, Membership
+from kickoff.runtime.tally import Tally
 from kickoff.store import claims, inbox, nodes
 from kickoff.store.chains import Claim
 from kickoff.store.claims import ALONE, CRASHES_BEFORE_RUNNING_ALONE, NO_WORKER, Outlook
@@ -56,6 +57,7 @@ class Loop:
         self._clock = clock
         self.membership = Membership(database, clock, label)
         self.holdings = Holdings(catalog, host, clock, label, workers, wakeup)
+        self.tally = Tally()
         self.drain_ends: float | None = None
         self.is_stale = True
         """Set from any thread when the database has news."""
@@ -79,7 +81,6 @@ class Loop:
         node = self.membership.id or self.membership.join()
         if self._unconfirmed:
             self._confirm(node, self._unconfirmed)
-            return True
         self._open_claims()
         monotonic = self._clock.monotonic()
         if self.is_stale or monotonic >= self._next_poll:
@@ -184,6 +185,7 @@ class Loop:
         self._unconfirmed = None
         self._see(exchange.outlook)
         self.holdings.saved(exchange.commit, may_dispatch=not self.is_draining)
+        self.tally.add(exchange.commit._records)
         for warning in exchange.commit.blocked:
             log.warning("%s", warning)
         self.is_stale |= any(row.has_mail for row in exchange.commit.kept.values())

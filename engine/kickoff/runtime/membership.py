@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import socket
 from functools import partial
 from pathlib import Path
 
@@ -29,6 +30,9 @@ class Membership:
         """The fencing token of all its claims. None until it has joined, and again once it was taken for dead."""
 
     def join(self) -> int:
+        # A node whose own clock is ahead must learn so before its first claim.
+        with self._database.reading() as tx:
+            nodes.align(tx, self._clock)
         id, now = secrets.randbits(52) + 1, self._clock.now()
         self._database.write(
             partial(nodes.join, member=Member(id, self.label, self._machine, os.getpid(), 0, now, now))
@@ -47,10 +51,8 @@ class Membership:
         A node is dead if its count of turns has stood still for a lease of our own time, all through which our own
         heartbeats got through. So neither a skewed clock nor a database outage makes anyone look dead.
         """
-        before = self._clock.now()
         with self._database.reading() as tx:
-            if (server_time := nodes.server_time(tx)) is not None:
-                self._clock.align(before, server_time)
+            nodes.align(tx, self._clock)
             others = [member for member in nodes.everyone(tx) if member.id != self.id]
         now = self._clock.monotonic()
         watched = self._watched if now - self._last_look < LEASE / 2 else {}
@@ -92,6 +94,8 @@ def _remove(tx: Transaction, node: int, crashed: bool) -> int:
 
 def _machine() -> str | None:
     try:
-        return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()} {Path('/proc/self/ns/pid').readlink()}"
+        boot, namespace = Path("/proc/sys/kernel/random/boot_id").read_text(), Path("/proc/self/ns/pid").readlink()
     except OSError:
         return None
+    # Machines that were cloned from one snapshot differ only in name.
+    return f"{boot.strip()} {namespace} {socket.gethostname()}"

@@ -1,5 +1,6 @@
 """A running engine: the loop and its chores, each on a thread."""
 
+import atexit
 import logging
 import os
 import socket
@@ -39,6 +40,7 @@ class Node:
         _ = self._host.installation, catalog.timer_kickoff
         self.wakeup = threading.Event()
         self.loop = Loop(database, catalog, self._host, clock, self.label, workers, self.wakeup)
+        self.tally = self.loop.tally
         self.chores = Chores(clock)
         self._pid = os.getpid()
         self._threads: list[threading.Thread] = []
@@ -66,6 +68,8 @@ class Node:
         for name, target in (("loop", self._run), ("chores", self._do_chores)):
             self._threads.append(thread := threading.Thread(target=target, name=f"kickoff-{name}", daemon=True))
             thread.start()
+        # An application that never calls `stop`, such as a recycled web worker, should not count as a crash.
+        atexit.register(self.stop)
 
     def nudge(self) -> None:
         """Look at the database now, rather than at the next poll."""
@@ -106,6 +110,7 @@ class Node:
 
     def close(self) -> None:
         """Leave the cluster at once. Whatever is still held goes back as it was last saved."""
+        atexit.unregister(self.stop)
         self._is_closed = True
         self._stopping.set()
         self.loop.holdings.drop_all()

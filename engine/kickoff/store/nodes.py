@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from kickoff.model.clock import Instant
+from kickoff.model.clock import Clock, Instant
 from kickoff.store.database import Transaction
 from kickoff.store.tables import nodes
 
@@ -42,5 +42,8 @@ def remove(tx: Transaction, node: int) -> None:
     tx.sql("DELETE FROM kickoff_nodes WHERE id = ?", node)
 
 
-def server_time(tx: Transaction) -> Instant | None:
-    return tx.sql(f"SELECT {tx.dialect.now}").scalar() if tx.dialect.now else None
+def align(tx: Transaction, clock: Clock) -> None:
+    """Have `clock` follow the server's, where there is a server."""
+    if tx.dialect.now:
+        before = clock.now()
+        clock.align(before, tx.sql(f"SELECT {tx.dialect.now}").scalar_one())
