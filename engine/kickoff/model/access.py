@@ -63,6 +63,11 @@ class UserView(Model):
     role: Role
     created_at: datetime
 
+    @property
+    def grant(self) -> str:
+        """As the audit log puts it."""
+        return f"{self.name} as {self.role}"
+
 
 class TokenView(UserView):
     expires_at: datetime | None

@@ -8,7 +8,7 @@ from kickoff.console.api.routes import ROUTES
 from kickoff.console.security import requires
 
 # Each module declares its routes as it is imported.
-_SUBJECTS = ("schedules", "instances")
+_SUBJECTS = ("schedules", "instances", "insight", "access", "openapi")
 
 
 def register(app: Flask) -> None:

@@ -28,7 +28,7 @@ class Start(Input):
     input: Fields | None = None
 
 
-@route("POST /instances", "operator", audit="start")
+@route("POST /instances", "operator", audit="start", target=lambda instance: instance.name or instance.id)
 def start_instance(engine: Engine, body: Start) -> Created[InstanceDetail]:
     """Start a process. TimerKickoff, and any other that takes a schedule's fields, needs the role admin."""
     if not may_start(body.process):

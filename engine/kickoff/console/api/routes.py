@@ -54,6 +54,8 @@ class Route:
     role: Role
     action: str | None
     """What the audit log calls it."""
+    target: Callable[[Any], str] | None
+    """Finds the audit entry's target in what was returned. Without it, the path's variables are the target."""
     function: Callable[..., Any]
 
     @cached_property
@@ -78,19 +80,19 @@ class Route:
         result = self.function(security.current_engine(), **arguments)
         value = result.value if isinstance(result, Created) else result
         if self.action:
-            security.audit(self.action, ".".join(variables.values()) or value.name or value.id)
+            security.audit(self.action, self.target(value) if self.target else ".".join(variables.values()))
         return _respond(result)
 
 
 ROUTES: list[Route] = []
 
 
-def route(method_and_path: str, role: Role, *, audit: str | None = None) -> Callable[[Function], Function]:
-    """The audit entry's target is the path's variables, or else the name of what is returned."""
-
+def route(
+    method_and_path: str, role: Role, *, audit: str | None = None, target: Callable[[Any], str] | None = None
+) -> Callable[[Function], Function]:
     def declare(function: Function) -> Function:
         method, path = method_and_path.split()
-        ROUTES.append(Route(method, path, role, audit, function))
+        ROUTES.append(Route(method, path, role, audit, target, function))
         return function
 
     return declare

@@ -1,0 +1,73 @@
+"""Users, tokens and the audit log."""
+
+from operator import attrgetter
+
+from kickoff.console.api.routes import Created, Paging, route
+from kickoff.engine import Engine
+from kickoff.model.access import (
+    AuditItem,
+    IssuedToken,
+    NewToken,
+    NewUser,
+    PasswordChange,
+    RoleChange,
+    TokenView,
+    UserView,
+)
+from kickoff.model.views import Page
+
+_grant = attrgetter("grant")
+
+
+@route("GET /users", "admin")
+def list_users(engine: Engine, query: Paging) -> Page[UserView]:
+    """List users."""
+    return query.of(engine.access.users())
+
+
+@route("POST /users", "admin", audit="add user", target=_grant)
+def add_user(engine: Engine, body: NewUser) -> Created[UserView]:
+    """Add a user."""
+    return Created(engine.access.add_user(body.name, body.password, body.role))
+
+
+@route("PUT /users/<name>/password", "admin", audit="set password")
+def set_password(engine: Engine, name: str, body: PasswordChange) -> UserView:
+    """Set a user's password. This ends the user's sessions."""
+    return engine.access.set_password(name, body.password)
+
+
+@route("PUT /users/<name>/role", "admin", audit="set role", target=_grant)
+def set_role(engine: Engine, name: str, body: RoleChange) -> UserView:
+    """Set a user's role. A change ends the user's sessions."""
+    return engine.access.set_role(name, body.role)
+
+
+@route("DELETE /users/<name>", "admin", audit="remove user")
+def remove_user(engine: Engine, name: str) -> None:
+    """Remove a user. The last admin cannot be removed."""
+    engine.access.remove_user(name)
+
+
+@route("GET /tokens", "admin")
+def list_tokens(engine: Engine, query: Paging) -> Page[TokenView]:
+    """List tokens, without their secrets."""
+    return query.of(engine.access.tokens())
+
+
+@route("POST /tokens", "admin", audit="create token", target=_grant)
+def create_token(engine: Engine, body: NewToken) -> Created[IssuedToken]:
+    """Create a token. Its secret is shown only in this reply."""
+    return Created(engine.access.create_token(body.name, body.role, body.days))
+
+
+@route("DELETE /tokens/<name>", "admin", audit="revoke token")
+def revoke_token(engine: Engine, name: str) -> None:
+    """Revoke a token. It stops working at once, on every node."""
+    engine.access.revoke_token(name)
+
+
+@route("GET /audit", "admin")
+def audit_log(engine: Engine, query: Paging) -> Page[AuditItem]:
+    """List who did what."""
+    return engine.access.audit_log(query.limit, query.cursor)
