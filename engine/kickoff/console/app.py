@@ -8,7 +8,7 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
-from kickoff.console import api, health, security
+from kickoff.console import api, health, metrics, security
 from kickoff.console.api.problems import is_refusal, problem
 from kickoff.console.site import HOST_AS_SENT, Site
 from kickoff.engine import Engine
@@ -50,6 +50,7 @@ def create_app(engine: Engine, *, node: Node | None = None, pages: bool = True, 
     app.after_request(_add_headers)
     security.install(app, engine)
     health.register(app, engine, node)
+    metrics.register(app, engine, node)
     api.register(app)
     if find_spec("kickoff.console.soap"):
         app.register_blueprint(import_module("kickoff.console.soap").blueprint)

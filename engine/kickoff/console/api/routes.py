@@ -70,11 +70,11 @@ class Route:
 
     def answer(self, **variables: str) -> Response:
         arguments: dict[str, Any] = {**variables}
-        query = self.hints.get("query", Input).parse({name: value for name, value in request.args.items() if value})
+        query = _parse_query(self.hints.get("query", Input))
         if "query" in self.hints:
             arguments["query"] = query
         if (text := request.get_data().removeprefix(codecs.BOM_UTF8).rstrip()) or self.needs_body:
-            body = _parse(self.hints.get("body", Input), text)
+            body = _parse_body(self.hints.get("body", Input), text)
             if "body" in self.hints:
                 arguments["body"] = body
         result = self.function(security.current_engine(), **arguments)
@@ -98,7 +98,14 @@ def route(
     return declare
 
 
-def _parse(hint: Any, text: bytes) -> Any:
+def _parse_query(model: type[Input]) -> Input:
+    for name, values in request.args.lists():
+        if len(values) > 1:
+            raise InvalidInput("is given more than once", name)
+    return model.parse({name: value for name, value in request.args.items() if value or name not in model.model_fields})
+
+
+def _parse_body(hint: Any, text: bytes) -> Any:
     if not text:
         raise InvalidInput("the request has no body; send a JSON object")
     body = loads(text)

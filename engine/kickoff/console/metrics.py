@@ -1,0 +1,70 @@
+"""/metrics, for Prometheus. No label holds a name, so the number of series is fixed."""
+
+from collections.abc import Iterator
+
+from flask import Flask, Response
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+
+from kickoff.console.security import requires
+from kickoff.engine import Engine
+from kickoff.model.errors import StoreError
+from kickoff.runtime.node import Node
+
+_COUNTS = {
+    "schedules": ("kickoff_schedules", "Schedules."),
+    "running": ("kickoff_running", "Instances that are running."),
+    "overdue": ("kickoff_overdue", "Instances that are due and that no node has taken."),
+    "failing": ("kickoff_failing", "Schedules whose latest run faulted."),
+    "paused": ("kickoff_paused", "Schedules that are paused."),
+    "blocked": ("kickoff_blocked", "Chains that cannot go on until they are resumed."),
+    "nodes": ("kickoff_nodes", "Live nodes."),
+    "cap": ("kickoff_count_cap", "The number at which the counts of schedules and instances stop."),
+}
+
+
+class _Installation(Collector):
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            counts = dict(self._engine.insight.counts())
+        except StoreError:
+            counts = {}
+        yield GaugeMetricFamily("kickoff_database_up", "Whether the database answers.", bool(counts))
+        for field, (name, meaning) in _COUNTS.items() if counts else ():
+            yield GaugeMetricFamily(name, meaning, counts[field])
+
+
+class _ThisNode(Collector):
+    def __init__(self, node: Node) -> None:
+        self._node = node
+
+    def collect(self) -> Iterator[Metric]:
+        tally = self._node.tally
+        yield GaugeMetricFamily("kickoff_node_ready", "Whether this node is scheduling.", self._node.trouble is None)
+        runs = CounterMetricFamily(
+            "kickoff_runs", "Instances ended on this node, and slots skipped.", labels=["outcome"]
+        )
+        for outcome, count in tally.runs.items():
+            runs.add_metric([outcome], count)
+        yield runs
+        buckets = [(floatToGoString(bound), count) for bound, count in tally.lateness_buckets()]
+        meaning = "From a slot to the start of its run on this node."
+        yield HistogramMetricFamily("kickoff_lateness_seconds", meaning, buckets, tally.lateness_sum)
+
+
+def register(app: Flask, engine: Engine, node: Node | None) -> None:
+    registry = CollectorRegistry()  # of its own, so that a host application's metrics stay apart
+    ProcessCollector(registry=registry)
+    registry.register(_Installation(engine))
+    if node is not None:
+        registry.register(_ThisNode(node))
+
+    @app.get("/metrics")
+    @requires("viewer")
+    def metrics() -> Response:
+        return Response(generate_latest(registry), content_type="text/plain; version=0.0.4; charset=utf-8")
