@@ -1,0 +1,265 @@
+"""The activity `url`, against real servers on loopback."""
+
+import gzip
+import itertools
+import json
+import socket
+import ssl
+import subprocess
+import threading
+
+import pytest
+
+from kickoff.activities import http_connections
+from kickoff.activities.http import MAX_REPLY_BYTES, HttpCall
+from kickoff.model.errors import Fault
+from tests.support.activities import new_context
+from tests.support.needs import program
+from tests.support.web import WebServer, eventually, free_port
+
+
+@pytest.fixture
+def call():
+    performer = HttpCall(None)
+    yield lambda context=None, **request: performer.perform(request, context or new_context())
+    performer.close()
+
+
+def fault_of(call, **request):
+    with pytest.raises(Fault) as raised:
+        call(**request)
+    return raised.value
+
+
+def test_a_get_carries_the_key_and_the_slot_and_its_reply_reaches_the_history(run, web):
+    web.respond = lambda request: (200, {"Set-Cookie": "session=hush", "X-Job": "7"}, b"x" * 100_000)
+    item = run(url=f"{web.url}/transfer?a=1 2")
+
+    (request,) = web.requests
+    assert (request.method, request.path) == ("GET", "/transfer?a=1%202")
+    assert request.headers["Kickoff-Slot"] == "2027-01-04T08:55:00Z"
+    assert request.headers["Idempotency-Key"]
+    assert (item.outcome, item.output["status"], item.output["headers"]["x-job"]) == ("completed", 200, "7")
+    assert len(item.output["body"]) < 3000
+    assert "hush" not in item.model_dump_json()
+
+
+def test_an_error_status_is_a_fault_and_a_retry_keeps_the_key(timeline, web):
+    web.respond = lambda request: (503, {}, b"busy")
+    timeline.engine.schedule("job", url=web.url, retries=1)
+    timeline.advance("PT10S")
+
+    item = timeline.engine.history("job").items[0]
+    assert (item.reason, item.output["body"], item.attempts) == ("httpError: 503 Service Unavailable", "busy", 2)
+    assert len({request.headers["Idempotency-Key"] for request in web.requests}) == 1
+
+
+@pytest.mark.parametrize(
+    ("fields", "sent"),
+    [
+        ({"body": "grüß"}, ("POST", "text/plain; charset=utf-8", "grüß".encode())),
+        ({"body": {"a": [1]}}, ("POST", "application/json", b'{"a":[1]}')),
+        ({"body": False}, ("POST", "application/json", b"false")),
+        ({"body": "<a/>", "method": "put", "headers": {"content-type": "text/xml"}}, ("PUT", "text/xml", b"<a/>")),
+        ({"method": "DELETE"}, ("DELETE", None, b"")),
+    ],
+)
+def test_method_and_body(run, web, fields, sent):
+    run(url=web.url, **fields)
+    (request,) = web.requests
+    assert (request.method, request.headers["Content-Type"], request.body) == sent
+
+
+@pytest.mark.parametrize(
+    ("headers", "content", "expected"),
+    [
+        ({"Content-Type": "application/json"}, b'{"a": 1}', {"body": '{"a": 1}', "json": {"a": 1}}),
+        ({"Content-Type": "application/problem+json"}, b"\xef\xbb\xbf[]", {"body": "[]", "json": []}),
+        ({"Content-Type": "application/json"}, b"{", {"body": "{"}),
+        ({"Content-Type": "text/plain"}, "é".encode(), {"body": "é"}),
+        ({"Content-Type": 'text/plain; charset="ISO-8859-1"'}, b"\xe9", {"body": "é"}),
+        ({"Content-Type": "text/plain; charset=nonsense"}, b"a\0\xff", {"body": "a\ufffd\ufffd"}),
+        ({"Content-Encoding": "gzip"}, gzip.compress(b"packed"), {"body": "packed"}),
+    ],
+    ids=range(7),
+)
+def test_replies_are_decoded(call, web, headers, content, expected):
+    web.respond = lambda request: (200, headers, content)
+    reply = call(url=web.url)
+    del reply["headers"]
+    assert reply == {"status": 200, **expected}
+
+
+def test_the_largest_reply_is_complete_and_can_be_stored(timeline, web):
+    content = json.dumps('"' * (MAX_REPLY_BYTES // 2 - 1)).encode()
+    web.respond = lambda request: (200, {"Content-Type": "application/json"}, content)
+    steps = [{"invoke": {"url": web.url}, "output": "reply"}]
+    timeline.engine.define("fetch", {"sequence": steps, "output": "{{ reply.json | length }}"})
+    started = timeline.engine.start("fetch")
+    timeline.settle()
+    assert timeline.engine.instance(started.id).output == MAX_REPLY_BYTES // 2 - 1
+
+
+def test_an_endless_reply_is_cut_off(call, web):
+    web.respond = lambda request: (200, {}, itertools.repeat(b"x" * 10_000))
+    reply = call(url=web.url)
+    assert (len(reply["body"]), reply["truncated"]) == (MAX_REPLY_BYTES, True)
+
+
+def test_connections_are_kept_but_cookies_and_netrc_are_not_used(call, web, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("machine 127.0.0.1 login me password hush")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    web.respond = lambda request: (200, {"Set-Cookie": "session=1"}, b"")
+    for _ in range(3):
+        call(url=web.url)
+    sent = {
+        (request.client_port, request.headers["Cookie"], request.headers["Authorization"]) for request in web.requests
+    }
+    assert sent == {(web.requests[0].client_port, None, None)}
+
+
+def test_a_long_idle_connection_is_replaced(call, web, monkeypatch):
+    monkeypatch.setattr(http_connections, "MAX_IDLE_SECONDS", 0)
+    call(url=web.url)
+    call(url=web.url)
+    assert len({request.client_port for request in web.requests}) == 2
+
+
+def hang_up_on_second_request(web):
+    def respond(request):
+        if sum(earlier.client_port == request.client_port for earlier in web.requests) > 1:
+            raise ConnectionAbortedError
+        return 200, {}, b"ok"
+
+    web.respond = respond
+
+
+def test_a_stale_connection_faults_nothing(call, web):
+    hang_up_on_second_request(web)
+    assert [call(url=web.url, body="x")["status"] for _ in range(3)] == [200] * 3
+
+
+def test_what_may_not_run_twice_is_sent_once(call, web):
+    hang_up_on_second_request(web)
+    assert [call(url=web.url, onCrash="fault")["status"] for _ in range(3)] == [200] * 3
+    assert len(web.requests) == 3
+
+
+def test_a_new_connection_that_is_dropped_is_a_fault(call, web):
+    web.respond = lambda request: 1 / 0
+    assert fault_of(call, url=web.url).name == "connectionFailed"
+    assert len(web.requests) == 1
+
+
+def test_a_reply_that_ends_early_is_a_fault(call, web):
+    web.respond = lambda request: (200, {"Content-Length": 10}, iter([b"half"]))
+    assert "gave no complete reply" in fault_of(call, url=web.url).message
+
+
+def test_private_headers_stay_with_their_host(call, web):
+    with WebServer() as other:
+        web.respond = lambda request: (307, {"Location": "/b" if request.path == "/a" else other.url}, b"moved")
+        url = web.url.replace("//", "//me:p%40ss@") + "/a"
+        assert call(url=url, headers={"X-Key": "hush"}, body={"n": 1})["body"] == "ok"
+
+    sent = [(it.headers["X-Key"], it.headers["Authorization"], it.body) for it in web.requests + other.requests]
+    assert sent == [("hush", "Basic bWU6cEBzcw==", b'{"n":1}')] * 2 + [(None, None, b'{"n":1}')]
+
+
+@pytest.mark.parametrize(("status", "method"), [(301, "POST"), (302, "GET"), (303, "GET"), (308, "POST")])
+def test_the_method_after_a_redirect(call, web, status, method):
+    web.respond = lambda request: (status, {"Location": "/b"}, b"") if request.path == "/" else (200, {}, b"")
+    call(url=web.url, body="x")
+    assert (web.requests[1].method, web.requests[1].body) == (method, b"x" if method == "POST" else b"")
+
+
+@pytest.mark.parametrize(
+    ("location", "name"),
+    [("/", "tooManyRedirects"), ("file:///nothing", "invalidRedirect"), ("http://[", "invalidRedirect")],
+)
+def test_bad_redirects(call, web, location, name):
+    web.respond = lambda request: (302, {"Location": location}, b"")
+    assert fault_of(call, url=web.url).name == name
+
+
+def test_a_refused_connection_names_the_host_but_not_the_password(run):
+    port = free_port()
+    item = run(url=f"http://me:hush@127.0.0.1:{port}/?token=hush")
+    assert item.reason == item.error == f"connectionRefused: 127.0.0.1:{port} refused the connection"
+
+
+def test_an_unknown_host(call, monkeypatch):
+    def fail(*arguments):
+        raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+
+    monkeypatch.setattr(socket, "getaddrinfo", fail)
+    fault = fault_of(call, url="http://reports.invalid/")
+    assert str(fault) == "unknownHost: cannot look up reports.invalid: Name or service not known"
+
+
+def test_a_header_cannot_smuggle_another(call, web):
+    assert fault_of(call, url=web.url, headers={"X-Key": "a\r\nX-Admin: 1"}).name == "invalidRequest"
+    assert not web.requests
+
+
+def test_the_proxy_of_the_environment_is_used(call, web, monkeypatch):
+    monkeypatch.setenv("http_proxy", web.url)
+    monkeypatch.setenv("no_proxy", "")
+    url = f"http://127.0.0.1:{free_port()}/report"
+    call(url=url)
+    assert web.requests[0].path == url
+
+
+def test_tls_is_verified(call, web, tmp_path, monkeypatch):
+    pem = str(tmp_path / "server.pem")
+    options = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([program("openssl"), *options.split(), "-keyout", pem, "-out", pem], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(pem)
+    accept = web.get_request
+    web.get_request = lambda: (lambda sock, address: (tls.wrap_socket(sock, server_side=True), address))(*accept())
+    url = web.url.replace("http", "https")
+
+    fault = fault_of(call, url=url)
+    assert (fault.name, "signed certificate" in fault.message) == ("tlsError", True)
+
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", pem)
+    trusting = HttpCall(None)
+    assert [trusting.perform({"url": url}, new_context())["body"] for _ in range(2)] == ["ok", "ok"]
+    assert web.requests[0].client_port == web.requests[1].client_port
+    trusting.close()
+
+
+def test_a_silent_server_times_out(call):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        fault = fault_of(call, url=f"http://127.0.0.1:{silent.getsockname()[1]}", timeout="PT0.1S")
+    assert (fault.name, fault.message.endswith("sent nothing for 0.1 seconds")) == ("timeout", True)
+
+
+@pytest.mark.parametrize("begun", [b"", b"HTTP/1.0 200 OK\r\n\r\nthe start"])
+@pytest.mark.parametrize(("ending", "outcome"), [("abort", "aborted"), ("time", "faulted")])
+def test_cancelling_hangs_up(timeline, begun, ending, outcome):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        timeline.engine.schedule("job", url=f"http://127.0.0.1:{server.getsockname()[1]}")
+        timeline.settle(until=lambda: True)
+        with server.accept()[0] as connection:
+            connection.settimeout(20)
+            assert connection.recv(4096).startswith(b"GET")
+            connection.sendall(begun)
+            timeline.engine.abort("job") if ending == "abort" else timeline.clock.advance("PT5M")
+            timeline.settle()
+            assert connection.recv(4096) == b""
+    assert timeline.engine.history("job").items[0].outcome == outcome
+
+
+def test_a_late_cancellation_spares_the_next_user_of_the_connection(call, web):
+    earlier, may_answer, replies = new_context(), threading.Event(), []
+    call(earlier, url=web.url)
+    web.respond = lambda request: may_answer.wait(20) and (200, {}, b"ok")
+    later = threading.Thread(target=lambda: replies.append(call(url=web.url)))
+    later.start()
+    eventually(lambda: len(web.requests) == 2)
+    earlier.cancel(Fault("aborted"))
+    may_answer.set()
+    later.join()
+    assert (replies[0]["body"], len(web.requests)) == ("ok", 2)
