@@ -1,0 +1,1 @@
+"""Kickoff beside its peers. docs/performance.md has the method."""
