@@ -1,6 +1,6 @@
 """Definitions: immutable, and versioned by content. A version with no body says that the name was withdrawn."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -26,6 +26,8 @@ class Version(NamedTuple):
 
 
 _VERSIONS = sa.select(*definitions.c[Version._fields])
+_NEWEST = sa.select(sa.func.max(definitions.c.id)).group_by(definitions.c.kind, definitions.c.name)
+_CHUNK = 500
 
 
 def digest(document: Document) -> str:
@@ -46,10 +48,14 @@ def versions(tx: Transaction, kind: DefinitionKind, name: str, limit: int = 100)
     return [Version(*row) for row in tx.execute(query)]
 
 
+def numbered(tx: Transaction, kind: DefinitionKind, name: str, version: int) -> Version | None:
+    row = tx.execute(_VERSIONS.filter_by(kind=kind, name=name, version=version)).first()
+    return row and Version(*row)
+
+
 def current(tx: Transaction, kind: DefinitionKind | None = None) -> list[Version]:
     """The newest version of every name that has not been withdrawn."""
-    newest = sa.select(sa.func.max(definitions.c.id)).group_by(definitions.c.kind, definitions.c.name)
-    query = _VERSIONS.where(definitions.c.id.in_(newest), definitions.c.digest.is_not(None))
+    query = _VERSIONS.where(definitions.c.id.in_(_NEWEST), definitions.c.digest.is_not(None))
     return [Version(*row) for row in tx.execute((query.filter_by(kind=kind) if kind else query).order_by("name"))]
 
 
@@ -64,14 +70,29 @@ def document(tx: Transaction, id: int) -> Document:
 
 
 def add(tx: Transaction, document: Document, now: Instant) -> bool:
-    """Store a new version, unless the newest is the same. The caller holds `lock`."""
-    content = {"digest": digest(document), "format": document.format, "source": document.source}
-    newest = next(iter(versions(tx, document.kind, document.name, 1)), None)
-    if newest and (newest.digest, newest.source) == (content["digest"], document.source):
-        return False
-    key = {"kind": document.kind, "name": document.name, "version": newest.version + 1 if newest else 1}
-    tx.insert_all(definitions, [{**key, **content, "created_at": now, "body": dumps(document.body)}])
-    return True
+    return add_all(tx, [document], now)[0]
+
+
+def add_all(tx: Transaction, documents: Sequence[Document], now: Instant) -> list[bool]:
+    """Store a new version of each, unless the newest is the same. The caller holds `lock`."""
+    added = []
+    for start in range(0, len(documents), _CHUNK):
+        chunk, rows = documents[start : start + _CHUNK], []
+        stored = _newest(tx, {document.kind for document in chunk}, {document.name for document in chunk})
+        for document in chunk:
+            content = {"digest": digest(document), "format": document.format, "source": document.source}
+            newest = stored.get((document.kind, document.name))
+            added.append(not newest or (newest.digest, newest.source) != (content["digest"], document.source))
+            if added[-1]:
+                key = {"kind": document.kind, "name": document.name, "version": newest.version + 1 if newest else 1}
+                rows.append({**key, **content, "created_at": now, "body": dumps(document.body)})
+        tx.insert_all(definitions, rows)
+    return added
+
+
+def _newest(tx: Transaction, kinds: Collection[str], names: Collection[str]) -> dict[tuple[str, str], Version]:
+    query = _NEWEST.where(definitions.c.kind.in_(kinds), definitions.c.name.in_(names))
+    return {(it.kind, it.name): it for it in by_id(tx, tx.execute(query).scalars().all()).values()}
 
 
 def withdraw(tx: Transaction, newest: Version, now: Instant) -> None:

@@ -1,0 +1,71 @@
+"""All that one file says, including what only makes sense beside other files."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kickoff.model.definition import Reading
+from kickoff.model.errors import InvalidInput
+from kickoff.model.errors import Path as FieldPath
+from kickoff.model.values import Fields
+
+MAX_FILE_BYTES = 16 * 1024 * 1024
+
+# The section of a YAML file for each kind of definition. Paths in errors begin with it, whatever the format.
+SECTIONS = {
+    "schedule": "schedules",
+    "process": "processes",
+    "dataService": "dataServices",
+    "dataSource": "dataSources",
+}
+
+
+class NotADefinition(InvalidInput):
+    """A file that is something else. In a folder this is only a warning."""
+
+
+class NotKnownHere(InvalidInput):
+    """A file that needs a value from the node's environment. For `check` this is only a warning."""
+
+
+@dataclass
+class Contents(Reading):
+    lines: dict[FieldPath, int] = field(default_factory=dict)
+    classes: dict[str, str] = field(default_factory=dict)
+    """From Java classes to their Python counterparts."""
+    java_classes: dict[str, str] = field(default_factory=dict)
+    """The schedules that lack their `task` as yet, and the class that each names."""
+    injections: dict[str, Fields] = field(default_factory=dict)
+    """The schedules that start a process with a message, and what each can offer as its input."""
+    at_start: set[str] = field(default_factory=set)
+    """The schedules that run once each time a first node starts."""
+    designs: set[Path] = field(default_factory=set)
+    """The csconfig.xml of each design that its applications use."""
+    is_design: bool = False
+
+    def line_of(self, path: FieldPath) -> int | None:
+        """The line of a field, or else of the nearest thing that holds it."""
+        return next((self.lines[path[:end]] for end in range(len(path), -1, -1) if path[:end] in self.lines), None)
+
+    def add_schedule(self, name: str, fields: Fields, line: int | None) -> None:
+        if name in self.schedules:
+            first = self.line_of(("schedules", name))
+            raise InvalidInput(f"is defined twice; the first is on line {first}", "schedules", name, line=line)
+        self.schedules[name] = fields
+        if line:
+            self.lines["schedules", name] = line
+
+    def warn(self, cause: str, *path: str | int, line: int | None = None) -> None:
+        self.warnings.append(InvalidInput(cause, *path, line=line))
+
+
+def read_bytes(path: Path) -> bytes:
+    with path.open("rb") as file:
+        content = file.read(MAX_FILE_BYTES + 1)
+    if len(content) > MAX_FILE_BYTES:
+        raise InvalidInput(f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes; split it", file=str(path))
+    return content
+
+
+def unrunnable(reason: str) -> Fields:
+    """The action of a job that is scheduled, so that it shows, but whose runs can only say what is lacking."""
+    return {"task": "kickoff.activities.unrunnable:fault", "input": {"reason": reason}}

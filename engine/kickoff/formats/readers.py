@@ -1,0 +1,70 @@
+"""Which reader takes which file. A new format is one module, and one line here."""
+
+import re
+from fnmatch import translate
+from pathlib import Path
+from pkgutil import resolve_name
+
+from kickoff.formats.contents import Contents, NotADefinition, read_bytes
+from kickoff.model.definition import Reading
+from kickoff.model.errors import InvalidInput
+from kickoff.model.xml import local_name, parse_xml
+
+# The first pattern that fits the end of a file's path, in any letter case, names a function from that path to a
+# `Reading`. None is for files that definitions use: they define nothing, but a change to them reloads the folder.
+READERS: dict[str, str | None] = {
+    "*.yaml": "yaml_file:read_yaml",
+    "*.yml": "yaml_file:read_yaml",
+    "*.dbs": "dbs:read_dbs",
+    "*.bpel": "bpel.reader:read_bpel",
+    **dict.fromkeys(("*.py", "*.wsdl", "*.xsd", "*.xsl", "*.xslt", "bpel.xml", "deploy.xml")),
+    "*.xml": "readers:read_xml",
+    "*.crontab": "crontab:read_crontab",
+    "*.cron": "crontab:read_crontab",
+    "*crontab": "crontab:read_crontab",
+    "*crontab.txt": "crontab:read_crontab",
+}
+# For `*.xml`, by the end of the root element's name.
+XML_READERS: dict[str, str | None] = {
+    "task": "synapse:read_synapse",
+    "definitions": "synapse:read_synapse",
+    "CSConfig": "openwga:read_csconfig",
+    "data": "dbs:read_dbs",
+    "process": "bpel.reader:read_bpel",
+    **dict.fromkeys(("schema", "stylesheet")),
+}
+
+_PATTERNS = re.compile("|".join(f"({translate(pattern)})" for pattern in READERS), re.IGNORECASE)
+_WSDL = "{http://schemas.xmlsoap.org/wsdl/}definitions"
+
+
+def is_known(folder: str, name: str) -> bool:
+    """Whether a file in a folder of this name is a definition, or may be used by one."""
+    return _PATTERNS.match(name) is not None or (folder == "cron.d" and "." not in name)
+
+
+def read_file(path: Path) -> Contents:
+    try:
+        if match := _PATTERNS.match(path.name):
+            reading = _read([*READERS.values()][(match.lastindex or 0) - 1], path)
+        elif path.parent.name == "cron.d":
+            reading = _read(READERS["*crontab"], path)
+        else:
+            known = ", ".join(pattern for pattern, reader in READERS.items() if reader)
+            raise NotADefinition(f"its name does not say what kind of file it is; these are read: {known}")
+    except OSError as error:
+        raise InvalidInput(f"cannot be read: {error.strerror}", file=error.filename) from None
+    return reading if isinstance(reading, Contents) else Contents(**vars(reading))
+
+
+def read_xml(path: Path) -> Reading:
+    root = parse_xml(read_bytes(path))
+    name = local_name(root).rpartition(".")[2]
+    if name not in XML_READERS:
+        raise NotADefinition(f"<{local_name(root)}> is not something that Kickoff runs", line=root.sourceline)
+    return _read(None if root.tag == _WSDL else XML_READERS[name], path)
+
+
+def _read(reader: str | None, path: Path) -> Reading:
+    reading: Reading = resolve_name(f"kickoff.formats.{reader}")(path) if reader else Reading()
+    return reading
