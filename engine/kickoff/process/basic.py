@@ -56,6 +56,18 @@ class Throw(Activity):
         raise Fault(self.fault, str(self.message(run)) if self.message else "", self.data(run) if self.data else None)
 
 
+class Validate(Activity):
+    kind = "validate"
+
+    def __init__(self, check: Expression) -> None:
+        """`check` raises the fault `invalidVariables` if they are."""
+        self.check = check
+
+    def enter(self, run: Run, frame: Frame) -> None:
+        self.check(run)
+        run.finish(frame)
+
+
 class Exit(Activity):
     kind = "exit"
 
@@ -68,6 +80,7 @@ class Reinstantiate(Activity):
     """Hands the chain on to a new instance. If this one has more to do, the two overlap."""
 
     kind = "reinstantiate"
+    reinstantiates = True
 
     def __init__(self, changed_inputs: Expression) -> None:
         self.changed_inputs = changed_inputs

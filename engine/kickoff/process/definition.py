@@ -1,12 +1,12 @@
 """A compiled process."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from kickoff.model.values import Fields
-from kickoff.process.activity import Activity, Expression
-from kickoff.process.basic import Reinstantiate
+from kickoff.process.activity import Activity, Expression, in_reading_order
+from kickoff.process.inbound import Operation, operations_of
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,9 @@ class Parameter:
 class Process:
     name: str
     root: Activity
+    """A `Scope`, if the process has replies, or compensation or termination handlers."""
     accept: Callable[[Fields], Fields] = dict
-    """Turns what a user gave into an instance's input, or raises `InvalidInput`."""
+    """Turns what a user gave into an instance's input, or raises `InvalidInput`. See also `start_input`."""
     parameters: tuple[Parameter, ...] = ()
     is_schedule: bool = False
     """True if it takes a schedule's fields. Its input is then `schedule`, `slot` and `runs`."""
@@ -33,15 +34,20 @@ class Process:
     description: str = ""
     activities: list[Activity] = field(init=False)
     reinstantiates: bool = field(init=False)
+    operations: dict[str, Operation] = field(init=False)
+    """The messages that it takes."""
+    held_sets: set[str] = field(init=False)
+    """The correlation sets that keep messages with the same values from starting a second instance."""
 
     def __post_init__(self) -> None:
-        self.activities = list(_in_reading_order(self.root))
-        for index, activity in enumerate(self.activities):
+        self.activities = list(in_reading_order(self.root))
+        for index, activity in reversed([*enumerate(self.activities)]):
             activity.index = index
-        self.reinstantiates = any(isinstance(activity, Reinstantiate) for activity in self.activities)
+            from_parts = {link for _, part in activity.parts() for link in part.leaving}
+            activity.leaving = sorted(activity.links_leaving(from_parts))
+        self.reinstantiates = any(activity.reinstantiates for activity in self.activities)
+        self.operations = operations_of(self.name, self.activities)
+        self.held_sets = {use.set for operation in self.operations.values() for use in operation.awaited_sets()}
 
-
-def _in_reading_order(activity: Activity) -> Iterator[Activity]:
-    yield activity
-    for _, part in activity.parts():
-        yield from _in_reading_order(part)
+    def is_started_by(self, operation: object) -> bool:
+        return any(known.starts and name == operation for name, known in self.operations.items())

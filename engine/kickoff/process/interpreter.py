@@ -2,16 +2,20 @@
 
 from kickoff.model.clock import Instant
 from kickoff.model.context import Identity
+from kickoff.model.errors import Fault
 from kickoff.model.values import Fields
+from kickoff.process.conversation import Conversation
 from kickoff.process.definition import Process
 from kickoff.process.run import Run
-from kickoff.process.signals import Effect, Event
+from kickoff.process.signals import Answer, Effect, Event
 from kickoff.process.state import State
 
 
 def create(process: Process, input: Fields, instance: Identity, now: Instant) -> State:
     """A new instance, taken as far as it goes without any effect: usually up to its first wait."""
     state = State(input)
+    if process.operations:
+        state.conversation = Conversation(is_starting=process.is_started_by(input.get("operation")))
     run = Run(process, state, instance, now, True)
     run.begin(process.root, None)
     run.work()
@@ -25,4 +29,9 @@ def advance(process: Process, state: State, event: Event, instance: Identity, no
     run = Run(process, state, instance, now, False)
     run.attempt(event.apply, run)
     run.work()
+    if state.turns:
+        run.unpark()
+    if state.conversation and state.outcome:
+        fault = state.fault or Fault("exited", "the instance ended without a reply").dump()
+        run.effects += [Answer(caller, None, fault) for caller in state.conversation.callers()]
     return run.effects

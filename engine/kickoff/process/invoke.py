@@ -4,8 +4,9 @@ from kickoff.model.action import kind_of
 from kickoff.model.clock import HOUR
 from kickoff.model.context import Again
 from kickoff.model.errors import Fault
-from kickoff.model.values import Fields, excerpt, shorten
+from kickoff.model.values import Fields, Json, excerpt, shorten
 from kickoff.process.activity import Activity, Expression
+from kickoff.process.inbound import start_input
 from kickoff.process.run import Run
 from kickoff.process.signals import (
     CRASHED,
@@ -15,6 +16,7 @@ from kickoff.process.signals import (
     CancelCall,
     CancelChild,
     Returned,
+    Send,
     StartChild,
 )
 from kickoff.process.state import Frame
@@ -24,6 +26,14 @@ DEFAULT_RETRY_DELAY = "PT10S"
 LONGEST_BACKOFF = HOUR
 
 
+def send_request(process: str, operation: str, message: Json, waits: bool | None = None) -> Fields:
+    """An `Invoke`'s request that sends a message to a process deployed here. With `waits`, its output is the reply.
+
+    A process that sends itself a one-way start message thereby re-instantiates itself.
+    """
+    return {"send": {"process": process, "operation": operation, "message": message, "waits": waits}}
+
+
 class Invoke(Activity):
     """Its frame's data holds the `request`, the `attempt`, and what is open: a `child`, or the next `poll`."""
 
@@ -31,7 +41,10 @@ class Invoke(Activity):
     notes_own_faults = True
 
     def __init__(self, request: Expression, output: str | None = None) -> None:
-        """`request` gives the fields of an action. `output` names the variable that takes the result."""
+        """`request` gives the fields of an action. `output` names the variable that takes the result.
+
+        A subclass that has correlations calls `correlation.correlate` in `enter` and in `take`.
+        """
         self.request = request
         self.output = output
 
@@ -86,15 +99,33 @@ class Invoke(Activity):
     def _call(self, run: Run, frame: Frame, request: Fields) -> None:
         kind, attempt = kind_of(request), frame.data["attempt"]
         if kind is None:
-            run.finish(frame)
+            if "send" in request:
+                self._send(run, frame, request)
+            else:
+                run.finish(frame)
         elif kind == "process":
-            frame.data["child"] = True
-            run.effects.append(StartChild(frame.id, attempt, request["process"], request.get("input", {})))
-            if "timeout" in request:
-                run.state.timers[frame.id] = run.now + parse_duration(request["timeout"]).length
+            self._await(
+                run, frame, request, StartChild(frame.id, attempt, request["process"], request.get("input", {}))
+            )
         else:
             call = run.state.calls[frame.id] = Call(frame.id, attempt, kind, request)
             run.effects.append(call)
+
+    def _send(self, run: Run, frame: Frame, request: Fields) -> None:
+        send, process = Send(frame.id, frame.data["attempt"], **request["send"]), run.process
+        starts_own_kind = send.process == process.name and process.is_started_by(send.operation)
+        if starts_own_kind and not process.operations[send.operation].replies and run.state.successor is None:
+            run.state.successor = start_input(send.operation, send.message)
+            run.note(frame)
+            run.finish(frame)
+        else:
+            self._await(run, frame, request, send)
+
+    def _await(self, run: Run, frame: Frame, request: Fields, effect: StartChild | Send) -> None:
+        frame.data["child"] = True
+        run.effects.append(effect)
+        if "timeout" in request:
+            run.state.timers[frame.id] = run.now + parse_duration(request["timeout"]).length
 
     def _retry(self, run: Run, frame: Frame, fault: Fault) -> None:
         request, attempt = frame.data["request"], frame.data["attempt"]

@@ -8,13 +8,16 @@ from kickoff.model.context import Identity
 from kickoff.model.errors import Fault
 from kickoff.model.values import Fields, Json, shorten
 from kickoff.process.activity import Activity
+from kickoff.process.conversation import Conversation
 from kickoff.process.signals import STOPPED, Effect
-from kickoff.process.state import Frame, Outcome, State
+from kickoff.process.state import OUTER, Frame, Outcome, State, Turns
 
 if TYPE_CHECKING:
     from kickoff.process.definition import Process
 
 STEP_BUDGET = 2000
+# More would only queue for workers, and make every save of the instance larger.
+MAX_OPEN_CALLS = 200
 
 
 class Run:
@@ -33,18 +36,32 @@ class Run:
         # Yielding stores every frame, so a wide instance gets more steps between yields.
         self.budget = STEP_BUDGET + 4 * len(state.frames)
 
+    @property
+    def conversation(self) -> Conversation:
+        self.state.conversation = self.state.conversation or Conversation()
+        return self.state.conversation
+
+    @property
+    def turns(self) -> Turns:
+        self.state.turns = self.state.turns or Turns()
+        return self.state.turns
+
     def read(self, name: str) -> Json:
-        variables = self._home_of(name)
+        variables = self.home_of(name)
         return variables[name] if name in variables else self.state.input[name]
 
     def write(self, name: str, value: Json) -> None:
-        self._home_of(name)[name] = value
+        self.home_of(name)[name] = value
 
-    def _home_of(self, name: str) -> Fields:
+    def home_of(self, name: str) -> Fields:
         frame: Frame | None = self.frame
         while frame is not None:
-            if frame.variables and name in frame.variables:
-                return frame.variables
+            if variables := frame.variables:
+                if name in variables:
+                    return variables
+                if OUTER in variables:
+                    frame = self.state.frames[variables[OUTER]]
+                    continue
             frame = frame.parent
         return self.state.variables
 
@@ -66,24 +83,52 @@ class Run:
         else:
             del parent.children[frame.id]
             self.frame = parent
-            parent.activity.resume(self, parent, frame)
+            if self.state.turns and self.is_ending(parent):
+                self.wind_down(parent)
+            else:
+                parent.activity.resume(self, parent, frame)
 
     def note(self, frame: Frame, **details: Any) -> None:
         """Add an entry to the trail."""
         self.state.trail.append({"activity": frame.activity.index, "at": self.now, **details})
 
-    def close(self, frame: Frame) -> None:
-        """Cut off a frame and everything inside it."""
-        self.close_children(frame)
+    def cancel(self, frame: Frame) -> None:
         frame.activity.cancel(self, frame)
         self.state.timers.pop(frame.id, None)
+
+    def close(self, frame: Frame) -> None:
+        """Cut off a frame and everything inside it, with no handler."""
+        for child in [*frame.children.values()]:
+            self.close(child)
+        self.cancel(frame)
+        self._remove(frame)
+
+    def terminate_children(self, frame: Frame) -> None:
+        """Cut off what is inside a frame. A child that has handlers to run stays, and finishes as any other does."""
+        for child in [*frame.children.values()]:
+            if self.is_ending(child):
+                continue
+            if not child.activity.resists_termination(child):
+                self.cancel(child)
+                self.terminate_children(child)
+            if child.children or child.activity.wind_down(self, child):
+                self.turns.ending.add(child.id)
+            else:
+                self._remove(child)
+
+    def is_ending(self, frame: Frame) -> bool:
+        return self.state.turns is not None and frame.id in self.state.turns.ending
+
+    def wind_down(self, frame: Frame) -> None:
+        """Finish a terminated frame, if it has nothing left to do."""
+        if not frame.children and not frame.activity.wind_down(self, frame):
+            self.turns.ending.remove(frame.id)
+            self.finish(frame)
+
+    def _remove(self, frame: Frame) -> None:
         del self.state.frames[frame.id]
         if frame.parent:
             del frame.parent.children[frame.id]
-
-    def close_children(self, frame: Frame) -> None:
-        for child in [*frame.children.values()]:
-            self.close(child)
 
     def end(self, outcome: Outcome) -> None:
         """End the instance now, with no handler."""
@@ -91,6 +136,17 @@ class Run:
             self.close(next(iter(self.state.frames.values())))
         self.state.agenda.clear()
         self.state.outcome = outcome
+
+    def fail(self, fault: Fault) -> None:
+        self.state.fault = fault.dump()
+        self.end("aborted" if fault.name == STOPPED else "faulted")
+
+    def unpark(self) -> None:
+        parked = self.turns.parked
+        if parked and len(self.state.calls) < MAX_OPEN_CALLS:
+            self.state.agenda.extend(parked)
+            parked.clear()
+            self.work()
 
     def fire_timers(self, until: Instant) -> None:
         """Wake the frames that are due, earliest first, letting each run on before the next."""
@@ -125,13 +181,16 @@ class Run:
             self._throw(fault)
 
     def _throw(self, fault: Fault) -> None:
-        frame: Frame | None = self.frame
         if not self.frame.activity.notes_own_faults:
             self.note(self.frame, error=shorten(str(fault)))
+        self.propagate(fault)
+
+    def propagate(self, fault: Fault) -> None:
+        """Pass a fault outwards from the acting frame until one catches it."""
+        frame: Frame | None = self.frame
         while frame is not None:
             self.frame = frame
             if frame.activity.catch(self, frame, fault):
                 return
             frame = frame.parent
-        self.state.fault = fault.dump()
-        self.end("aborted" if fault.name == STOPPED else "faulted")
+        self.fail(fault)

@@ -16,6 +16,9 @@ STOPPED = "stopped"
 CRASHED = "crashed"
 OUTCOME_UNKNOWN = "outcomeUnknown"
 
+# Where a reply goes: to the ticket of a caller outside the engine, to a step of an instance, or nowhere.
+Address = str | list[int] | None
+
 
 class Event:
     __slots__ = ()
@@ -53,6 +56,26 @@ class Returned(Event):
             frame.activity.returned(run, frame, self)
 
 
+@dataclass(slots=True)
+class Delivered(Event):
+    """A message has come. Its envelope has the `operation`, the `message`, its `keys`, its `caller` and `sentAt`."""
+
+    envelope: Fields
+    key: str
+    """The key by which it found the instance."""
+
+    def apply(self, run: "Run") -> None:
+        # However late the instance gets to hear of them, the message and the timers take effect in their true order.
+        run.fire_timers(min(self.envelope["sentAt"], run.now))
+        run.effects.append(Listen(self.key))
+        for key in self.envelope["keys"]:
+            if frames := run.conversation.listeners.get(key):
+                run.frame = frame = run.state.frames[max(frames)]
+                frame.activity.deliver(run, frame, self)
+                return
+        run.effects.append(PassOn(self.envelope))
+
+
 class Stop(Event):
     """An operator stops the run: the fault `stopped` is raised where the instance waits."""
 
@@ -65,6 +88,8 @@ def load_event(stored: Fields, sent_at: Instant) -> Event:
     """An event from an instance's inbox."""
     if stored["type"] == "stop":
         return Stop()
+    if stored["type"] == "message":
+        return Delivered(stored["envelope"], stored["key"])
     fault = stored["fault"] and Fault.load(stored["fault"])
     return Returned(stored["step"], stored["attempt"], stored["output"], fault, stored["began"])
 
@@ -104,4 +129,45 @@ class CancelChild:
     attempt: int
 
 
-Effect = Call | CancelCall | StartChild | CancelChild
+@dataclass(slots=True)
+class Send:
+    """Send a message to a process, and answer with `Returned` when it is taken in, or with `waits` replied to."""
+
+    step: int
+    attempt: int
+    process: str
+    operation: str
+    message: Json
+    waits: bool | None
+    """None leaves it to whether the operation has a reply."""
+
+
+@dataclass(slots=True)
+class Listen:
+    """Whether the instance waits under `key` may have changed."""
+
+    key: str
+
+
+@dataclass(slots=True)
+class Hold:
+    """Until the instance ends, messages with this key wait for it instead of starting another."""
+
+    key: str
+
+
+@dataclass(slots=True)
+class Answer:
+    caller: Address
+    message: Json
+    fault: Fields | None
+
+
+@dataclass(slots=True)
+class PassOn:
+    """The instance no longer waits for this message."""
+
+    envelope: Fields
+
+
+Effect = Call | CancelCall | StartChild | CancelChild | Send | Listen | Hold | Answer | PassOn

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 import orjson
@@ -9,10 +10,15 @@ import orjson
 from kickoff.model.clock import Instant
 from kickoff.model.values import Fields, Json
 from kickoff.process.activity import Activity
+from kickoff.process.conversation import Conversation
 from kickoff.process.signals import Call
 
 VERSION = 1
 TRAIL_LENGTH = 200
+# Links, correlation sets and message exchanges are scoped as variables are, under names that begin with this.
+HIDDEN = " "
+# In a scope that is being compensated: the frame from which the search for a variable goes on.
+OUTER = f"{HIDDEN}outer"
 
 Outcome = Literal["completed", "faulted", "aborted"]
 
@@ -36,10 +42,23 @@ class Frame:
             parent.children[id] = self
 
 
+@dataclass(slots=True)
+class Turns:
+    """Frames that wait for other frames. Few instances have any."""
+
+    ending: set[int] = field(default_factory=set)
+    """Those that have been terminated, and stay for the sake of a handler inside them."""
+    isolated: deque[int] = field(default_factory=deque)
+    """The isolated scopes. The first one runs."""
+    parked: list[int] = field(default_factory=list)
+    """Those that are entered again when fewer calls are open."""
+
+
 class State:
     __slots__ = (
         "agenda",
         "calls",
+        "conversation",
         "fault",
         "frames",
         "input",
@@ -49,6 +68,7 @@ class State:
         "successor",
         "timers",
         "trail",
+        "turns",
         "variables",
     )
 
@@ -69,6 +89,8 @@ class State:
         self.outcome: Outcome | None = None
         self.output: Json = None
         self.fault: Fields | None = None
+        self.conversation: Conversation | None = None
+        self.turns: Turns | None = None
 
     def wake_at(self, now: Instant) -> Instant | None:
         """When a node next has something to do for it, calls aside."""
@@ -98,6 +120,10 @@ class State:
                 "output": self.output,
                 "fault": self.fault,
             }
+        if self.conversation:
+            stored["conversation"] = self.conversation.dump()
+        if turns := self.turns:
+            stored["turns"] = (sorted(turns.ending), [*turns.isolated], turns.parked)
         return orjson.dumps(stored).decode()
 
     @classmethod
@@ -120,6 +146,11 @@ class State:
             state.outcome = progress["outcome"]
             state.output = progress["output"]
             state.fault = progress["fault"]
+        if "conversation" in stored:
+            state.conversation = Conversation.load(stored["conversation"])
+        if "turns" in stored:
+            ending, isolated, parked = stored["turns"]
+            state.turns = Turns(set(ending), deque(isolated), parked)
         return state
 
     def dump_record(self) -> str:

@@ -2,11 +2,10 @@
 
 from collections import abc
 
-from kickoff.process.activity import Activity, Expression
+from kickoff.process.activity import Activity, Expression, Parts
+from kickoff.process.links import eliminate_others, link_variable
 from kickoff.process.run import Run
 from kickoff.process.state import Frame
-
-Parts = abc.Sequence[tuple[str, Activity]]
 
 
 class Sequence(Activity):
@@ -43,12 +42,15 @@ class If(Activity):
         return [*parts, ("else", self.otherwise)] if self.otherwise else parts
 
     def enter(self, run: Run, frame: Frame) -> None:
+        chosen = self.otherwise
         for condition, branch in self.branches:
             if condition(run):
-                run.begin(branch, frame)
-                return
-        if self.otherwise:
-            run.begin(self.otherwise, frame)
+                chosen = branch
+                break
+        if self.leaving:
+            eliminate_others(run, self, chosen)
+        if chosen:
+            run.begin(chosen, frame)
         else:
             run.finish(frame)
 
@@ -73,17 +75,41 @@ class While(Activity):
         self.enter(run, frame)
 
 
+class RepeatUntil(Activity):
+    kind = "repeatUntil"
+
+    def __init__(self, condition: Expression, body: Activity) -> None:
+        self.condition = condition
+        self.body = body
+
+    def parts(self) -> Parts:
+        return [("do", self.body)]
+
+    def enter(self, run: Run, frame: Frame) -> None:
+        run.begin(self.body, frame)
+
+    def resume(self, run: Run, frame: Frame, child: Frame) -> None:
+        if self.condition(run):
+            run.finish(frame)
+        else:
+            run.begin(self.body, frame)
+
+
 class Flow(Activity):
     kind = "flow"
     quiet = True
 
-    def __init__(self, branches: abc.Sequence[Activity]) -> None:
+    def __init__(self, branches: abc.Sequence[Activity], links: abc.Sequence[str] = ()) -> None:
+        """Each of `links` has one `Linked` inside as its source, and one as its target."""
         self.branches = branches
+        self.links = links
 
     def parts(self) -> Parts:
         return [("", branch) for branch in self.branches]
 
     def enter(self, run: Run, frame: Frame) -> None:
+        if self.links:
+            frame.variables = {**(frame.variables or {}), **dict.fromkeys(map(link_variable, self.links))}
         for branch in self.branches:
             run.begin(branch, frame)
 

@@ -1,0 +1,30 @@
+"""Fault handlers, and which of them takes a fault."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from kickoff.model.errors import Fault
+from kickoff.model.values import Json
+from kickoff.process.activity import Activity
+
+
+@dataclass(frozen=True)
+class Catch:
+    fault: str | None
+    """The name that it catches; None catches any."""
+    handler: Activity
+    variable: str | None = None
+    """Where the handler finds `value` of the fault."""
+    value: Callable[[Fault], Json] = Fault.dump
+    fit: Callable[[Fault], int] | None = None
+    """For a catch of one type of data: 2 if the fault's data has that type, 1 if its only part has, and else 0."""
+
+
+def choose(catches: Sequence[Catch], fault: Fault) -> Catch | None:
+    """The standard's order: a name counts for more than a type, and either for more than neither."""
+    ranks = {
+        place: (catch.fault is not None, fit)
+        for place, catch in enumerate(catches)
+        if catch.fault in (fault.name, None) and ((fit := catch.fit(fault) if catch.fit else 0) or not catch.fit)
+    }
+    return catches[max(ranks, key=ranks.__getitem__)] if ranks else None

@@ -1,0 +1,121 @@
+"""What a process takes in, and the keys by which a message finds the instance that waits for it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from itertools import combinations
+from typing import Literal
+
+import orjson
+
+from kickoff.model.errors import Fault
+from kickoff.model.values import Fields, Json
+from kickoff.process.activity import Activity, Expression, Variables
+
+
+@dataclass(frozen=True)
+class Correlation:
+    """One use of a correlation set. A set that no enclosing `Scope` declares belongs to the process."""
+
+    set: str
+    values: Callable[[Json], Json]
+    """Reads the set's values from a message, in a form in which equal values are equal JSON, or raises a `Fault`."""
+    initiate: Literal["yes", "no", "join"] = "no"
+    expected: Expression | None = None
+    """Gives the values to wait for, in place of a set that a message has initiated."""
+
+
+@dataclass(frozen=True)
+class Inbound:
+    """What a receive, an onMessage or an onEvent takes."""
+
+    operation: str
+    """Unique in the process. Senders name it."""
+    take: Callable[[Variables, Json], Fields] | None = None
+    """Turns the message into values by variable name."""
+    correlations: Sequence[Correlation] = ()
+    exchange: str = ""
+    """The message exchange that pairs it with its reply."""
+    replies: bool = False
+    """True if the operation is request-response."""
+
+
+def start_input(operation: str, message: Json) -> Fields:
+    """The input of an instance that a message creates. `Process.accept` of such a process returns this too."""
+    return {"operation": operation, "message": message}
+
+
+def waiting_key(process: str, operation: str, values: Iterable[tuple[str, Json]]) -> str:
+    """Shared by an open receive and the messages that it can take. `values` are by correlation set."""
+    return _digest([process, operation, dict(values)])
+
+
+def holding_key(process: str, set: str, values: Json) -> str:
+    """Shared by an instance that has initiated a set, and the messages that must not start another."""
+    return _digest([process, [set, values]])
+
+
+@dataclass
+class Operation:
+    """All the activities of a process that take one operation."""
+
+    process: str
+    name: str
+    replies: bool = False
+    starts: list[Inbound] = field(default_factory=list)
+    later: list[Inbound] = field(default_factory=list)
+    """Those that can take a message when the instance exists already."""
+
+    def waiting_keys(self, message: Json) -> list[str]:
+        """The most particular first. Raises a `Fault` if the message lacks what every activity needs."""
+        sizes: dict[str, int] = {}
+        faults = []
+        for inbound in self.later:
+            try:
+                for values in _possible_bindings(inbound, message):
+                    sizes[waiting_key(self.process, self.name, values)] = len(values)
+            except Fault as fault:
+                faults.append(fault)
+        if faults and not (sizes or self.starts):
+            raise faults[0]
+        return sorted(sizes, key=lambda key: -sizes[key])
+
+    def awaited_sets(self) -> list[Correlation]:
+        """The sets by which a message that could start an instance may belong to a live one instead."""
+        uses = [use for inbound in self.later for use in inbound.correlations] if self.starts else []
+        return [use for use in uses if use.initiate != "yes" and not use.expected]
+
+    def holding_keys(self, uses: Iterable[Correlation], message: Json) -> list[str]:
+        keys = set()
+        for use in uses:
+            with suppress(Fault):
+                keys.add(holding_key(self.process, use.set, use.values(message)))
+        return sorted(keys)
+
+
+def operations_of(process: str, activities: Sequence[Activity]) -> dict[str, Operation]:
+    operations: dict[str, Operation] = {}
+    has_several_starts = sum(activity.creates for activity in activities) > 1
+    for activity in activities:
+        for inbound in activity.inbounds:
+            operation = operations.setdefault(inbound.operation, Operation(process, inbound.operation))
+            operation.replies |= inbound.replies
+            if activity.creates:
+                operation.starts.append(inbound)
+            if has_several_starts or not activity.creates:
+                operation.later.append(inbound)
+    return operations
+
+
+def _possible_bindings(inbound: Inbound, message: Json) -> Iterator[list[tuple[str, Json]]]:
+    """The sender cannot know which of the sets that the activity may initiate are initiated already."""
+    certain = [(use.set, use.values(message)) for use in inbound.correlations if use.initiate == "no"]
+    possible = [(use.set, use.values(message)) for use in inbound.correlations if use.initiate != "no"]
+    for size in range(len(possible) + 1):
+        for chosen in combinations(possible, size):
+            yield [*certain, *chosen]
+
+
+def _digest(value: Json) -> str:
+    return blake2b(orjson.dumps(value, option=orjson.OPT_SORT_KEYS), digest_size=16).hexdigest()
