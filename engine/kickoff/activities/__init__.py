@@ -12,6 +12,10 @@ class Performer:
     def __init__(self, host: Host) -> None:
         self.host = host
 
+    def before_secrets(self, request: Fields) -> Fields:
+        """A request that holds `${env:NAME}` references, as it should be when they are resolved."""
+        return request
+
     def perform(self, request: Fields, context: Context) -> Json | Again:
         """`request` is an action's fields, with secrets resolved. Fails with a `Fault`, whose data the trail keeps."""
 
@@ -34,6 +38,6 @@ ACTIVITIES = {
     "operation": Kind("kickoff.activities.data.operation:Operation"),
     "command": Kind("kickoff.activities.command:Command", wind_down=10),
     "mail": Kind("kickoff.activities.mail:Mail", timeout="PT5M"),
-    "celery": Kind("kickoff.activities.celery:CeleryTask"),
+    "celery": Kind("kickoff.activities.celery:CeleryTask", timeout="PT1M"),
     "soap": Kind("kickoff.activities.soap:SoapCall", timeout="PT5M"),
 }

@@ -1,0 +1,147 @@
+"""The activity `command`."""
+
+import os
+import re
+import selectors
+import shlex
+import subprocess
+import tempfile
+from contextlib import suppress
+
+from kickoff.activities import Performer
+from kickoff.activities.process_group import POLL_SECONDS, ProcessGroup
+from kickoff.model.clock import to_iso
+from kickoff.model.context import Context
+from kickoff.model.errors import Fault, quoted
+from kickoff.model.secrets import REFERENCE
+from kickoff.model.values import Fields, clean, shorten
+
+GRACE_SECONDS = 5.0
+MAX_OUTPUT_BYTES = 64 * 1024
+
+_CHUNK = 64 * 1024
+_CHUNKS_IN_A_PIPE = 16
+_SHELL_PART = re.compile(rf"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|{REFERENCE.pattern}""", re.DOTALL)
+
+
+class Command(Performer):
+    def before_secrets(self, request: Fields) -> Fields:
+        """A secret's value is never split, and never read by a shell as part of its script."""
+        if not request.get("shell"):
+            return {**request, "command": _arguments(request)}
+        script = _arguments(request)[-1]
+        variables = {f"SECRET_{found[1]}": found[0] for found in REFERENCE.finditer(script) if found[1]}
+        return {
+            **request,
+            "command": _SHELL_PART.sub(_use_variables, script),
+            "env": request.get("env", {}) | variables,
+        }
+
+    def perform(self, request: Fields, context: Context) -> Fields:
+        with _start(request, context) as group, _Output(group.leader) as output:
+            cancellation = None
+            while group.leader.poll() is None:
+                if cancellation := context.cancellation:
+                    group.end(GRACE_SECONDS, output.wait)
+                else:
+                    output.wait(POLL_SECONDS)
+            stdout, stderr = output.finish()
+        result = {"exitCode": group.leader.returncode, "stdout": stdout, "stderr": stderr}
+        if cancellation:
+            raise Fault(cancellation.name, cancellation.message, result)
+        if group.leader.returncode:
+            last_words = shorten(context.masked(stderr).strip().rpartition("\n")[2], 300)
+            raise Fault("commandFailed", f"it {group.describe_end()}{last_words and ': '}{last_words}", result)
+        return result
+
+
+def _arguments(request: Fields) -> list[str]:
+    command = request["command"]
+    if request.get("shell"):
+        return ["/bin/sh", "-c", command if isinstance(command, str) else command[0]]
+    return shlex.split(command) if isinstance(command, str) else command
+
+
+def _use_variables(part: re.Match[str]) -> str:
+    # ${A+"$A"} is one word both inside and outside double quotes.
+    quote = "'" if part[0].startswith("'") else ""
+    return REFERENCE.sub(
+        lambda found: f'{quote}${{SECRET_{found[1]}+"$SECRET_{found[1]}"}}{quote}' if found[1] else found[0], part[0]
+    )
+
+
+def _start(request: Fields, context: Context) -> ProcessGroup:
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("KICKOFF_")}
+    environment |= {"RUN_NAME": context.name, "RUN_ATTEMPT": str(context.attempt), "RUN_KEY": context.idempotency_key}
+    if context.instance.slot is not None:
+        environment["RUN_SLOT"] = to_iso(context.instance.slot)
+    arguments, folder = _arguments(request), request.get("cwd")
+    # A file, unlike a pipe, never waits for a command that does not read.
+    with tempfile.TemporaryFile() if request.get("stdin") else open(os.devnull, "r+b") as stdin:  # noqa: PTH123
+        stdin.write((request.get("stdin") or "").encode())
+        stdin.seek(0)
+        try:
+            return ProcessGroup(
+                arguments,
+                stdin=stdin,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                cwd=folder,
+                env=environment | request.get("env", {}),
+            )
+        except (OSError, ValueError) as error:
+            program, place = context.masked([arguments[0], folder])
+            blames_folder = folder is not None and getattr(error, "filename", None) == folder
+            what = f"enter the folder {quoted(place)}" if blames_folder else f"run {quoted(program)}"
+            raise Fault("commandNotStarted", f"cannot {what}: {getattr(error, 'strerror', error)}") from None
+
+
+class _Stream:
+    """The start and the end of what was written."""
+
+    def __init__(self) -> None:
+        self._kept = bytearray()
+        self._dropped = 0
+
+    def add(self, chunk: bytes) -> None:
+        self._kept += chunk
+        if (excess := len(self._kept) - MAX_OUTPUT_BYTES) > 0:
+            del self._kept[MAX_OUTPUT_BYTES // 2 : MAX_OUTPUT_BYTES // 2 + excess]
+            self._dropped += excess
+
+    def text(self) -> str:
+        gap = f"\n[{self._dropped:,} bytes left out]\n".encode() if self._dropped else b""
+        middle = MAX_OUTPUT_BYTES // 2
+        return clean((self._kept[:middle] + gap + self._kept[middle:]).decode(errors="replace"))
+
+
+class _Output(selectors.PollSelector):
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+        super().__init__()
+        self._process = process
+        self._streams = [
+            self.register(pipe, selectors.EVENT_READ, _Stream()).data
+            for pipe in (process.stdout, process.stderr)
+            if pipe
+        ]
+
+    def wait(self, seconds: float) -> None:
+        """Until there is output, or the command ends."""
+        if self.get_map() or self._process.returncode is not None:
+            self._read(seconds)
+        else:
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(seconds)
+
+    def finish(self) -> list[str]:
+        """Take what the pipes hold, but wait for nothing that the command left in the background."""
+        for _ in range(_CHUNKS_IN_A_PIPE):
+            self._read(0)
+        return [stream.text() for stream in self._streams]
+
+    def _read(self, seconds: float) -> None:
+        for key, _ in self.select(seconds):
+            if chunk := os.read(key.fd, _CHUNK):
+                key.data.add(chunk)
+            else:
+                self.unregister(key.fileobj)

@@ -1,0 +1,147 @@
+"""The activity `command`."""
+
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from kickoff.activities import command
+from kickoff.activities.command import MAX_OUTPUT_BYTES, Command
+from tests.support.activities import is_alive, new_context, pids_in
+from tests.support.web import eventually
+
+
+@pytest.mark.parametrize(
+    ("fields", "stdout"),
+    [
+        ({"command": ["printf", "[%s]", "a b", "$HOME", 5]}, "[a b][$HOME][5]"),
+        ({"command": "printf [%s] 'a b' $HOME ; *"}, "[a b][$HOME][;][*]"),
+        ({"command": "echo $WORD | tr a-z A-Z", "shell": True, "env": {"WORD": "hi"}}, "HI\n"),
+        ({"command": "cat", "stdin": "grüß\n"}, "grüß\n"),
+        ({"command": "cat"}, ""),
+        ({"command": "pwd", "cwd": "/"}, "/\n"),
+        ({"command": "true", "stdin": "never read" * 50_000}, ""),
+        ({"command": r"printf 'a\0\377'"}, "a\ufffd\ufffd"),
+        ({"command": "printenv RUN_NAME RUN_SLOT RUN_ATTEMPT"}, "job-1\n2027-01-04T08:55:00Z\n1\n"),
+    ],
+    ids=range(9),
+)
+def test_what_it_prints(run, fields, stdout):
+    assert run(**fields).output == {"exitCode": 0, "stdout": stdout, "stderr": ""}
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({"command": "sh -c 'echo one >&2; echo two >&2; exit 3'"}, "commandFailed: it exited with 3: two"),
+        ({"command": "false"}, "commandFailed: it exited with 1"),
+        ({"command": "sh -c 'kill -9 $$'"}, f"commandFailed: it was killed by signal 9 ({signal.strsignal(9)})"),
+        (
+            {"command": "no-such-program x"},
+            "commandNotStarted: cannot run 'no-such-program': No such file or directory",
+        ),
+        (
+            {"command": "pwd", "cwd": "/absent"},
+            "commandNotStarted: cannot enter the folder '/absent': No such file or directory",
+        ),
+    ],
+)
+def test_faults(run, fields, reason):
+    assert run(**fields).reason == reason
+
+
+def test_kickoffs_own_variables_are_not_inherited(monkeypatch):
+    monkeypatch.setenv("KICKOFF_API_TOKEN", "hush")
+    monkeypatch.setenv("OTHER", "kept")
+    lines = Command(None).perform({"command": "env"}, new_context())["stdout"].splitlines()
+    assert "OTHER=kept" in lines
+    assert not [line for line in lines if line.startswith("KICKOFF_")]
+
+
+def test_long_output_keeps_its_start_and_its_end():
+    request = {"command": "seq 1000000; seq 1000000 >&2", "shell": True}
+    result = Command(None).perform(request, new_context())
+    for text in (result["stdout"], result["stderr"]):
+        assert (text[:4], text[-15:]) == ("1\n2\n", "999999\n1000000\n")
+        assert f"[{6_888_896 - MAX_OUTPUT_BYTES:,} bytes left out]" in text
+
+
+@pytest.mark.parametrize("background", ["sleep 3", "yes"])
+def test_a_background_process_that_holds_the_pipes_does_not_hold_the_run(run, background):
+    item = run(command=f"{background} & echo $! >&2", shell=True)
+    pid = int(item.output["stderr"])
+    assert item.outcome == "completed"
+    assert background == "yes" or is_alive(pid)
+
+
+@pytest.mark.parametrize(("ending", "outcome"), [("abort", "aborted"), ("time", "faulted")])
+def test_the_whole_group_ends_and_the_output_is_kept(timeline, tmp_path, monkeypatch, ending, outcome):
+    """Scenario 19."""
+    monkeypatch.setattr(command, "GRACE_SECONDS", 0.5)
+    script = """trap 'echo told; exit' TERM; echo begun; sh -c 'trap "" TERM; echo $PPID $$ > pids; sleep 600' & wait"""
+    timeline.engine.schedule("job", command=script, shell=True, cwd=str(tmp_path), timeout="PT1M")
+    timeline.settle(until=lambda: pids_in(tmp_path / "pids"))
+    timeline.engine.abort("job") if ending == "abort" else timeline.clock.advance("PT1M")
+    timeline.settle()
+
+    eventually(lambda: not any(map(is_alive, pids_in(tmp_path / "pids"))), seconds=10)
+    item = timeline.engine.history("job").items[0]
+    assert (item.outcome, item.output["stdout"]) == (outcome, "begun\ntold\n")
+
+
+NODE = """
+import os, subprocess, time
+from kickoff import Engine
+
+def hang():
+    with open("task", "w") as file:
+        print(os.getpid(), subprocess.Popen(["sleep", "600"]).pid, file=file)
+    time.sleep(600)
+
+if __name__ == "__main__":
+    engine = Engine("sqlite:///node.db")
+    engine.schedule("command", command="trap '' TERM; sleep 600 & echo $$ $! > command; wait", shell=True)
+    engine.schedule("task", task="node:hang", isolate=True)
+    engine.start_node()
+    time.sleep(600)
+"""
+
+
+def test_commands_and_isolated_tasks_die_with_their_node(tmp_path):
+    (tmp_path / "node.py").write_text(NODE)
+    with subprocess.Popen([sys.executable, "node.py"], cwd=tmp_path) as node:
+        try:
+            pids = [
+                pid for name in ("command", "task") for pid in eventually(lambda name=name: pids_in(tmp_path / name))
+            ]
+            assert all(map(is_alive, pids))
+        finally:
+            node.kill()
+    eventually(lambda: not any(map(is_alive, pids)), seconds=10)
+
+
+SECRET = """a b' "$(echo run)" `echo run` \\ ; * ${env:HOME}"""
+
+
+@pytest.mark.parametrize("shell", [False, True])
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("${env:WORD}", "{}"),
+        ("--key=${env:WORD}", "--key={}"),
+        ('"it\'s ${env:WORD}"', "it's {}"),
+        ("'say \"${env:WORD}'", 'say "{}'),
+    ],
+)
+def test_a_secret_is_neither_split_nor_run(monkeypatch, shell, written, expected):
+    monkeypatch.setenv("WORD", SECRET)
+    performer, context = Command(None), new_context()
+    request = context.secrets.resolve(performer.before_secrets({"command": f"printf '<%s>' {written}", "shell": shell}))
+    assert performer.perform(request, context)["stdout"] == f"<{expected.format(SECRET)}>"
+
+
+def test_a_secret_is_masked_in_what_is_kept(run, monkeypatch):
+    monkeypatch.setenv("WORD", "hush-" * 100)
+    item = run(command=["sh", "-c", 'echo "$0"; echo "$0" >&2; exit 1', "${env:WORD}"])
+    assert (item.reason, item.output["stdout"]) == ("commandFailed: it exited with 1: ***", "***\n")
