@@ -24,6 +24,8 @@ _ONLY_WITH = {
     "env": "command",
     "stdin": "command",
     "cwd": "command",
+    "args": "celery",
+    "queue": "celery",
 }
 _HTTP_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
@@ -129,6 +131,10 @@ class Action(Input):
     """Send this mail."""
     celery: Line | None = None
     """Send the Celery task of this name and wait for its result."""
+    args: list[Any] | None = None
+    """The Celery task's positional arguments. Its keyword arguments are the input."""
+    queue: Line | None = None
+    """The Celery queue, if not the default one."""
     input: Fields | None = None
     """Parameters of the operation, properties of the task, or inputs of the process."""
     timeout: DurationText | None = None
@@ -158,5 +164,9 @@ class Action(Input):
             words = shlex.split(command) if isinstance(command, str) and not self.shell else command
         except ValueError as error:
             raise InvalidInput(f"cannot be split into arguments: {str(error).lower()}", "command") from None
-        if not words:
+        if not "".join(words).strip():
             raise InvalidInput("is empty", "command")
+        if "\0" in "".join(words):
+            raise InvalidInput("may not hold a NUL character", "command")
+        if self.shell and isinstance(command, list) and len(command) > 1:
+            raise InvalidInput("is one text, not a list of arguments, when it is handed to a shell", "command")
