@@ -10,18 +10,19 @@ from typing import Any, Literal, NamedTuple
 import yaml
 
 from kickoff.model.errors import InvalidInput, Path, quoted
-from kickoff.model.values import Json
+from kickoff.model.values import Fields, Json
 
 MAX_DEPTH = 200
 MAX_ALIASED = 16_000_000
 """How much aliases may add to a file, in characters, each value counting `_OVERHEAD` more."""
 _OVERHEAD = 16
+_FOR_ANCHORS = "x-"
 
 # Below one of these fields everything is text, even `1.10` or `true`, unless the field itself lies inside free data.
 _TEXT_FIELDS = {
     *("description", "group", "name", "startDate", "endDate", "cron", "pinnedServers"),
     *("url", "method", "headers", "task", "operation", "process", "command", "env", "stdin", "cwd", "mail", "celery"),
-    *("sql", "username", "password", "design", "overlay", "script"),
+    *("sql", "user", "password", "source", "pattern", "subject", "design", "overlay", "script"),
 }
 _DATA_FIELDS = {"input", "body", "assign", "reinstantiate", "default", "data", "variables", "output"}
 _NAMES_FOLLOW = {"inputs", "operations", "parameters", "jobs", "faultHandlers"}
@@ -47,14 +48,38 @@ class _Node(NamedTuple):
 
 
 def load_yaml(content: bytes) -> Json:
-    """The value of a text with one document."""
-    documents = [document.value for document in load_documents(content)]
-    if len(documents) > 1:
-        raise InvalidInput("expected one YAML document, not several")
-    return documents[0] if documents else None
+    return load_sections(content).value
 
 
-def load_documents(content: bytes) -> Iterator[YamlDocument]:
+def load_sections(content: bytes) -> YamlDocument:
+    """A mapping of sections, each a mapping of names. Those of several documents in one text add up."""
+    sections: dict[str, Fields] = {}
+    lines: dict[Path, int] = {}
+    for document in _documents(content):
+        for section, entries in _mapping(document, (), document.value).items():
+            if not section.startswith(_FOR_ANCHORS):
+                known = sections.setdefault(section, {})
+                for name in _mapping(document, (section,), entries):
+                    if name in known:
+                        raise _given_twice(name, lines[section, name], document.lines[section, name])
+                known.update(entries or {})
+        lines |= document.lines
+    return YamlDocument(sections, lines)
+
+
+def _mapping(document: YamlDocument, path: Path, written: Json) -> Fields:
+    if written is not None and not isinstance(written, dict):
+        found = "a list" if isinstance(written, list) else quoted(written)
+        cause = f"expected names, each with a colon and a space or a new line after it, not {found}"
+        raise InvalidInput(cause, *path, line=document.lines[path])
+    return written or {}
+
+
+def _given_twice(key: str, first: int, line: int) -> InvalidInput:
+    return InvalidInput(f"{quoted(key)} is given twice; the first is on line {first}", line=line)
+
+
+def _documents(content: bytes) -> Iterator[YamlDocument]:
     try:
         composer = _Composer(yaml.parse(content, yaml.CBaseLoader))
         for node in composer.documents():
@@ -138,8 +163,7 @@ def _entries(items: list[_Node]) -> dict[str, tuple[int, _Node]]:
                     raise InvalidInput("<< merges mappings only", line=key.line)
                 merged = other.content | merged
         elif key.content in entries:
-            first = entries[key.content][0]
-            raise InvalidInput(f"{quoted(key.content)} is given twice; the first is on line {first}", line=key.line)
+            raise _given_twice(key.content, entries[key.content][0], key.line)
         else:
             entries[key.content] = (key.line, node)
     return merged | entries if merged else entries

@@ -1,0 +1,5 @@
+"""The resource jobs:reindex."""
+
+
+def run(context):
+    return f"This is where {context.input['database']} would be indexed again"

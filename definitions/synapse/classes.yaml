@@ -1,0 +1,2 @@
+classes:
+  com.example.tasks.Reminder: example_tasks:Reminder
