@@ -20,9 +20,9 @@ def _completed(node):
     return node.tally.runs["completed"]
 
 
-def add_due(url, count, trigger="interval", **action):
-    """Store schedules that are due now, under new names."""
-    now, prefix = datetime.now(UTC), secrets.token_hex(3)
+def add_due(url, count, trigger="interval", due=None, **action):
+    """Store schedules that are due now, or at the Unix time `due`, under new names."""
+    now, prefix = datetime.fromtimestamp(due or time.time(), UTC), secrets.token_hex(3)
     rules = [
         {"cron": f"{minute} {hour} * * *", "timezone": "UTC"}
         if trigger == "cron"

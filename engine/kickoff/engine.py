@@ -26,11 +26,8 @@ if TYPE_CHECKING:
     from kickoff.operations.maintenance import Maintenance
     from kickoff.operations.messages import Messages
 
-# Each is a function of the core and a new node, to which it adds its chores.
-_CHORES = (
-    "kickoff.operations.alerts:add_chores",
-    "kickoff.operations.insight:add_chores",
-)
+# The modules of `operations` whose `add_chores` gives a new node its housekeeping.
+_CHORES = ("access", "alerts", "insight", "maintenance", "messages")
 
 
 class Engine:
@@ -162,8 +159,8 @@ class Engine:
     def make_node(self, name: str | None = None, *, workers: int = DEFAULT_WORKERS) -> Node:
         """A node that has not been started, and can be turned by hand."""
         node = Node(self.core.database, self.core.catalog, self.core.clock, name, workers)
-        for chores in _CHORES:
-            resolve_name(chores)(self.core, node)
+        for module in _CHORES:
+            resolve_name(f"kickoff.operations.{module}:add_chores")(self.core, node)
         self.core.nodes = [*(other for other in self.core.nodes if other.is_running), node]
         return node
 

@@ -1,6 +1,7 @@
 """A real `kickoff serve` process."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -14,6 +15,10 @@ from tests.support.web import eventually, free_port
 KICKOFF = str(Path(sys.executable).with_name("kickoff"))
 PASSWORD = "correct horse battery"
 TOKEN = "test-token-0123456789abcdef"
+
+
+def csrf_token(page):
+    return re.search(r'name="csrf_token"[^>]* value="([^"]+)"', page)[1]
 
 
 class Server:
@@ -53,6 +58,13 @@ class Server:
     def kill(self, how=signal.SIGKILL):
         self.process.send_signal(how)
         return self.process.wait(90)
+
+    def log_in(self):
+        """An HTTP session of the admin."""
+        session = requests.Session()
+        form = {"csrf_token": csrf_token(session.get(f"{self.url}/login").text), "username": "admin"}
+        session.post(f"{self.url}/login", {**form, "password": PASSWORD}).raise_for_status()
+        return session
 
     def api(self, method, path, body=None):
         headers = {"Authorization": f"Bearer {TOKEN}"}

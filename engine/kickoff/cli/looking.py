@@ -77,20 +77,15 @@ def show(engine: "Engine", name: str, as_json: bool) -> None:
 def history(engine: "Engine", name: str | None, as_json: bool, **how: Any) -> None:
     """List what a chain, or every chain, has run and skipped, newest first."""
     page = engine.history(name, **how)
-    emit_page(as_json, page, history_table(page.items, with_names=name is None))
-
-
-def history_table(items: list[HistoryItem], *, with_names: bool) -> str:
-    rows = [(item.name, item.slot, item.outcome, item.instance, _took(item), _remark(item)) for item in items]
-    headings, *rows = (row[not with_names :] for row in [("NAME", "SLOT", "OUTCOME", "INSTANCE", "TOOK", ""), *rows])
-    return table(headings, rows)  # type: ignore[arg-type]
+    rows = [(item.name, item.slot, item.outcome, item.instance, _took(item), remark(item)) for item in page.items]
+    emit_page(as_json, page, table(("NAME", "SLOT", "OUTCOME", "INSTANCE", "TOOK", ""), rows))
 
 
 def _took(item: HistoryItem) -> str:
     return f"{(item.ended_at - item.began_at).total_seconds():.3f} s" if item.began_at else ""
 
 
-def _remark(item: HistoryItem) -> str:
+def remark(item: HistoryItem) -> str:
     if item.outcome == "skipped":
         many = f"{'at least ' * item.at_least}{item.slots:,} slots, to {when(item.last_slot)}"
         return f"{item.reason}: {many if item.slots > 1 else '1 slot'}"

@@ -74,7 +74,8 @@ class _Question:
 
     def _tell(self, item: HistoryItem) -> str:
         if item.outcome == "skipped":
-            stretch = f"{'at least ' * item.at_least}{item.slots:,} slots from {self._at(item.slot)} to {self._at(item.last_slot)}"
+            count = f"{'at least ' * item.at_least}{item.slots:,} slots"
+            stretch = f"{count} from {self._at(item.slot)} to {self._at(item.last_slot)}"
             which = f"It is one of {stretch} that were" if item.slots > 1 else f"The slot {self._at(item.slot)} was"
             return f"{which} skipped, because {_CAUSES.get(str(item.reason), item.reason)}."
         late = (item.began_at - item.slot).total_seconds() if item.began_at and item.slot else 0
@@ -129,10 +130,8 @@ class _Question:
             return "pending", f"{this} is still to come."
         cause = "an earlier run is still going" if head.has_begun else attention.hold_up(head, self.labels)
         will_run = schedule.get("catchUp") == "all" or (slot == head.slot and "catchUp" not in schedule)
-        return (
-            "overdue",
-            f"{this} has not run, because {cause}. {'It will run' if will_run else 'It may be skipped'} when that ends.",
-        )
+        outlook = "It will run" if will_run else "It may be skipped"
+        return "overdue", f"{this} has not run, because {cause}. {outlook} when that ends."
 
     def _at(self, moment: Instant | datetime | None) -> str:
         local = (moment if isinstance(moment, datetime) else to_datetime(moment or 0)).astimezone(self.zone)

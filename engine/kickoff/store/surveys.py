@@ -67,9 +67,8 @@ def last_faults(tx: Transaction, ids: Collection[int]) -> dict[int, str]:
     """The reason of each chain's latest faulted run."""
     if not ids:
         return {}
-    latest = (
-        "SELECT reason FROM kickoff_history h WHERE h.chain = c.id AND outcome = 'faulted' ORDER BY h.id DESC LIMIT 1"
-    )
+    faults = "SELECT reason FROM kickoff_history h WHERE h.chain = c.id AND outcome = 'faulted'"
+    latest = f"{faults} ORDER BY h.id DESC LIMIT 1"
     return {row[0]: row[1] for row in tx.sql(f"SELECT id, ({latest}) FROM kickoff_chains c WHERE id IN {among(ids)}")}
 
 

@@ -7,7 +7,10 @@ from contextlib import ExitStack
 from typing import Self
 
 from kickoff.engine import Engine
+from kickoff.model.clock import Instant
 from kickoff.model.errors import KickoffError
+from kickoff.model.views import HistoryItem
+from kickoff.operations.queries import MAX_LIMIT
 from kickoff.runtime.node import DEFAULT_WORKERS
 from kickoff.testing.clock import Length, ManualClock, Moment, instant_of, length_of
 
@@ -79,7 +82,14 @@ class Timeline:
             pass
         self.settle()
 
-    def _run_until(self, end: int) -> None:
+    def history(self, name: str | None = None) -> list[HistoryItem]:
+        """All that a chain, or every chain, has run and skipped, oldest first."""
+        pages = [self.engine.history(name, limit=MAX_LIMIT)]
+        while pages[-1].next:
+            pages.append(self.engine.history(name, limit=MAX_LIMIT, cursor=pages[-1].next))
+        return [item for page in reversed(pages) for item in reversed(page.items)]
+
+    def _run_until(self, end: Instant) -> None:
         self.settle()
         while self.clock.now() < end:
             self.clock.advance_to(min(self.node.loop.next_wake(self.clock.now()) or end, end))

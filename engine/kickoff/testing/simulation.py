@@ -1,0 +1,63 @@
+"""What if: play schedules over a date range with outages, touching nothing."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from pydantic.alias_generators import to_camel
+
+from kickoff.model.clock import MICROSECOND, Instant, to_datetime
+from kickoff.model.errors import InvalidInput, within
+from kickoff.model.schedule import Timing
+from kickoff.model.values import Fields
+from kickoff.model.views import HistoryItem
+from kickoff.testing.clock import Moment, instant_of
+from kickoff.testing.timeline import Timeline
+from kickoff.timing.rule import Rule
+from kickoff.timing.settle import settle
+
+MAX_SLOTS = 20_000
+
+_TIMING_FIELDS = {*Timing.model_fields, *map(to_camel, Timing.model_fields)}
+
+
+def simulate(
+    schedules: Mapping[str, Fields], start: Moment, end: Moment, outages: Sequence[tuple[Moment, Moment]] = ()
+) -> list[HistoryItem]:
+    """What would run and be skipped, oldest first, if the schedules were made at `start`. No activity is performed."""
+    with within("from"):
+        first = _moment(start)
+    with within("outage"):
+        downtimes = sorted((_moment(down), _moment(up)) for down, up in outages)
+        if any(up <= down for down, up in downtimes):
+            raise InvalidInput("must end after it begins")
+    with within("to"):
+        if (last := _moment(end)) <= first:
+            raise InvalidInput("must lie after the start")
+    timings = {name: _timing_only(fields) for name, fields in schedules.items()}
+    if sum(_count_slots(fields, instant_of(first), instant_of(last)) for fields in timings.values()) > MAX_SLOTS:
+        raise InvalidInput(f"more than {MAX_SLOTS:,} slots lie in that range; choose a shorter one", "to")
+    with Timeline(first) as timeline:
+        timeline.engine.schedule_all(timings)
+        for down, up in downtimes:
+            if timeline.engine.now() < down <= last:
+                timeline.advance_to(down - MICROSECOND)
+            if down <= last < up:
+                return timeline.history()
+            if up <= last:
+                timeline.outage(until=up)
+        timeline.advance_to(last)
+        return timeline.history()
+
+
+def _count_slots(fields: Fields, first: Instant, last: Instant) -> int:
+    rule = Rule(settle(Timing.parse(fields).given(), first))
+    span = rule.span(rule.first(first) if fields.get("catchUp") == "all" else rule.after(first), last)
+    return 0 if span is None else min(span.slots, rule.count or span.slots)
+
+
+def _moment(moment: Moment) -> datetime:
+    return to_datetime(instant_of(moment))
+
+
+def _timing_only(fields: Fields) -> Fields:
+    return {field: value for field, value in fields.items() if field in _TIMING_FIELDS}

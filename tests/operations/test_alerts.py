@@ -1,0 +1,54 @@
+import json
+
+from tests.support.tasks import TASK, fail
+
+HOURLY = {"start_date": "2027-01-04T09:00Z", "interval": "PT1H", "task": TASK}
+
+
+def play(timeline, hours):
+    for _ in range(hours):
+        timeline.advance("PT1H")
+        timeline.do_chores()
+
+
+def events(web):
+    return [json.loads(request.body) for request in web.requests]
+
+
+def test_one_alert_when_it_starts_failing_and_one_when_it_recovers(each_timeline, calls, web):
+    calls.on("job", lambda context: 10 <= context.slot.hour <= 12 and fail(context))
+    each_timeline.engine.schedule("job", **HOURLY, alert=web.url)
+    second_node = each_timeline.engine.make_node("second")
+    for _ in range(6):
+        each_timeline.advance("PT1H")
+        second_node.chores.do_due()
+        each_timeline.do_chores()
+    assert [(event["event"], event["text"], event["lastSuccess"]) for event in events(web)] == [
+        ("failing", "job is failing: ValueError: the disk is on fire", "2027-01-04T09:00:00Z"),
+        ("recovered", "job has recovered", "2027-01-04T13:00:00Z"),
+    ]
+
+
+def test_a_missed_deadline_alerts_even_if_nothing_runs(each_timeline, web, monkeypatch):
+    monkeypatch.setenv("KICKOFF_ALERT", web.url)
+    engine = each_timeline.engine
+    engine.schedule("job", **HOURLY, deadline="PT2H", pinned_servers="east")
+    play(each_timeline, 2)
+    assert events(web) == []
+    play(each_timeline, 3)
+    assert [(it.kind, it.name) for it in engine.insight.attention()] == [("deadline", "job")]
+    engine.edit("job", pinned_servers=None)
+    play(each_timeline, 1)
+    assert [event["event"] for event in events(web)] == ["deadline", "recovered"]
+
+
+def test_an_alert_is_retried_and_resolves_no_secret_from_an_error(timeline, calls, web, monkeypatch):
+    def leak(context):
+        raise ValueError("${env:" + "PRIVATE}")
+
+    monkeypatch.setenv("PRIVATE", "hunter2")
+    web.respond = lambda request: (503 if len(web.requests) == 1 else 200, {}, b"")
+    calls.on("job", leak)
+    timeline.engine.schedule("job", **HOURLY, alert=web.url)
+    play(timeline, 3)
+    assert [event["text"] for event in events(web)] == ["job is failing: ValueError: ${env:PRIVATE}"] * 2
