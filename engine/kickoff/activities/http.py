@@ -110,7 +110,7 @@ class _Call:
                 return False
             target = urljoin(self.url, location)
             _normal_url(target)
-            if _redirects.should_strip_auth(self.url, target):
+            if _redirects.should_strip_auth(self.url, target):  # type: ignore[no-untyped-call]
                 self._private.clear()
         except ValueError:
             raise Fault("invalidRedirect", "the reply redirects to something that is not an HTTP URL") from None

@@ -58,7 +58,7 @@ def _perform(task: str, context: Context) -> tuple[str, Json | Fault]:
     except SystemExit as exit:
         return ("fault", Fault("SystemExit", f"the task exited with {exit.code}")) if exit.code else ("result", None)
     except Fault as fault:
-        trace = fault.trace or (fault.__cause__ and "".join(traceback.format_exception(fault.__cause__)))
+        trace = fault.trace or ("".join(traceback.format_exception(fault.__cause__)) if fault.__cause__ else None)
         return "fault", Fault(fault.name, fault.message, _portable(fault.data), trace)
     except Exception as error:
         return "fault", Fault(type(error).__name__, str(error), trace=traceback.format_exc())

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.inputs import Input, Line
-from kickoff.model.secrets import OPENING
+from kickoff.model.secrets import MASK, OPENING
 from kickoff.model.values import Fields
 
 # The field that is present says which kind of activity is meant.
@@ -58,11 +58,11 @@ def _check_task(task: str) -> str:
 
 def _check_url(url: str) -> str:
     if not url.startswith(OPENING):
-        parts = urlsplit(url)
+        parts, shown = urlsplit(url), quoted(re.sub(r":[^:/]*@", f":{MASK}@", url))
         if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise ValueError(f"{quoted(url)} should begin with http:// or https:// and a host")
+            raise ValueError(f"{shown} should begin with http:// or https:// and a host")
         if OPENING not in parts.netloc and parts.port == 0:
-            raise ValueError(f"{quoted(url)} names port 0")
+            raise ValueError(f"{shown} names port 0")
     return url
 
 
@@ -70,6 +70,12 @@ def _check_token(word: str) -> str:
     if not _HTTP_TOKEN.fullmatch(word):
         raise ValueError(f"{quoted(word)} holds a character that HTTP does not allow here")
     return word
+
+
+def _check_variable(name: str) -> str:
+    if not name or "=" in name:
+        raise ValueError(f"{quoted(name)} is not the name of a variable")
+    return name
 
 
 def _check_operation(operation: str) -> str:
@@ -119,7 +125,7 @@ class Action(Input):
     """Run this command: a list of arguments, or text that is split as a shell would split it."""
     shell: bool = False
     """Hand the command to a shell."""
-    env: dict[str, Text] | None = None
+    env: dict[Annotated[Line, AfterValidator(_check_variable)], Text] | None = None
     """Further environment variables for the command."""
     stdin: str | None = None
     """Text for the command's standard input."""
@@ -148,7 +154,7 @@ class Action(Input):
 
     @model_validator(mode="after")
     def _check_action(self) -> Self:
-        given = {name for name in self.model_fields_set if getattr(self, name) not in (None, False)}
+        given = {name for name in self.model_fields_set if getattr(self, name) != type(self).model_fields[name].default}
         kinds = [kind for kind in KINDS if kind in given]
         if len(kinds) > 1:
             raise InvalidInput(f"cannot stand beside {kinds[0]}; a run does one thing", kinds[1])

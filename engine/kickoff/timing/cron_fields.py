@@ -75,7 +75,8 @@ def split(text: str) -> Expression:
     second, minute, hour, day, month, weekday, year = [*([] if quartz else ["0"]), *fields, "*"][:7]
     if quartz:
         _check_quartz_days(day, weekday)
-    return Expression(second, minute, hour, day.replace("?", "*"), month, weekday.replace("?", "*"), year, quartz)
+    day, weekday = ("*" if field == "?" else field for field in (day, weekday))
+    return Expression(second, minute, hour, day, month, weekday, year, quartz)
 
 
 def _check_quartz_days(day: str, weekday: str) -> None:

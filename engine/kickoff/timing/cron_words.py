@@ -13,7 +13,7 @@ _NEAR_THE_END = re.compile(r"\bL-0*(\d+)W")
 @lru_cache(maxsize=4096)
 def describe_cron(expression: str) -> str:
     """For example: At 02:00, only on Sunday. The expression must be one that `parse_cron` takes."""
-    from cron_descriptor import ExpressionDescriptor, Options
+    from cron_descriptor import ExpressionDescriptor, Options  # type: ignore[import-untyped]
 
     cron = split(expression)
     fields = (
@@ -23,7 +23,7 @@ def describe_cron(expression: str) -> str:
     options = Options(locale_code="en_US", use_24hour_time_format=True, day_of_week_start_index_zero=not cron.quartz)
     # cron-descriptor lacks L-nW, so it describes L-n.
     plain = _NEAR_THE_END.sub(r"L-\1", " ".join(fields).replace("L-0W", "LW"))
-    words = ExpressionDescriptor(plain, options).get_description()
+    words: str = ExpressionDescriptor(plain, options).get_description()
     for days in _NEAR_THE_END.findall(cron.day):
         words = re.sub(rf"\b{days} days? before", r"on the weekday nearest \g<0>", words)
     return words

@@ -12,6 +12,8 @@ from kickoff.model.errors import InvalidInput, quoted, suggestion
 
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[T ](\d\d?)(.*))?")
 _YEAR_LAST = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?\b")
+# fromisoformat takes any character for the T and a fraction anywhere, so 2027-01-04+02:00 and 9.30 would be misread.
+_DATE_AND_TIME = re.compile(r"[\dW-]+[T ]\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)?(Z|[+-][\d:]+)?")
 _YEARS = range(1900, 9000)
 
 
@@ -58,8 +60,10 @@ def read_moment(text: str, *, end_of_day: bool = False) -> datetime:
     try:
         if len(iso) <= len("2027-01-04"):
             moment = datetime.combine(date.fromisoformat(iso), time.max if end_of_day else time.min)
-        else:
+        elif _DATE_AND_TIME.fullmatch(iso):
             moment = datetime.fromisoformat(iso)
+        else:
+            raise ValueError("not in isoformat")
     except ValueError as error:
         cause = "write it like 2027-01-04T09:00:00Z" if "isoformat" in str(error) else error
         raise InvalidInput(f"{quoted(typed)} is not a date and time; {cause}") from None

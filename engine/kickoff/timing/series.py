@@ -3,7 +3,7 @@
 from datetime import datetime, tzinfo
 from typing import NamedTuple, Protocol
 
-from kickoff.model.clock import Instant, from_iso, to_instant
+from kickoff.model.clock import DAY, Instant, from_iso, to_instant
 from kickoff.timing.durations import Duration
 
 END_OF_TIME = from_iso("9000-01-01T00:00:00Z")
@@ -54,7 +54,11 @@ class Every:
 
     def span(self, first: Instant, until: Instant) -> Span:
         total = self._count_until(until)
-        return Span(first, self._slot(total - 1), total - self._count_until(first - 1))
+        last, slots = self._slot(total - 1), total - self._count_until(first - 1)
+        if self._length == DAY:
+            # Where a zone has crossed the date line and lost a day, two slots are one instant.
+            slots = min(slots, round((last - first) / DAY) + 1)
+        return Span(first, last, slots)
 
     def _slot(self, n: int) -> Instant:
         if self._wall_start is None or n == 0 or self._start + n * self._length > END_OF_TIME:

@@ -1,0 +1,90 @@
+"""What a schedule's fields take, and what they refuse."""
+
+import re
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kickoff import InvalidInput, KickoffError
+from kickoff.model.schedule import Schedule
+from kickoff.model.values import storable
+from kickoff.timing.settle import settle
+from tests.support import tasks
+
+URL = "http://127.0.0.1/"
+
+
+@pytest.mark.parametrize(
+    ("fields", "stored"),
+    [
+        ({"catch_up": "once", "retries": 0, "url": None}, {}),
+        ({"task": tasks.perform}, {"task": tasks.TASK}),
+        (
+            {"url": f" {URL} ", "method": "post", "headers": {"X-Try": 1}},
+            {"url": URL, "method": "POST", "headers": {"X-Try": "1"}},
+        ),
+        ({"url": "http://${env:HOST}:${env:PORT}/"}, {"url": "http://${env:HOST}:${env:PORT}/"}),
+        ({"command": ["sleep", 5], "env": {"DEBUG": True}}, {"command": ["sleep", "5"], "env": {"DEBUG": "true"}}),
+        ({"command": True}, {"command": "true"}),
+        ({"pinnedServers": "a, b c"}, {"pinnedServers": ["a", "b", "c"]}),
+    ],
+)
+def test_what_is_stored(fields, stored):
+    assert Schedule.parse(fields).given() == stored
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"interval": "PT0S"}, "interval: 'PT0S' is too short"),
+        ({"interval": "-P1D"}, "interval: '-P1D' is negative"),
+        ({"interval": "PT"}, "interval: 'PT' is not a duration"),
+        ({"interval": "P0.5M"}, "interval: 'P0.5M' has a fraction"),
+        ({"interval": 30}, "interval: '30' has no unit"),
+        ({"startDate": "2027-02-30"}, "startDate: '2027-02-30' is not a date and time"),
+        ({"timezone": "Mars/Olympus"}, "timezone: 'Mars/Olympus' is not a known time zone"),
+        ({"intervall": "PT1H"}, "intervall: unknown field; did you mean 'interval'?"),
+        ({"interval": "PT1H", "cron": "@daily"}, "cron: cannot stand beside interval"),
+        ({"interval": "PT1H", "count": 2, "repeatCount": 1}, "repeatCount: cannot stand beside count"),
+        ({"interval": "PT1H", "count": 0}, "count: '0' should be greater than or equal to 1"),
+        ({"interval": "PT1H", "jitter": "PT2H"}, "jitter: 'PT2H' is longer than the interval"),
+        ({"count": 2}, "count: needs an interval or a cron"),
+        ({"startDate": "2027-01-05", "endDate": "2027-01-04"}, "endDate: '2027-01-04' lies before the startDate"),
+        ({"manual": True, "cron": "@daily"}, "manual: a manual job has no"),
+        ({"maxConcurrent": 2}, "maxConcurrent: has a meaning only beside allowConcurrent"),
+        ({"url": URL, "command": "true"}, "command: cannot stand beside url"),
+        ({"body": "x"}, "body: has a meaning only beside url"),
+        ({"body": 0}, "body: has a meaning only beside url"),
+        ({"queue": "fast"}, "queue: has a meaning only beside celery"),
+        ({"url": "example.com"}, "url: 'example.com' should begin with http://"),
+        ({"url": "htp://me:hush@example.com"}, "url: 'htp://me:***@example.com' should begin with http://"),
+        ({"url": URL, "headers": {"X": "a\nb"}}, "headers.X: 'a\\nb' may not hold a line break"),
+        ({"task": "jobs.run"}, "task: 'jobs.run' should be module:function"),
+        ({"task": lambda: None}, "could not be found again after a restart"),
+        ({"operation": "Update"}, "operation: 'Update' should be Service.Operation"),
+        ({"command": "echo 'a"}, "command: cannot be split into arguments: no closing quotation"),
+        ({"command": " ", "shell": True}, "command: is empty"),
+        ({"command": ["echo", "a"], "shell": True}, "command: is one text"),
+        ({"command": "true", "env": {"A=B": "c"}}, "'A=B' is not the name of a variable"),
+    ],
+)
+def test_bad_input_is_named_and_nothing_is_stored(timeline, fields, message):
+    with pytest.raises(InvalidInput, match=re.escape(message)):
+        timeline.engine.schedule("job", **fields)
+    assert not timeline.engine.schedules().items
+
+
+SCALARS = st.sampled_from(
+    [None, True, 0, -1, 2, 10**30, 1.5, float("nan"), b"x", "", "a:b", "1h", "@daily", URL, "http://[", "\ud800", "\0"]
+)
+VALUES = SCALARS | st.lists(SCALARS, max_size=2) | st.dictionaries(SCALARS, SCALARS, max_size=2)
+
+
+@settings(max_examples=500)
+@given(st.dictionaries(st.sampled_from([*Schedule.model_fields, 1, "\ud800"]), VALUES, max_size=3) | VALUES)
+def test_anything_is_stored_or_refused_clearly(fields):
+    with suppress(KickoffError):
+        settled = settle(Schedule.parse(fields).given(), 0)
+        assert storable(settled) == settled
