@@ -5,6 +5,7 @@ from kickoff.model.values import Fields
 from kickoff.model.views import InstanceDetail, Step
 from kickoff.operations import views
 from kickoff.operations.core import Core, find_head, parse_id
+from kickoff.process.state import HIDDEN
 from kickoff.store import chains, definitions, history
 
 
@@ -32,11 +33,11 @@ def instance(core: Core, name_or_id: str) -> InstanceDetail:
     trail = [_past_step(entry, labels) for entry in progress.get("trail", ())]
     if row:
         trail += _open_steps(stored, labels, is_held=row.owner != chains.NOBODY)
-    scopes = [frame[4] or {} for frame in stored.get("frames", ())]
+    scopes = [progress.get("variables", {}), *(frame[4] or {} for frame in stored.get("frames", ()))]
     return InstanceDetail(
         **summary,
         input=stored.get("input", {}),
-        variables={name: value for scope in (progress.get("variables", {}), *scopes) for name, value in scope.items()},
+        variables={name: value for scope in scopes for name, value in scope.items() if not name.startswith(HIDDEN)},
         output=progress.get("output"),
         fault=progress.get("fault"),
         trail=trail,

@@ -7,15 +7,15 @@ from kickoff.model.values import Fields
 from kickoff.process.conversation import Conversation
 from kickoff.process.definition import Process
 from kickoff.process.run import Run
-from kickoff.process.signals import Answer, Effect, Event
+from kickoff.process.signals import Address, Answer, Effect, Event
 from kickoff.process.state import State
 
 
-def create(process: Process, input: Fields, instance: Identity, now: Instant) -> State:
+def create(process: Process, input: Fields, instance: Identity, now: Instant, caller: Address = None) -> State:
     """A new instance, taken as far as it goes without any effect: usually up to its first wait."""
     state = State(input)
     if process.operations:
-        state.conversation = Conversation(is_starting=process.is_started_by(input.get("operation")))
+        state.conversation = Conversation(process.is_started_by(input.get("operation")), caller)
     run = Run(process, state, instance, now, True)
     run.begin(process.root, None)
     run.work()

@@ -26,8 +26,8 @@ DEFAULT_RETRY_DELAY = "PT10S"
 LONGEST_BACKOFF = HOUR
 
 
-def send_request(process: str, operation: str, message: Json, waits: bool | None = None) -> Fields:
-    """An `Invoke`'s request that sends a message to a process deployed here. With `waits`, its output is the reply.
+def send_request(process: str, operation: str, message: Json, waits: bool = True) -> Fields:
+    """An `Invoke`'s request that sends a message to a process deployed here. With `waits`, its output is any reply.
 
     A process that sends itself a one-way start message thereby re-instantiates itself.
     """

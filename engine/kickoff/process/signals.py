@@ -138,8 +138,7 @@ class Send:
     process: str
     operation: str
     message: Json
-    waits: bool | None
-    """None leaves it to whether the operation has a reply."""
+    waits: bool
 
 
 @dataclass(slots=True)

@@ -1,12 +1,16 @@
 """Ending a chain from outside."""
 
+from contextlib import suppress
+
 import orjson
 
 from kickoff.model.clock import Instant
+from kickoff.process.conversation import Conversation
 from kickoff.process.signals import stopped
 from kickoff.runtime import rows
 from kickoff.runtime.children import Caller, answer
-from kickoff.store import chains, history, inbox
+from kickoff.runtime.replies import refuse
+from kickoff.store import chains, history, inbox, mailboxes, waiters
 from kickoff.store.chains import Chain
 from kickoff.store.database import Transaction
 from kickoff.store.history import Record
@@ -21,8 +25,7 @@ def abort(tx: Transaction, row: Chain, reason: str, now: Instant) -> None:
     """
     if row.state is not None:
         history.append(tx, _records(row, reason, now))
-        if row.has_mail:
-            inbox.clear(tx, row)
+        _refuse_callers(tx, row, reason, now)
         if row.caller:
             answer(tx, Caller.load(row.caller), None, stopped(reason).dump(), row.began_at, now)
     children = [] if row.head else chains.children(tx, row.id)
@@ -34,6 +37,22 @@ def abort(tx: Transaction, row: Chain, reason: str, now: Instant) -> None:
     for child in children:
         child.caller = None
         abort(tx, child, reason, now)
+
+
+def _refuse_callers(tx: Transaction, row: Chain, reason: str, now: Instant) -> None:
+    """The messages that waited for the instance go with it, rather than start another."""
+    letters = inbox.take_all(tx, row) if row.has_mail else ()
+    callers = [orjson.loads(letter.event).get("envelope", {}).get("caller") for letter in letters]
+    if '"conversation"' in (row.state or ""):
+        with suppress(ValueError, LookupError, TypeError):  # an unreadable instance can be aborted too
+            callers += Conversation.load(orjson.loads(row.state or "")["conversation"]).callers()
+        if keys := waiters.remove_all(tx, row):
+            mailboxes.lock(tx, row.process)
+            for key in mailboxes.keys_with_messages(tx, keys):
+                while not waiters.first(tx, key) and (envelope := mailboxes.take_oldest(tx, key)):
+                    callers.append(envelope["caller"])
+    for caller in callers:
+        refuse(tx, caller, stopped(reason), now)
 
 
 def _records(row: Chain, reason: str, now: Instant) -> list[Record]:

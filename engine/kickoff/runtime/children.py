@@ -7,11 +7,11 @@ import orjson
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Fault, InvalidInput, NotFound
 from kickoff.model.values import Fields, Json, dumps
-from kickoff.process.signals import CancelChild, StartChild
+from kickoff.process.signals import CancelChild, Send, StartChild
 from kickoff.runtime import rows
 from kickoff.runtime.catalog import Catalog
 from kickoff.store import chains, inbox
-from kickoff.store.chains import Claim
+from kickoff.store.chains import Chain, Claim
 from kickoff.store.database import Transaction
 
 MAX_DEPTH = 100
@@ -27,7 +27,7 @@ class Caller(NamedTuple):
     depth: int
 
     @classmethod
-    def at(cls, row: Claim, effect: StartChild | CancelChild) -> "Caller":
+    def at(cls, row: Claim, effect: StartChild | CancelChild | Send) -> "Caller":
         depth = cls.load(row.caller).depth + 1 if row.caller else 1
         return cls(row.chain, row.generation, effect.step, effect.attempt, depth)
 
@@ -39,15 +39,17 @@ class Caller(NamedTuple):
         return dumps([*self])
 
 
-def post(tx: Transaction, chain: int, generation: int, event: Fields, now: Instant) -> bool:
-    """Put an event in an instance's inbox and wake it. False if the instance has ended."""
-    row = chains.of_instance(tx, chain, generation, lock=True)
-    if row is None:
-        return False
-    inbox.add(tx, row, dumps(event), now)
+def post(tx: Transaction, chain: int, generation: int, event: Fields, now: Instant) -> None:
+    """Put an event in an instance's inbox and wake it, unless it has ended."""
+    if row := chains.of_instance(tx, chain, generation, lock=True):
+        post_to(tx, row, event, now)
+
+
+def post_to(tx: Transaction, row: Chain, event: Fields, now: Instant) -> None:
+    # Whatever the clocks say, a letter that a claim did not see must count as later than that claim.
+    inbox.add(tx, row, dumps(event), max(now, (row.claimed_at or 0) + 1))
     wake_at = None if row.status == "blocked" else min(row.wake_at or now, now)
     chains.change(tx, row, {"has_mail": 1, "wake_at": wake_at})
-    return True
 
 
 def answer(

@@ -1,10 +1,11 @@
 """Saves a batch of held instances in one transaction. It changes nothing in memory, so it can be tried again."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from functools import partial
 
 from kickoff.model.clock import Instant
-from kickoff.model.errors import Fault
+from kickoff.model.errors import Fault, InvalidInput, NotFound
 from kickoff.model.values import Fields, clean, shorten
 from kickoff.runtime import family, rows, succession
 from kickoff.runtime.catalog import Catalog
@@ -16,7 +17,12 @@ from kickoff.store.chains import NOBODY, Chain, Claim
 from kickoff.store.database import Transaction
 from kickoff.store.history import Record
 
-MAX_STATE_BYTES = 8 * 1024 * 1024
+# With its escapes, a state must still fit MySQL's usual packet of 16 MiB.
+MAX_STATE_BYTES = 8_000_000
+_UNSTORABLE = (
+    *(ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError),
+    *(Fault, InvalidInput, NotFound),
+)
 
 
 def current_row(tx: Transaction, held: Held, revision: int | None, node: int) -> Claim | None:
@@ -37,7 +43,8 @@ class Commit:
         self._updates: list[Fields] = []
         self._inserts: list[Fields] = []
         self._deletes: list[int] = []
-        self._records: list[Record] = []
+        self.records: list[Record] = []
+        """What it adds to the history."""
         self._afterwards: list[Callable[[], object]] = []
         self.kept: dict[Held, Claim] = {}
         """The instances that the node still holds, with their rows."""
@@ -61,7 +68,7 @@ class Commit:
         chains.save_all(tx, self._updates)
         chains.insert_all(tx, self._inserts)
         chains.delete(tx, self._deletes)
-        history.append(tx, self._records)
+        history.append(tx, self.records)
         for step in self._afterwards:
             step()
 
@@ -74,17 +81,22 @@ class Commit:
                 self._split(held, row, held.state.successor)
             else:
                 self._checkpoint(held, row, keep=bool(held.jobs or (may_keep and held.calls)))
-        except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError, Fault) as error:
+        except _UNSTORABLE as error:
             self._set_aside(row, f"its state cannot be stored: {error}")
             return
         if held.letters_read and not held.state.outcome:
             self._afterwards.append(partial(inbox.remove, self._tx, held.letters_read))
-        for effect in held.effects:
-            self._afterwards.append(partial(carry_out, self._tx, self._catalog, row, effect, self._now))
+        if held.effects or (held.state.outcome and (row.has_mail or held.letters_read or held.state.conversation)):
+            self._afterwards.append(partial(self._carry_out, held, row))
         for message in held.messages:
             action = {**message, "name": held.identity.name}
             columns = rows.for_single_run(self._catalog.timer_kickoff, action, self._now, self._now)
             self._inserts.append({**columns, "parent": row.chain})
+
+    def _carry_out(self, held: Held, row: Claim) -> None:
+        carry_out(self._tx, self._catalog, held, row, self._now)
+        if held in self.kept:
+            self.kept[held] = chains.get(self._tx, row.id) or row  # it may have got mail meanwhile
 
     def _checkpoint(self, held: Held, row: Claim, keep: bool) -> None:
         self._updates.append({"id": row.id, **self._progress(held, row), "owner": self._node if keep else NOBODY})
@@ -93,9 +105,7 @@ class Commit:
 
     def _progress(self, held: Held, row: Claim) -> Fields:
         state = held.state
-        text = state.dump()
-        if len(text) > MAX_STATE_BYTES:
-            raise ValueError(f"it has grown past {MAX_STATE_BYTES:,} bytes")
+        text = _within_limit(state.dump())
         has_mail = row.has_mail and self._has_unread_mail(held, row)
         kinds = {call.kind for call in state.calls.values()}
         crashes = held.crashes if kinds else 0
@@ -132,7 +142,7 @@ class Commit:
         }
         following = succession.succeed(self._catalog, held, row, changed_inputs, self._now)
         self._inserts.append(moved)
-        self._records += following.skipped
+        self.records += following.skipped
         self._leave_row(row, following.columns, has_runs=True)
 
     def _end(self, held: Held, row: Claim) -> None:
@@ -140,27 +150,25 @@ class Commit:
         record = self._record(held, row)
         if row.head:
             self._deletes.append(row.id)
-            self._records.append(record)
+            self.records.append(record)
             self._afterwards.append(partial(family.admit, self._tx, row.head, now, record.outcome))
         elif state.successor is not None:
             columns, skipped, has_run = succession.succeed(self._catalog, held, row, state.successor, now)
             if has_run:
-                self._records.append(record)
+                self.records.append(record)
                 columns.update(rows.health(row, record.outcome, now))
-            self._records += skipped
+            self.records += skipped
             self._leave_row(row, columns)
         elif state.fault and held.process.reinstantiates and not row.caller:
             reason = f"it failed before it could re-instantiate: {record.reason}"
             columns = succession.block(self._catalog, held, row, reason, now)
-            self._records.append(record._replace(slots=0))  # the slot is still to run
+            self.records.append(record._replace(slots=0))  # the slot is still to run
             self._leave_row(row, {**columns, **rows.health(row, record.outcome, now)})
             self.blocked.append(f"{held.identity.name} is blocked: {reason}")
         else:
-            self._records.append(record)
+            self.records.append(record)
             finished = {**rows.EMPTY, "status": "finished", "runs": row.runs + 1}
             self._leave_row(row, {**finished, **rows.health(row, record.outcome, now)})
-        if row.has_mail or held.letters_read:
-            self._afterwards.append(partial(inbox.clear, self._tx, row))
         if row.caller:
             caller = Caller.load(row.caller)
             self._afterwards.append(partial(answer, self._tx, caller, state.output, state.fault, record.began_at, now))
@@ -187,7 +195,8 @@ class Commit:
         if held.jobs and not held.problem:
             self.lost.append(held)
         elif not held.problem and held.state.trail:
-            history.amend_aborted(self._tx, self._record(held, held.row))
+            with suppress(*_UNSTORABLE):
+                history.amend_aborted(self._tx, self._record(held, held.row))
 
     def _record(self, held: Held, row: Claim) -> Record:
         state, identity = held.state, held.identity
@@ -203,5 +212,11 @@ class Commit:
             identity.began,
             self._label,
             row.origin,
-            state.dump_record(),
+            _within_limit(state.dump_record()),
         )
+
+
+def _within_limit(text: str) -> str:
+    if len(text) > MAX_STATE_BYTES // 4 and len(text.encode()) > MAX_STATE_BYTES:
+        raise ValueError(f"it has grown past {MAX_STATE_BYTES:,} bytes")
+    return text

@@ -11,7 +11,19 @@ from kickoff.model.errors import Fault, StoreError
 from kickoff.model.values import Fields
 from kickoff.process.definition import Process
 from kickoff.process.interpreter import advance
-from kickoff.process.signals import CRASHED, TICK, Call, CancelCall, Effect, Event, Returned, Stop, load_event, stopped
+from kickoff.process.signals import (
+    CRASHED,
+    TICK,
+    Call,
+    CancelCall,
+    Effect,
+    Event,
+    Listen,
+    Returned,
+    Stop,
+    load_event,
+    stopped,
+)
 from kickoff.process.state import State
 from kickoff.runtime.catalog import Catalog
 from kickoff.runtime.job import Job
@@ -63,6 +75,10 @@ class Held:
         self.problem: str | None = None
         """Why it cannot go on, and will be set aside."""
 
+    @property
+    def has_new_keys(self) -> bool:
+        return any(isinstance(effect, Listen) for effect in self.effects)
+
     def open(self, catalog: Catalog, letters: Sequence[Letter], now: Instant) -> None:
         """Read the stored state and bring it up to `now`."""
         row = self.row
@@ -95,7 +111,7 @@ class Held:
 
     def read(self, letters: Sequence[Letter], now: Instant) -> None:
         for letter in letters:
-            if letter.id not in self.letters_read and not self.problem:
+            if letter.id not in self.letters_read and not (self.problem or self.state.outcome):
                 self.letters_read.add(letter.id)
                 event = load_event(orjson.loads(letter.event), letter.sent_at)
                 if not (isinstance(event, Stop) and self.jobs):
@@ -107,6 +123,8 @@ class Held:
 
     def advance(self, event: Event, now: Instant) -> None:
         self.is_dirty = True
+        if self.effects and event is TICK and self.has_new_keys:
+            return  # a kept message may have come before the deadline, and is only found when the instance is saved
         try:
             effects = advance(self.process, self.state, event, self.identity, now)
         except Exception as error:

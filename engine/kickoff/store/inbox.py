@@ -1,6 +1,6 @@
 """Events on their way to an instance. Whoever adds or removes one holds the lock on the instance's row."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from kickoff.model.clock import Instant
@@ -32,5 +32,7 @@ def remove(tx: Transaction, ids: Collection[int]) -> None:
     tx.sql(f"DELETE FROM kickoff_inbox WHERE id IN {among(ids)}")
 
 
-def clear(tx: Transaction, row: Claim) -> None:
-    tx.sql("DELETE FROM kickoff_inbox WHERE chain = ? AND generation = ?", row.chain, row.generation)
+def take_all(tx: Transaction, row: Claim) -> Iterator[Letter]:
+    while letters := read(tx, row):
+        remove(tx, [letter.id for letter in letters])
+        yield from letters

@@ -1,0 +1,59 @@
+"""`kickoff send`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from kickoff.cli.common import audit, command, emit, json_option, pairs, with_engine
+from kickoff.model.errors import Fault, InvalidInput, within
+from kickoff.model.values import dumps, loads
+
+if TYPE_CHECKING:
+    from kickoff.engine import Engine
+
+
+@command()
+@click.argument("process")
+@click.argument("operation")
+@click.argument("fields", nargs=-1, metavar="[FIELD=VALUE]...")
+@click.option("--message", metavar="JSON", help="The whole message, in place of fields.")
+@click.option("--wait", is_flag=True, help="Wait for the reply, and print it.")
+@click.option("--timeout", type=float, default=30, show_default=True, metavar="SECONDS", help="How long to wait.")
+@json_option
+@with_engine()
+def send(
+    engine: "Engine",
+    process: str,
+    operation: str,
+    fields: tuple[str, ...],
+    message: str | None,
+    wait: bool,
+    timeout: float,
+    as_json: bool,
+) -> None:
+    """Send a message to a process.
+
+    It goes to the instance that waits for it, or starts one, or is kept until one waits. With --wait, a fault or
+    the lack of a reply exits with 1.
+    """
+    from kickoff.operations.messages import NoReply
+
+    with within("--message"):
+        if fields and message is not None:
+            raise InvalidInput("cannot stand beside FIELD=VALUE")
+        content = None if message is None else loads(message)
+    content = pairs(fields) if message is None else content
+    receipt = engine.messages.send(process, operation, content, patience=timeout if wait else None)
+    audit(engine, "send", f"{process}.{operation}")
+    if not (wait and receipt.ticket):
+        texts = {"started": "Started instance {}", "delivered": "Delivered to instance {}"}
+        emit(
+            as_json, receipt, texts.get(receipt.outcome, "Kept until an instance waits for it").format(receipt.instance)
+        )
+        return
+    try:
+        reply = engine.messages.reply(receipt.ticket, timeout=timeout)
+    except (Fault, NoReply) as error:
+        data = f" {dumps(error.data)}" if isinstance(error, Fault) and error.data is not None else ""
+        raise click.ClickException(f"{error}{data}") from None
+    emit(as_json, reply, reply if isinstance(reply, str) else dumps(reply))

@@ -1,0 +1,99 @@
+"""Messages that no instance waits for yet.
+
+Whoever keeps a message for a process, and whoever begins to wait for one, first locks that process's mailbox. So one
+of the two always sees the other.
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import orjson
+import sqlalchemy as sa
+
+from kickoff.model.clock import Instant
+from kickoff.model.values import Fields, dumps
+from kickoff.store.columns import OPTIONS, LongText, Name, Serial
+from kickoff.store.database import Transaction
+from kickoff.store.tables import metadata
+from kickoff.store.waiters import in_chunks
+
+mailboxes = sa.Table(
+    "kickoff_mailboxes",
+    metadata,
+    sa.Column("process", Name, primary_key=True),
+    sa.Column("kept", sa.Integer, nullable=False),
+    **OPTIONS,
+)
+
+messages = sa.Table(
+    "kickoff_messages",
+    metadata,
+    sa.Column("id", Serial, primary_key=True),
+    sa.Column("process", Name, nullable=False),
+    sa.Column("expires_at", sa.BigInteger, nullable=False),
+    sa.Column("envelope", LongText, nullable=False),
+    sa.Index("kickoff_messages_expiry", "expires_at"),
+    **OPTIONS,
+)
+
+message_keys = sa.Table(
+    "kickoff_message_keys",
+    metadata,
+    sa.Column("digest", sa.String(32), primary_key=True),
+    sa.Column("sent_at", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("message", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Index("kickoff_message_keys_message", "message"),
+    **OPTIONS,
+)
+
+
+class Kept(NamedTuple):
+    id: int
+    process: str
+
+
+def lock(tx: Transaction, process: str) -> int:
+    """Returns how many messages are kept for the process."""
+    kept = tx.sql(f"SELECT kept FROM kickoff_mailboxes WHERE process = ?{tx.dialect.for_update}", process).scalar()
+    if kept is None:
+        tx.insert_all(mailboxes, [{"process": process, "kept": 0}])
+    return kept or 0
+
+
+def keep(tx: Transaction, envelope: Fields, keys: Collection[str]) -> None:
+    row = {"process": envelope["process"], "expires_at": envelope["expiresAt"], "envelope": dumps(envelope)}
+    id = tx.execute(messages.insert(), row).inserted_primary_key[0]  # type: ignore[index]
+    tx.insert_all(message_keys, [{"digest": key, "sent_at": envelope["sentAt"], "message": id} for key in keys])
+    _count(tx, envelope["process"], 1)
+
+
+def keys_with_messages(tx: Transaction, keys: Collection[str]) -> list[str]:
+    statement = "SELECT DISTINCT digest FROM kickoff_message_keys WHERE"
+    return [key for among, chunk in in_chunks(keys) for key in tx.sql(f"{statement} {among}", *chunk).scalars()]
+
+
+def take_oldest(tx: Transaction, key: str) -> Fields | None:
+    statement = "SELECT message FROM kickoff_message_keys WHERE digest = ? ORDER BY sent_at, message LIMIT 1"
+    id = tx.sql(statement, key).scalar()
+    return None if id is None else take(tx, id)
+
+
+def take(tx: Transaction, id: int) -> Fields | None:
+    """Remove a message, and return its envelope."""
+    stored = tx.sql("SELECT envelope FROM kickoff_messages WHERE id = ?", id).scalar()
+    if stored is None:
+        return None
+    envelope: Fields = orjson.loads(stored)
+    tx.sql("DELETE FROM kickoff_messages WHERE id = ?", id)
+    tx.sql("DELETE FROM kickoff_message_keys WHERE message = ?", id)
+    _count(tx, envelope["process"], -1)
+    return envelope
+
+
+def expired(tx: Transaction, now: Instant, limit: int) -> list[Kept]:
+    statement = f"SELECT id, process FROM kickoff_messages WHERE expires_at <= ? ORDER BY expires_at LIMIT {limit}"
+    return [Kept(*row) for row in tx.sql(statement, now).all()]
+
+
+def _count(tx: Transaction, process: str, change: int) -> None:
+    tx.sql("UPDATE kickoff_mailboxes SET kept = kept + ? WHERE process = ?", change, process)
