@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 from kickoff.model.clock import Clock, Instant
 from kickoff.model.errors import NotFound, quoted
 from kickoff.model.inputs import INSTANCE_ID
-from kickoff.store import chains, schema
+from kickoff.store import chains, nodes, schema
 from kickoff.store.chains import Chain
 from kickoff.store.database import Database, Transaction
 
@@ -25,6 +25,8 @@ class Core:
         self.nodes: list[Node] = []
         """Those that run in this process."""
         schema.upgrade(self.database, create=create)
+        with self.database.reading() as tx:
+            nodes.align(tx, clock)
 
     @cached_property
     def catalog(self) -> "Catalog":

@@ -87,11 +87,11 @@ class Job:
 
     def _call_activity(self, request: Fields, context: Context) -> Json | Again:
         context.raise_if_cancelled()
+        performer = context.host.activity(self.call.kind)
         if _OPENING in orjson.dumps(request):
-            request = context.secrets.resolve(request)
+            request = context.secrets.resolve(performer.before_secrets(request))
         if "input" in request:
             context.input = orjson.loads(orjson.dumps(request["input"]))  # a copy, which the task may change
-        performer = context.host.activity(self.call.kind)
         if "onCrash" in request and not context.host.mark_started(context, f"{self.call.step}.{self.call.attempt}"):
             raise Fault(OUTCOME_UNKNOWN, "outcome unknown: the run was cut off, and onCrash forbids running it again")
         return performer.perform(request, context)

@@ -30,9 +30,6 @@ class Membership:
         """The fencing token of all its claims. None until it has joined, and again once it was taken for dead."""
 
     def join(self) -> int:
-        # A node whose own clock is ahead must learn so before its first claim.
-        with self._database.reading() as tx:
-            nodes.align(tx, self._clock)
         id, now = secrets.randbits(52) + 1, self._clock.now()
         self._database.write(
             partial(nodes.join, member=Member(id, self.label, self._machine, os.getpid(), 0, now, now))

@@ -4,12 +4,9 @@ The lock order, for every writing transaction: a node's own row, then chain rows
 its runs, and a caller before its children), then anything else. A transaction that still meets a deadlock is retried.
 """
 
-import os
-import threading
-import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from pkgutil import resolve_name
 from typing import Any, TypeVar
 
@@ -17,6 +14,7 @@ import sqlalchemy as sa
 
 from kickoff.model.errors import InvalidInput, StoreError
 from kickoff.model.values import Fields
+from kickoff.store.connections import Connections
 from kickoff.store.dialect import Dialect
 
 T = TypeVar("T")
@@ -75,17 +73,20 @@ class Database:
             raise InvalidInput(
                 "should be a URL like sqlite:///kickoff.db, postgresql://user@host/name or mysql://user@host/name", "db"
             ) from None
+        if parsed.password and "@" in f"{parsed.host}{parsed.database}":
+            raise InvalidInput("write an @ in the password as %40", "db")
+        if parsed.get_backend_name() != "sqlite" and not parsed.database:
+            raise InvalidInput("should end with the name of a database, like mysql://user@host/name", "db")
         self.dialect: Dialect = resolve_name(f"kickoff.store.{dialect}")()
         self.engine = self.dialect.connect(parsed, create)
         self.address = self.engine.url.set(drivername=parsed.get_backend_name(), query={}).render_as_string()
         """The URL without its password."""
-        self._reset_writers_lock()
-        _open_databases.add(self)
+        self._connections = Connections(self.engine, to_a_file=self.dialect.begin is not None)
 
     @contextmanager
     def reading(self) -> Iterator[Transaction]:
         try:
-            with self.engine.connect() as connection:
+            with self._connections.open() as connection:
                 yield Transaction(connection, self.dialect)
         except sa.exc.DBAPIError as error:
             raced = isinstance(error, sa.exc.IntegrityError) or self.dialect.lost_a_race(error.orig or error)
@@ -95,7 +96,7 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Transaction]:
-        with self._writers_lock, self.reading() as tx:
+        with self._connections.writers, self.reading() as tx:
             if self.dialect.begin:
                 tx.sql(self.dialect.begin)
             yield tx
@@ -118,27 +119,3 @@ class Database:
     def _explain(self, error: BaseException) -> str:
         cause = str(error.args[-1] if error.args else error).strip().partition("\n")[0]
         return f"cannot use the database {self.address}: {cause or type(error).__name__}"
-
-    def _reset_writers_lock(self) -> None:
-        # SQLite's own wait for its write lock is a poll with growing sleeps; threads queue better here.
-        self._writers_lock: AbstractContextManager[Any] = threading.Lock() if self.dialect.begin else nullcontext()
-
-
-_open_databases: weakref.WeakSet[Database] = weakref.WeakSet()
-
-
-def _before_fork() -> None:
-    # SQLite's file locks go wrong in a child that inherits an open connection, even one that it never uses.
-    for database in _open_databases:
-        if database.dialect.begin:
-            database.close()
-
-
-def _in_forked_child() -> None:
-    for database in _open_databases:
-        database.engine.dispose(close=False)
-        database._reset_writers_lock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_child=_in_forked_child)

@@ -23,6 +23,8 @@ class Dialect(ABC):
     """The statement that opens a writing transaction, where the driver does not."""
     now: str | None = None
     """The server's clock in microseconds, where there is a server."""
+    snapshot = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+    """As a transaction's first statement, makes all its reads see one moment."""
 
     @abstractmethod
     def connect(self, url: sa.URL, create: bool) -> sa.Engine: ...
@@ -38,6 +40,14 @@ class Dialect(ABC):
     @abstractmethod
     def update_by_id(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
         """Update rows that exist and are locked. The first column is `id`."""
+
+    @abstractmethod
+    def last_id(self, connection: sa.Connection, table: str) -> int:
+        """The highest id that a table has given out, even if that row is gone."""
+
+    @abstractmethod
+    def set_last_id(self, connection: sa.Connection, table: str, id: int) -> None:
+        """It may commit the transaction, and may outlast a rollback."""
 
     def insert(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
         connection.exec_driver_sql(self.insert_statement(table, columns), rows)

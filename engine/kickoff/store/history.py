@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from kickoff.model.clock import Instant
 from kickoff.model.views import Origin, Outcome
+from kickoff.store.chains import among
 from kickoff.store.database import Transaction
 from kickoff.store.tables import history
 
@@ -49,6 +50,26 @@ def of_instance(tx: Transaction, chain: int, generation: int) -> Record | None:
         id = _id_of(tx, chain, generation, skipped=True)
     row = tx.execute(sa.select(*history.c[Record._fields]).where(history.c.id == id)).first()
     return None if row is None else Record(*row)
+
+
+def prune(tx: Transaction, after: int, limit: int, cutoff: Instant) -> int | None:
+    """Of the `limit` records that follow the id `after`, remove those that ended before `cutoff`.
+
+    A chain that still has a row keeps its last success, its last failure and its present generation's records.
+    Records lie in the order of their ends, so this returns the id to go on from only while it finds old ones.
+    """
+    rows = tx.sql(
+        "SELECT h.id, h.ended_at, h.generation = c.generation"
+        " OR (h.outcome = 'completed' AND h.ended_at = c.succeeded_at)"
+        " OR (h.outcome = 'faulted' AND h.ended_at = c.failed_at)"
+        " FROM (SELECT id, chain, generation, outcome, ended_at FROM kickoff_history"
+        f" WHERE id > ? ORDER BY id LIMIT {limit}) h LEFT JOIN kickoff_chains c ON c.id = h.chain",
+        after,
+    ).all()
+    old = {id: is_kept for id, ended_at, is_kept in rows if ended_at < cutoff}
+    if unwanted := [id for id, is_kept in old.items() if not is_kept]:
+        tx.sql(f"DELETE FROM kickoff_history WHERE id IN {among(unwanted)}")
+    return max(old) if old and len(rows) == limit else None
 
 
 def _id_of(tx: Transaction, chain: int, generation: int, *, skipped: bool = False) -> int | None:

@@ -1,5 +1,6 @@
 """MySQL and MariaDB, through PyMySQL, which turns a batch of inserts into one statement."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -40,9 +41,22 @@ class MySQL(Dialect):
         changes = ", ".join(f"{column} = VALUES({column})" for column in columns[1:])
         connection.exec_driver_sql(f"{self.insert_statement(table, columns)} ON DUPLICATE KEY UPDATE {changes}", rows)
 
+    def last_id(self, connection: sa.Connection, table: str) -> int:
+        # MySQL's information_schema may answer from a day-old cache.
+        following = re.search(
+            r"AUTO_INCREMENT=(\d+)", connection.exec_driver_sql(f"SHOW CREATE TABLE {table}").one()[1]
+        )
+        return int(following[1]) - 1 if following else 0
+
+    def set_last_id(self, connection: sa.Connection, table: str, id: int) -> None:
+        connection.exec_driver_sql(f"ALTER TABLE {table} AUTO_INCREMENT = {id + 1}")
+
 
 def _configure(connection: Any, _: object) -> None:
     # MySQL has no limit for transactions alone. The pool's ping replaces the idle connections that it closes too.
     limit = "idle_transaction_timeout" if "MariaDB" in connection.get_server_info() else "wait_timeout"
     with connection.cursor() as cursor:
-        cursor.execute(f"SET SESSION {limit} = {STALL_SECONDS}, innodb_lock_wait_timeout = {PATIENCE_SECONDS // 3}")
+        cursor.execute(
+            f"SET SESSION {limit} = {STALL_SECONDS}, net_write_timeout = {STALL_SECONDS},"
+            f" innodb_lock_wait_timeout = {PATIENCE_SECONDS // 3}"
+        )

@@ -11,6 +11,7 @@ from kickoff.model.errors import InvalidInput
 from kickoff.store.dialect import PATIENCE_SECONDS, STALL_SECONDS, Dialect, Rows
 
 _MIGRATION_LOCK = int.from_bytes(b"kickoff")
+_SEQUENCE = "pg_get_serial_sequence(%s, 'id')"
 _DEADLOCK, _SERIALIZATION_FAILURE = "40P01", "40001"
 # Without these, a connection to a server that has vanished waits for hours.
 _TIMEOUTS = {
@@ -28,7 +29,7 @@ class PostgreSQL(Dialect):
     def connect(self, url: sa.URL, create: bool) -> sa.Engine:
         if not find_spec("psycopg"):
             raise InvalidInput("PostgreSQL needs the extra `postgres`: install timer-kickoff[postgres]", "db")
-        url = url.set(drivername="postgresql+psycopg", query={**_TIMEOUTS, **url.query})
+        url = url.set(drivername="postgresql+psycopg", query={**_TIMEOUTS, **url.query, "client_encoding": "utf8"})
         engine = sa.create_engine(url, isolation_level="READ COMMITTED", pool_pre_ping=True, max_overflow=25)
         sa.event.listen(engine, "connect", _configure)
         return engine
@@ -58,6 +59,12 @@ class PostgreSQL(Dialect):
             _by_column(rows),
         )
 
+    def last_id(self, connection: sa.Connection, table: str) -> int:
+        return connection.exec_driver_sql(f"SELECT pg_sequence_last_value({_SEQUENCE})", (table,)).scalar() or 0
+
+    def set_last_id(self, connection: sa.Connection, table: str, id: int) -> None:
+        connection.exec_driver_sql(f"SELECT setval({_SEQUENCE}, %s)", (table, id))
+
 
 def _unnest(table: sa.Table, columns: Sequence[str]) -> str:
     types = ["text" if isinstance(table.c[column].type, sa.String) else "bigint" for column in columns]
@@ -69,7 +76,12 @@ def _by_column(rows: Rows) -> tuple[list[Any], ...]:
 
 
 def _configure(connection: Any, _: object) -> None:
+    # In any other encoding, one result that it cannot hold would fail every commit of its node.
+    if (encoding := connection.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
+        connection.close()
+        raise InvalidInput(f"the database's encoding is {encoding}; create one WITH ENCODING 'UTF8'", "db")
     connection.execute(
-        f"SET idle_in_transaction_session_timeout = '{STALL_SECONDS}s'; SET lock_timeout = '{PATIENCE_SECONDS}s'"
+        f"SET idle_in_transaction_session_timeout = '{STALL_SECONDS}s'; SET tcp_user_timeout = '{STALL_SECONDS}s';"
+        f" SET lock_timeout = '{PATIENCE_SECONDS}s'"
     )
     connection.commit()

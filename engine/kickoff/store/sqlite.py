@@ -18,6 +18,7 @@ class SQLite(Dialect):
     for_update = skip_locked = ""
     # The driver opens no transaction for a SELECT, and one that began as a reader cannot wait for the write lock.
     begin = "BEGIN IMMEDIATE"
+    snapshot = "BEGIN"
 
     def connect(self, url: sa.URL, create: bool) -> sa.Engine:
         if url.database in (None, "", ":memory:"):
@@ -30,7 +31,7 @@ class SQLite(Dialect):
         if not path.exists() and os.access(path.parent, os.W_OK):
             path.touch(0o600)  # it will hold the key that signs logins
         engine = sa.create_engine(
-            url.set(database=str(path)),
+            url.set(drivername="sqlite", database=str(path)),
             connect_args={"isolation_level": None, "timeout": PATIENCE_SECONDS},
             max_overflow=-1,
         )
@@ -49,6 +50,13 @@ class SQLite(Dialect):
     def update_by_id(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
         changes = ", ".join(f"{column} = ?" for column in columns[1:])
         connection.exec_driver_sql(f"UPDATE {table.name} SET {changes} WHERE id = ?", [(*r[1:], r[0]) for r in rows])
+
+    def last_id(self, connection: sa.Connection, table: str) -> int:
+        return connection.exec_driver_sql("SELECT seq FROM sqlite_sequence WHERE name = ?", (table,)).scalar() or 0
+
+    def set_last_id(self, connection: sa.Connection, table: str, id: int) -> None:
+        connection.exec_driver_sql("DELETE FROM sqlite_sequence WHERE name = ?", (table,))
+        connection.exec_driver_sql("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, id))
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:

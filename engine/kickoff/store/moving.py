@@ -1,0 +1,73 @@
+"""Whole databases: copied to another server, or brought back from a backup."""
+
+from collections.abc import Callable, Generator
+from contextlib import closing
+
+import sqlalchemy as sa
+
+from kickoff.model.errors import Conflict
+from kickoff.model.values import Fields
+from kickoff.store import schema, tables
+from kickoff.store.columns import PREFIX
+from kickoff.store.database import Database, Transaction
+
+BATCH = 200
+
+
+def copy(source: Database, target: Database, before_commit: Callable[[], None]) -> dict[str, int]:
+    """Copy every row as of one moment, in one transaction. Returns the number of rows by table."""
+    with target.reading() as tx:
+        _require_empty(tx, target, _our_tables(tx))
+    schema.upgrade(target)
+    with source.reading() as old, target.reading() as new:
+        copied = _our_tables(new)
+        numbered = [table.name for table in copied if table.autoincrement_column is not None]
+        last_ids = {name: source.dialect.last_id(old.connection, name) for name in numbered}
+    with target.writing() as new:
+        for name, id in last_ids.items():
+            if id:
+                target.dialect.set_last_id(new.connection, name, id)
+    counts = dict.fromkeys((table.name for table in copied), 0)
+    with target.writing() as new:
+        # Whoever else is copying to it holds the lock on this row.
+        new.execute(tables.settings.delete())
+        _require_empty(new, target, copied)
+        with closing(_batches(source, copied)) as batches:
+            for table, rows in batches:
+                new.execute(table.insert(), rows)
+                counts[table.name] += len(rows)
+        before_commit()
+    return counts
+
+
+def skip_ids(database: Database, floor: int) -> None:
+    """New chains, and new generations of old ones, get numbers above `floor`. Live instances keep theirs."""
+    with database.writing() as tx:
+        last = database.dialect.last_id(tx.connection, tables.chains.name)
+        database.dialect.set_last_id(tx.connection, tables.chains.name, max(last, floor))
+    with database.writing() as tx:
+        tx.sql(
+            f"UPDATE kickoff_chains SET last_generation = {floor}, revision = revision + 1"
+            f" WHERE head IS NULL AND coalesce(last_generation, generation) < {floor}"
+        )
+
+
+def _batches(source: Database, copied: list[sa.Table]) -> Generator[tuple[sa.Table, list[Fields]], None, None]:
+    with source.reading() as tx:
+        tx.sql(source.dialect.snapshot)
+        for table in copied:
+            with tx.execute(sa.select(table).execution_options(yield_per=BATCH)) as result:
+                for rows in result.mappings().partitions(BATCH):
+                    yield table, [*map(dict, rows)]
+
+
+def _our_tables(tx: Transaction) -> list[sa.Table]:
+    found = sa.MetaData()
+    found.reflect(tx.connection, only=lambda name, _: name.startswith(PREFIX) and name != schema.VERSION_TABLE)
+    return found.sorted_tables
+
+
+def _require_empty(tx: Transaction, database: Database, found: list[sa.Table]) -> None:
+    for table in found:
+        if table.name != tables.settings.name and tx.execute(sa.select(1).select_from(table).limit(1)).first():
+            raise Conflict(f"{database.address} is not empty: {table.name} has rows; name a new database")
