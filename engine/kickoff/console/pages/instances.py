@@ -1,0 +1,74 @@
+"""Looking at instances, and acting on them."""
+
+from contextlib import suppress
+
+from flask import render_template, request
+from flask.typing import ResponseReturnValue
+
+from kickoff.console.pages import diagram
+from kickoff.console.pages.acting import act
+from kickoff.console.pages.blueprint import go_to, pages, paging
+from kickoff.console.security import current_engine, requires
+from kickoff.engine import Engine
+from kickoff.model.errors import InvalidInput, NotFound
+from kickoff.model.views import InstanceDetail
+from kickoff.operations.queries import MAX_LIMIT
+
+_RECORDS_SHOWN = 10
+
+
+@pages.get("/instances")
+@requires("viewer")
+def instances() -> str:
+    status, process = request.args.get("status"), request.args.get("process")
+    return render_template(
+        "instances.html", page=current_engine().instances(status=status, process=process, **paging())
+    )
+
+
+@pages.get("/instances/<id>")
+@requires("viewer")
+def instance(id: str) -> str:
+    """With a name in place of the id, the page follows the chain from one instance to the next."""
+    engine = current_engine()
+    found, schedule, process = engine.instance(id), None, None
+    if found.name:
+        with suppress(NotFound):
+            schedule = engine.get_schedule(found.name)
+    with suppress(NotFound, InvalidInput):  # an instance whose definition cannot be read must still be shown
+        process = engine.definitions.process(found.process, found.version)
+    return render_template(
+        "instance.html",
+        instance=found,
+        schedule=schedule,
+        process=process,
+        drawing=process and diagram.draw(process, found.trail),
+        successor=_successor(engine, found),
+        history=engine.history(found.id, limit=_RECORDS_SHOWN),
+    )
+
+
+def _successor(engine: Engine, instance: InstanceDetail) -> str | None:
+    """The chain's next instance. Runs that were started by hand take their ids from the same series."""
+    if instance.origin:
+        return None
+    with suppress(NotFound):
+        following = engine.instance(f"{instance.id.partition('.')[0]}.{_generation(instance.id) + 1}")
+        if not following.origin:
+            return following.id
+    if not instance.name or (current := engine.instance(instance.name).id) == instance.id:
+        return None
+    ended = [it.instance for it in engine.history(instance.id, limit=MAX_LIMIT).items if it.instance and not it.origin]
+    later = [id for id in (*ended, current) if _generation(id) > _generation(instance.id)]
+    return min(later, key=_generation, default=None) if instance.id in ended else None
+
+
+def _generation(id: str) -> int:
+    return int(id.partition(".")[2])
+
+
+@pages.post("/instances/<id>/<any(abort,stop,resume,retry):action>")
+@requires("operator")
+def act_on_instance(id: str, action: str) -> ResponseReturnValue:
+    started = act(action, [id])
+    return go_to("instance", id=started[0].id if started else id)

@@ -1,0 +1,65 @@
+"""Logging in and out, and changing one's own password."""
+
+import re
+
+from flask import redirect, request, url_for
+from flask.typing import ResponseReturnValue
+from flask_login import current_user
+
+from kickoff.console.pages.blueprint import go_to, pages, tell
+from kickoff.console.pages.forms import Field, Form
+from kickoff.console.security import audit, current_engine, log_in, log_out, requires
+from kickoff.model.access import MIN_PASSWORD_LENGTH
+from kickoff.model.errors import InvalidInput, within
+
+NEW_PASSWORD = Field(
+    "password", "New password", "password", f"At least {MIN_PASSWORD_LENGTH} characters.", autocomplete="new-password"
+)
+
+_LOGIN = (
+    Field("username", "Username", autocomplete="username"),
+    Field("password", "Password", "password", autocomplete="current-password"),
+)
+_CHANGE = (
+    Field("current", "Current password", "password", autocomplete="current-password"),
+    NEW_PASSWORD,
+    Field("again", "New password again", "password", autocomplete="new-password"),
+)
+# Browsers take //host and /\host for another site, and ignore white space in between.
+_LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]*")
+
+
+@pages.route("/login", methods=["GET", "POST"])
+def login() -> ResponseReturnValue:
+    form = Form(_LOGIN)
+    if form.is_posted:
+        with form.catching():
+            log_in(form["username"] or "", form["password"] or "")
+            wanted = request.args.get("next", "")
+            return redirect(wanted if _LOCAL_PATH.fullmatch(wanted) else url_for("pages.home"), 303)
+    return form.render("login.html")
+
+
+@pages.post("/logout")
+@requires("viewer")
+def logout() -> ResponseReturnValue:
+    log_out()
+    return go_to("login")
+
+
+@pages.route("/account", methods=["GET", "POST"])
+@requires("viewer")
+def account() -> ResponseReturnValue:
+    form, name = Form(_CHANGE), current_user.name
+    if form.is_posted:
+        with form.catching():
+            if form["password"] != form["again"]:
+                raise InvalidInput("differs from the new password", "again")
+            with within("current"):
+                log_in(name, form["current"] or "")
+            current_engine().access.set_password(name, form["password"] or "")
+            audit("set password", name)
+            log_in(name, form["password"])
+            tell("Your password is changed, and your other sessions have ended.")
+            return go_to("account")
+    return form.render("account.html")

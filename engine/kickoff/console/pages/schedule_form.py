@@ -1,0 +1,126 @@
+"""The form for a schedule, generated from its model. A field that no section places is shown among the last."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from kickoff.console.pages.forms import Field, FieldType, Form
+from kickoff.model.action import Mail, kind_of
+from kickoff.model.errors import InvalidInput
+from kickoff.model.schedule import Schedule
+from kickoff.model.values import Fields, Json, dumps, loads
+
+COMMON = ("startDate", "interval", "cron", "timezone")
+KINDS = {
+    "url": ("Web request", ("url", "method", "headers", "body")),
+    "operation": ("Data operation", ("operation",)),
+    "task": ("Python", ("task", "isolate")),
+    "command": ("Command", ("command", "shell", "cwd", "env", "stdin")),
+    "process": ("Process", ("process",)),
+    "mail": ("Mail", ("mail.to", "mail.subject", "mail.body")),
+    "celery": ("Celery", ("celery", "queue", "args")),
+}
+FOLDED = {
+    "Input": ("input",),
+    "Repeats and end": ("count", "repeatCount", "endDate", "jitter", "catchUp", "manual"),
+    "Failures and alerts": ("timeout", "retries", "retryDelay", "onCrash", "alert", "deadline"),
+}
+
+_NAME = Field("name", "Name", help="Without one, a name is made up.", example="nightly-transfer")
+_LABELS = {
+    "url": "URL",
+    "cwd": "Folder",
+    "env": "Environment",
+    "stdin": "Standard input",
+    "timezone": "Time zone",
+    "mail.to": "To",
+}
+_TYPES: dict[str, FieldType] = {
+    "body": "textOrJson",
+    "command": "textOrJson",
+    "args": "json",
+    "input": "json",
+    "stdin": "text",
+    "description": "text",
+    "mail.body": "text",
+}
+_EXAMPLES = {
+    "startDate": "now, or 2027-01-04T09:00:00Z",
+    "interval": "PT30M",
+    "cron": "30 2 * * MON-FRI",
+    "timezone": "Europe/Berlin",
+    "url": "https://example.com/transfer",
+    "headers": "Authorization: Bearer ${env:TOKEN}",
+    "operation": "Service.Operation",
+    "task": "reports:send",
+    "env": "NAME: value",
+    "input": '{"name": "value"}',
+    "alert": "mailto:ops@example.com",
+}
+
+
+@cache
+def _fields() -> dict[str, Field]:
+    properties = {name: it for name, it in Schedule.model_json_schema()["properties"].items() if name != "mail"}
+    properties |= {f"mail.{name}": it for name, it in Mail.model_json_schema()["properties"].items()}
+    return {name: _field(name, schema) for name, schema in properties.items()}
+
+
+def _field(name: str, schema: Mapping[str, Any]) -> Field:
+    shape = schema.get("anyOf", [schema])[0]
+    by_shape: dict[str, FieldType] = {"boolean": "flag", "array": "words", "object": "pairs"}
+    return Field(
+        name,
+        label=_LABELS.get(name, schema.get("title", name).capitalize()),
+        type=_TYPES.get(name) or ("choice" if "enum" in shape else by_shape.get(shape.get("type"), "line")),
+        help=schema.get("description", ""),
+        example=_EXAMPLES.get(name, ""),
+        choices=shape.get("enum", ()),
+    )
+
+
+class ScheduleForm(Form):
+    common, kinds = COMMON, KINDS
+
+    def __init__(self, values: Fields, *, with_name: bool) -> None:
+        defaults = {name: field.choices[0] for name, field in _fields().items() if field.type == "choice"}
+        mail = {f"mail.{name}": value for name, value in values.get("mail", {}).items()}
+        super().__init__([*[_NAME] * with_name, *_fields().values()], {**defaults, **values, **mail})
+        self.kind = self.texts.get("_kind") or kind_of(values) or "url"
+        self.shown_at_first = self.texts.get("_was", "{}") if self.is_posted else dumps(self.texts)
+        placed = {*COMMON}.union(*FOLDED.values(), *(names for _, names in KINDS.values()))
+        self.folded = {**FOLDED, "Overlap, placement and labels": [name for name in _fields() if name not in placed]}
+
+    def holds_anything(self, names: list[str]) -> bool:
+        filled = (name for name in names if self.texts.get(name, "") not in ("", *self.fields[name].choices[:1]))
+        return any(filled) or self.field_at_fault in names
+
+    def schedule(self) -> Fields:
+        return _nest_mail({name: value for name, value in self.values().items() if name != "name"}, {})
+
+    def changes(self, stored: Fields) -> Fields:
+        """Only the fields whose text differs from what the form showed at first; None for one that was emptied.
+
+        So neither the way in which a value is shown nor someone else's edit meanwhile alters the other fields.
+        """
+        was = loads(self.shown_at_first)
+        if not isinstance(was, dict):
+            raise InvalidInput("the form is damaged; open it again")
+        changes = {}
+        for name in self.fields:
+            text = self.texts.get(name, "")
+            if _as_a_browser_sends(str(was.get(name, ""))) != text:
+                stays_text = name == "body" and isinstance(stored.get(name), str) and text.strip()
+                changes[name] = text if stays_text else self[name]
+        return _nest_mail(changes, stored.get("mail", {}))
+
+
+def _as_a_browser_sends(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\N{REPLACEMENT CHARACTER}")
+
+
+def _nest_mail(flat: Fields, stored: Fields) -> Fields:
+    fields: dict[str, Json] = {name: value for name, value in flat.items() if not name.startswith("mail.")}
+    if parts := {name.removeprefix("mail."): value for name, value in flat.items() if name not in fields}:
+        fields["mail"] = {name: value for name, value in (stored | parts).items() if value is not None} or None
+    return fields

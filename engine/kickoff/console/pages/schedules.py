@@ -1,0 +1,85 @@
+"""Looking at schedules, and acting on them."""
+
+from flask import redirect, render_template, request
+from flask.typing import ResponseReturnValue
+
+from kickoff.console.pages import charts
+from kickoff.console.pages.acting import DONE, act
+from kickoff.console.pages.blueprint import go_to, here, pages, paging, tell
+from kickoff.console.pages.display import counted
+from kickoff.console.pages.forms import Field, Form
+from kickoff.console.security import audit, current_engine, requires
+from kickoff.model.errors import KickoffError
+
+_RANGE = (
+    Field("from", "From", help="Without an offset, it is read in the schedule's zone.", example="2027-01-04 09:00"),
+    Field("to", "To", help="A date alone means that day's end. Without it, now.", example="now"),
+)
+
+
+@pages.get("/schedules")
+@requires("viewer")
+def schedules() -> str:
+    engine = current_engine()
+    filters = {name: request.args.get(name, "").strip() for name in ("status", "group", "search")}
+    return render_template("schedules.html", page=engine.schedules(**filters, **paging()), filters=filters)
+
+
+@pages.post("/schedules")
+@requires("operator")
+def act_on_ticked() -> ResponseReturnValue:
+    action, names = request.form.get("action", ""), request.form.getlist("name")
+    if action in DONE and names:
+        act(action, names)
+    else:
+        tell("Tick some schedules, then choose what to do with them.", "warning")
+    return redirect(here(), 303)
+
+
+@pages.get("/schedules/<name>")
+@requires("viewer")
+def schedule(name: str) -> str:
+    engine = current_engine()
+    found, records = engine.get_schedule(name), engine.history(name, limit=charts.PLACES).items
+    why = refusal = None
+    if time := request.args.get("why", "").strip():
+        try:
+            why = engine.insight.why(name, time)
+        except KickoffError as error:
+            refusal = error
+    return render_template(
+        "schedule.html",
+        schedule=found,
+        outlook=engine.insight.outlook(name),
+        records=records,
+        outcomes=charts.outcomes(records),
+        durations=charts.durations(records),
+        why=why,
+        refusal=refusal,
+    )
+
+
+@pages.post(f"/schedules/<name>/<any({','.join(DONE)}):action>")
+@requires("operator")
+def act_on_schedule(name: str, action: str) -> ResponseReturnValue:
+    started = act(action, [current_engine().get_schedule(name).name])
+    return go_to("instance", id=started[0].id) if started else go_to("schedule", name=name)
+
+
+@pages.route("/schedules/<name>/backfill", methods=["GET", "POST"])
+@requires("operator")
+def backfill(name: str) -> ResponseReturnValue:
+    """It runs nothing until the operator has seen the count for just the range that is sent."""
+    engine, form = current_engine(), Form(_RANGE)
+    found, slots, counted_range = engine.get_schedule(name), None, ""
+    if form.is_posted:
+        with form.catching():
+            start, end = form["from"] or "", form["to"] or "now"
+            counted_range = f"{start} to {end}"
+            if form.texts.get("_counted") == counted_range:
+                started = engine.backfill(name, start, end)
+                audit("backfill", name)
+                tell(f"Queued {counted(len(started), 'run')} of {name}.")
+                return go_to("schedule", name=name)
+            slots = engine.backfill_slots(name, start, end)
+    return form.render("backfill.html", schedule=found, slots=slots, counted_range=counted_range)
