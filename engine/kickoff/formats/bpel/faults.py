@@ -1,0 +1,60 @@
+"""The names and the data of BPEL's faults.
+
+Data is kept with its type, so that a catch can be chosen by it: `{"messageType" | "element" | "type": name, "value": ...}`.
+"""
+
+from collections.abc import Callable
+
+from kickoff.formats.bpel.names import BPEL_1, BPEL_2, BPELX, local, namespace_of, qname
+from kickoff.formats.bpel.variables import MessageType, Shape
+from kickoff.model.errors import Fault
+from kickoff.model.values import Fields, Json
+from kickoff.model.xml import Element
+
+REMOTE_FAULT = f"{{{BPELX}}}remoteFault"
+
+
+def fault_name(element: Element) -> str:
+    """The standard's faults have bare names, as the engine's own do. No other may pass for one of those."""
+    name = qname(element, "faultName")
+    return local(name) if namespace_of(name) in (BPEL_1, BPEL_2) else foreign_name(name)
+
+
+def foreign_name(name: str) -> str:
+    return f"{{{namespace_of(name)}}}{local(name)}"
+
+
+def typed(type: MessageType | Shape, value: Json) -> Fields:
+    if isinstance(type, MessageType):
+        element = type.parts[part].tag if (part := type.only_element) else None
+        return {"messageType": type.name, "element": element, "value": value, "xml": [*type.elements(value).values()]}
+    kind = {"type": type.type_name} if type.type_name else {"element": type.tag}
+    return {**kind, "value": value, "xml": [type.as_element(value)]}
+
+
+def detail_of(fault: Fault) -> list[str]:
+    """The elements of a SOAP fault's detail."""
+    detail: list[str] = _data_of(fault).get("xml", [])
+    return detail
+
+
+def fit_for(type: MessageType | Shape, may_stand_for: Callable[[str, str], bool]) -> Callable[[Fault], int]:
+    def fit(fault: Fault) -> int:
+        data = _data_of(fault)
+        if isinstance(type, MessageType):
+            return 2 if data.get("messageType") == type.name else 0
+        if type.type_name:
+            return 2 if data.get("type") == type.type_name else 0
+        if not may_stand_for(data.get("element") or "", type.tag):
+            return 0
+        return 1 if "messageType" in data else 2
+
+    return fit
+
+
+def value_as(type: MessageType | Shape) -> Callable[[Fault], Json]:
+    return lambda fault: fault.data["xml"][0] if isinstance(type, Shape) and not type.built_in else fault.data["value"]
+
+
+def _data_of(fault: Fault) -> Fields:
+    return fault.data if isinstance(fault.data, dict) else {}
