@@ -130,3 +130,9 @@ def test_insight(api, timeline):
     assert api.get("/api/counts").json["failing"] == 1
     assert [it["name"] for it in api.get("/api/nodes").json["items"]] == ["test"]
     assert [(it["kind"], it["name"]) for it in api.get("/api/attention").json["items"]] == [("failing", "job")]
+
+
+def test_many_schedules_are_stored_together_or_not_at_all(api):
+    status, detail = refusal(api.post("/api/schedules", json={"a": HOURLY, "b": {"interval": "PT"}}))
+    assert (status, detail.partition(":")[0]) == (400, "b.interval")
+    assert api.post("/api/schedules", json={"a": HOURLY, "b": HOURLY}).json == {"a": "created", "b": "created"}

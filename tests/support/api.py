@@ -21,7 +21,7 @@ def csrf_token(page):
 def log_in(client, name, password=PASSWORD, *, prefix="", **options):
     """Submit the login form, and return the reply."""
     token = csrf_token(client.get(f"{prefix}/login", **options))
-    return client.post(f"{prefix}/login", data={"name": name, "password": password, "csrf_token": token}, **options)
+    return client.post(f"{prefix}/login", data={"username": name, "password": password, "csrf_token": token}, **options)
 
 
 def refusal(reply):

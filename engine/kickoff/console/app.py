@@ -1,15 +1,13 @@
 """The Flask application."""
 
-from importlib import import_module
-from importlib.util import find_spec
-
 from flask import Flask, Response, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
-from kickoff.console import api, health, metrics, security
+from kickoff.console import api, health, metrics, security, soap
 from kickoff.console.api.problems import is_refusal, problem
+from kickoff.console.pages import register as register_pages
 from kickoff.console.site import HOST_AS_SENT, Site
 from kickoff.engine import Engine
 from kickoff.model.errors import quoted
@@ -52,10 +50,9 @@ def create_app(engine: Engine, *, node: Node | None = None, pages: bool = True, 
     health.register(app, engine, node)
     metrics.register(app, engine, node)
     api.register(app)
-    if find_spec("kickoff.console.soap"):
-        app.register_blueprint(import_module("kickoff.console.soap").blueprint)
-    if pages and hasattr(import_module("kickoff.console.pages"), "register"):
-        import_module("kickoff.console.pages").register(app)
+    app.register_blueprint(soap.blueprint)
+    if pages:
+        register_pages(app)
     return app
 
 

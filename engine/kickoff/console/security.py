@@ -30,7 +30,6 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _FOR_PROGRAMS = ("api", "services", "metrics", "healthz", "readyz")
-_READING = ("GET", "HEAD", "OPTIONS")
 _CHALLENGES = (WWWAuthenticate("bearer", {"realm": "Kickoff"}), WWWAuthenticate("basic", {"realm": "Kickoff"}))
 _BROWSER_COOKIE_SECONDS = 365 * 24 * 3600
 
@@ -156,7 +155,8 @@ def _demand(role: Role) -> None:
     if actor is None and is_page():
         here = f"{quote(request.root_path + request.path)}?{request.query_string.decode('latin-1')}".rstrip("?")
         abort(redirect(url_for("pages.login", next=here if request.method == "GET" else None)))
-    if actor is None:
+    # Outside the pages no CSRF token is checked, so there a session is good only for looking.
+    if actor is None or not (is_page() or request.authorization or (role, request.method) == ("viewer", "GET")):
         wrong = "the token or password is wrong, or has been revoked"
         missing = "this needs the header `Authorization: Bearer TOKEN`, or basic authentication"
         raise Unauthorized(wrong if request.authorization else missing, www_authenticate=_CHALLENGES)
@@ -167,15 +167,14 @@ def _demand(role: Role) -> None:
 def _identify() -> Actor | None:
     access, sent = current_engine().access, None if is_page() else request.authorization
     if sent is None:
-        # Outside the pages no CSRF token is checked, so there a session is good only for reading.
-        by_session = (is_page() or request.method in _READING) and current_user.is_authenticated
-        return Actor(current_user.name, current_user.role) if by_session else None
+        return Actor(current_user.name, current_user.role) if current_user.is_authenticated else None
     if sent.type == "bearer":
         return _discreetly(lambda: access.by_token(request.headers["Authorization"].partition(" ")[2].strip()))
     if sent.type != "basic":
         return None
-    # A browser that has once been given a password adds it even to a form that another site submits.
-    if request.origin not in (None, f"{request.scheme}://{request.host}"):
+    # A browser that has once been given a password adds it even to the requests that another site makes.
+    is_foreign = request.origin not in (None, f"{request.scheme}://{request.host}")
+    if is_foreign or request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site"):
         raise Forbidden("basic authentication is not taken from another site's page")
     name, password = sent.username or "", sent.password or ""
     return _attempt(name, lambda: access.by_password(name, password))

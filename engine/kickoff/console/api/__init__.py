@@ -8,7 +8,7 @@ from kickoff.console.api.routes import ROUTES
 from kickoff.console.security import requires
 
 # Each module declares its routes as it is imported.
-_SUBJECTS = ("schedules", "instances", "insight", "access", "openapi")
+_SUBJECTS = ("schedules", "instances", "insight", "definitions", "data_services", "messages", "access", "openapi")
 
 
 def register(app: Flask) -> None:
@@ -17,5 +17,5 @@ def register(app: Flask) -> None:
     blueprint = Blueprint("api", __name__, url_prefix="/api")
     for route in ROUTES:
         view = requires(route.role)(route.answer)
-        blueprint.add_url_rule(route.path, route.function.__name__, view, methods=[route.method], strict_slashes=False)
+        blueprint.add_url_rule(route.path, route.name, view, methods=[route.method], strict_slashes=False)
     app.register_blueprint(blueprint)

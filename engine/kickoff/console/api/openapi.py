@@ -4,16 +4,16 @@ import inspect
 import re
 from functools import cache
 from importlib.metadata import version
-from types import NoneType, UnionType
-from typing import Annotated, Any, Union, get_args, get_origin
+from types import NoneType
+from typing import Annotated, Any, get_args, get_origin
 
 from flask import request
 from pydantic import RootModel, TypeAdapter
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import JsonSchemaMode
 
-from kickoff.console.api.problems import MEDIA_TYPE, Problem
-from kickoff.console.api.routes import ROUTES, Created, Route, route
+from kickoff.console.api.problems import MEDIA_TYPE, ProblemDocument
+from kickoff.console.api.routes import ROUTES, Created, Route, alternatives, route
 from kickoff.engine import Engine
 from kickoff.model.values import Fields
 
@@ -25,11 +25,11 @@ _ERRORS = {
     "404": "Nothing has that name or id.",
     "409": "The present state of things forbids it.",
     "413": "The request is too large.",
-    "422": "What was called ended in a fault.",
-    "429": "Too many failed logins.",
+    "422": "The process answered with a fault.",
+    "429": "Too many failed logins, or calls at once.",
     "503": "Kickoff's database cannot be used.",
 }
-_ERRORS_OF_READING = ("400", "401", "403", "404", "429", "503")
+_ERRORS_FOR_VIEWERS = ("400", "401", "403", "404", "413", "429", "503")
 
 Key = tuple[Any, JsonSchemaMode]
 
@@ -46,7 +46,7 @@ def get_openapi(engine: Engine) -> OpenApi:
 
 @cache
 def _document() -> Fields:
-    keys: set[Key] = {(Problem, "serialization")}
+    keys: set[Key] = {(ProblemDocument, "serialization")}
     for it in ROUTES:
         keys |= {(model, "serialization") for model in _replies(it).values() if model is not NoneType}
         keys |= {(_body(it), "validation")} if "body" in it.hints else set()
@@ -56,7 +56,7 @@ def _document() -> Fields:
     paths: dict[str, Fields] = {}
     for it in ROUTES:
         paths.setdefault("/api" + _VARIABLE.sub(r"{\1}", it.path), {})[it.method.lower()] = _operation(it, schemas)
-    problem = {MEDIA_TYPE: {"schema": schemas[Problem, "serialization"]}}
+    problem = {MEDIA_TYPE: {"schema": schemas[ProblemDocument, "serialization"]}}
     return {
         "openapi": "3.1.0",
         "info": {"title": "Kickoff", "version": version("timer-kickoff")},
@@ -77,10 +77,10 @@ def _operation(it: Route, schemas: dict[Key, Fields]) -> Fields:
         | ({} if model is NoneType else {"content": {"application/json": {"schema": schemas[model, "serialization"]}}})
         for status, model in _replies(it).items()
     }
-    for status in _ERRORS_OF_READING if it.method == "GET" and not it.action else _ERRORS:
+    for status in _ERRORS_FOR_VIEWERS if it.role == "viewer" else _ERRORS:
         responses[status] = {"$ref": f"#/components/responses/{status}"}
     operation = {
-        "operationId": to_camel(it.function.__name__),
+        "operationId": to_camel(it.name),
         "tags": [it.function.__module__.rpartition(".")[2].replace("_", " ")],
         "summary": summary.rstrip("."),
         "description": f"{more} Needs the role {it.role}.".strip(),
@@ -88,7 +88,7 @@ def _operation(it: Route, schemas: dict[Key, Fields]) -> Fields:
         "parameters": _parameters(it),
         "responses": responses,
     }
-    if "body" in it.hints:
+    if "body" in it.hints and it.method != "GET":
         content = {"application/json": {"schema": schemas[_body(it), "validation"]}}
         operation["requestBody"] = {"required": it.needs_body, "content": content}
     return operation
@@ -99,7 +99,7 @@ def _parameters(it: Route) -> list[Fields]:
         {"name": name, "in": "path", "required": True, "schema": {"type": "string", "minLength": 1}}
         for name in _VARIABLE.findall(it.path)
     ]
-    query = it.hints["query"].model_json_schema() if "query" in it.hints else {"properties": {}}
+    query = TypeAdapter(it.hints.get("query", Fields)).json_schema()
     in_query = [
         {
             "name": name,
@@ -109,24 +109,20 @@ def _parameters(it: Route) -> list[Fields]:
             # A query cannot say null; it leaves the parameter out.
             "schema": schema.get("anyOf", [schema])[0],
         }
-        for name, schema in query["properties"].items()
+        for name, schema in query.get("properties", {}).items()
     ]
     return in_path + in_query
 
 
-def _alternatives(hint: Any) -> tuple[Any, ...]:
-    return get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
-
-
 def _body(it: Route) -> Any:
-    hint = _alternatives(it.hints["body"])[0]
+    hint = alternatives(it.hints["body"])[0]
     return get_args(hint)[1] if get_origin(hint) is Annotated else hint
 
 
 def _replies(it: Route) -> dict[str, Any]:
     """The model that goes with each status of success."""
     replies = {}
-    for hint in _alternatives(it.hints["return"]):
+    for hint in alternatives(it.hints["return"]):
         if get_origin(hint) is Created:
             replies["201"] = get_args(hint)[0]
         else:

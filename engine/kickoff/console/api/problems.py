@@ -9,7 +9,7 @@ from werkzeug.exceptions import HTTPException
 from kickoff.console.throttle import Throttled
 from kickoff.model.errors import Conflict, Fault, InvalidInput, KickoffError, NotFound, StoreError
 from kickoff.model.inputs import Model
-from kickoff.model.values import clean
+from kickoff.model.values import Json, clean
 
 log = logging.getLogger("kickoff")
 
@@ -18,7 +18,7 @@ MEDIA_TYPE = "application/problem+json"
 _STATUSES = {NotFound: 404, Conflict: 409, Fault: 422, Throttled: 429, StoreError: 503, KickoffError: 400}
 
 
-class Problem(Model):
+class ProblemDocument(Model):
     type: str = "about:blank"
     title: str
     status: int
@@ -26,6 +26,10 @@ class Problem(Model):
     """The same message as in Python and on the command line."""
     field: str | None = None
     """The path of the input at fault."""
+    fault: str | None = None
+    """The name of the fault that a process answered with."""
+    data: Json = None
+    """That fault's data."""
 
 
 def status_of(error: Exception) -> int:
@@ -50,8 +54,11 @@ def problem(error: Exception) -> Response:
     elif status == 500:
         log.error("%s %r failed", request.method, request.path, exc_info=error)
         detail = "Kickoff has met a fault of its own; the server's log has more"
-    field = clean(error.field) if isinstance(error, InvalidInput) else None
-    document = Problem(title=HTTPStatus(status).phrase, status=status, detail=clean(detail), field=field or None)
+    document = ProblemDocument(title=HTTPStatus(status).phrase, status=status, detail=clean(detail))
+    if isinstance(error, InvalidInput):
+        document.field = clean(error.field) or None
+    elif isinstance(error, Fault):
+        document.fault, document.data = error.name, error.data
     response.data, response.content_type = document.model_dump_json(exclude_none=True), MEDIA_TYPE
     return response
 

@@ -1,8 +1,12 @@
 """A route is declared once. Its validation, role, audit entry and OpenAPI entry all follow from that.
 
-Its function takes the engine and the path's variables. It may also take `query`, annotated with an `Input`, and
-`body`, annotated with an `Input` or, where the engine does the validation, with `Annotated[Fields, ItsModel]`.
-It returns a model, a model in `Created`, or None. Its docstring describes it.
+Its function takes the engine and the path's variables, and its docstring describes it. It may also take:
+
+- `query`: an `Input`, or `Fields` for any parameters.
+- `body`: an `Input`; `Annotated[Fields, ItsModel]` where the engine does the validation; or `Json` for any value.
+  With a default, the body may be left out.
+
+It returns a model, a model in `Created`, or None.
 """
 
 import codecs
@@ -11,7 +15,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from types import UnionType
-from typing import Any, Generic, TypeVar, get_args, get_type_hints
+from typing import Annotated, Any, Generic, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from flask import Response, request
 from pydantic import BaseModel, Field
@@ -20,12 +24,13 @@ from kickoff.console import security
 from kickoff.model.access import Role
 from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.inputs import Input
-from kickoff.model.values import loads
+from kickoff.model.values import Fields, Json, loads
 from kickoff.model.views import Page
 from kickoff.operations import queries
 
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
+Target = Callable[[Any], str]
 
 
 @dataclass(frozen=True)
@@ -49,12 +54,13 @@ class Paging(Input):
 
 @dataclass
 class Route:
+    name: str
     method: str
     path: str
     role: Role
     action: str | None
     """What the audit log calls it."""
-    target: Callable[[Any], str] | None
+    target: Target | None
     """Finds the audit entry's target in what was returned. Without it, the path's variables are the target."""
     function: Callable[..., Any]
 
@@ -64,22 +70,18 @@ class Route:
 
     @cached_property
     def needs_body(self) -> bool:
-        """An empty body stands for {} only where that is harmless, which the function says by a default."""
         body = inspect.signature(self.function).parameters.get("body")
         return body is not None and body.default is body.empty
 
     def answer(self, **variables: str) -> Response:
-        arguments: dict[str, Any] = {**variables}
-        query = _parse_query(self.hints.get("query", Input))
-        if "query" in self.hints:
-            arguments["query"] = query
+        # A route with no query or no body checks them against the empty model, and so refuses what it would ignore.
+        given = {"query": _parse_query(self.hints.get("query", Input))}
         if (text := request.get_data().removeprefix(codecs.BOM_UTF8).rstrip()) or self.needs_body:
-            body = _parse_body(self.hints.get("body", Input), text)
-            if "body" in self.hints:
-                arguments["body"] = body
-        result = self.function(security.current_engine(), **arguments)
-        value = result.value if isinstance(result, Created) else result
+            given["body"] = _parse_body(alternatives(self.hints.get("body", Input))[0], text)
+        arguments = {name: value for name, value in given.items() if name in self.hints}
+        result = self.function(security.current_engine(), **variables, **arguments)
         if self.action:
+            value = result.value if isinstance(result, Created) else result
             security.audit(self.action, self.target(value) if self.target else ".".join(variables.values()))
         return _respond(result)
 
@@ -88,30 +90,39 @@ ROUTES: list[Route] = []
 
 
 def route(
-    method_and_path: str, role: Role, *, audit: str | None = None, target: Callable[[Any], str] | None = None
+    methods_and_path: str, role: Role, *, audit: str | None = None, target: Target | None = None
 ) -> Callable[[Function], Function]:
     def declare(function: Function) -> Function:
-        method, path = method_and_path.split()
-        ROUTES.append(Route(method, path, role, audit, target, function))
+        *methods, path = methods_and_path.split()
+        for method in methods:
+            name = function.__name__ if len(methods) == 1 else f"{function.__name__}_by_{method.lower()}"
+            ROUTES.append(Route(name, method, path, role, audit, target, function))
         return function
 
     return declare
 
 
-def _parse_query(model: type[Input]) -> Input:
-    for name, values in request.args.lists():
-        if len(values) > 1:
+def alternatives(hint: Any) -> tuple[Any, ...]:
+    return get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+
+
+def _parse_query(hint: Any) -> Input | Fields:
+    given = {name: values[0] if len(values) == 1 else values for name, values in request.args.lists()}
+    if hint == Fields:
+        return given
+    for name, value in given.items():
+        if isinstance(value, list):
             raise InvalidInput("is given more than once", name)
-    return model.parse({name: value for name, value in request.args.items() if value or name not in model.model_fields})
+    model: type[Input] = hint
+    return model.parse({name: value for name, value in given.items() if value or name not in model.model_fields})
 
 
-def _parse_body(hint: Any, text: bytes) -> Any:
+def _parse_body(hint: Any, text: bytes) -> Json:
     if not text:
         raise InvalidInput("the request has no body; send a JSON object")
     body = loads(text)
-    model = get_args(hint)[0] if isinstance(hint, UnionType) else hint
-    if isinstance(model, type) and issubclass(model, Input):
-        return model.parse(body)
+    if get_origin(hint) is not Annotated:
+        return body if hint is Json else hint.parse(body)
     if not isinstance(body, dict):
         raise InvalidInput(f"expected a mapping of names to values, not {quoted(body)}")
     return body

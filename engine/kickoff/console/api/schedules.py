@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated
 
 from flask import url_for
-from pydantic import Field
+from pydantic import Field, RootModel
 
 from kickoff.console.api.routes import Created, Paging, route
 from kickoff.engine import Engine
@@ -12,6 +12,7 @@ from kickoff.model.inputs import Input, Line, Model
 from kickoff.model.schedule import Schedule
 from kickoff.model.values import Fields
 from kickoff.model.views import HistoryItem, InstanceDetail, Page, ScheduleView
+from kickoff.operations.schedules import Change
 
 
 class ScheduleFilter(Paging):
@@ -36,6 +37,10 @@ class Range(Input):
     """In ISO 8601. Without an offset, it is read in the schedule's zone."""
     end: str = Field(alias="to")
     """A date alone means that day's end."""
+
+
+class Changes(RootModel[dict[str, Change]]):
+    pass
 
 
 class PastSlots(Model):
@@ -65,6 +70,12 @@ def put_schedule(engine: Engine, name: str, body: Annotated[Fields, Schedule]) -
     """Create a schedule, or replace its fields. If they are unchanged, nothing changes."""
     change, schedule = engine.put_schedule(name, body)
     return Created(schedule, url_for(".get_schedule", name=schedule.name)) if change == "created" else schedule
+
+
+@route("POST /schedules", "admin", audit="schedule", target=lambda changes: ", ".join(changes.root))
+def put_schedules(engine: Engine, body: Annotated[Fields, dict[str, Schedule]]) -> Changes:
+    """Create or replace many schedules, given by name. If any is refused, none is stored."""
+    return Changes(engine.schedule_all(body))
 
 
 @route("PATCH /schedules/<name>", "admin", audit="edit")

@@ -1,0 +1,47 @@
+"""Messages to processes, and their replies."""
+
+import threading
+
+from pydantic import Field
+
+from kickoff.console.api.routes import route
+from kickoff.engine import Engine
+from kickoff.model.inputs import Input, Model
+from kickoff.model.values import Json
+from kickoff.operations.messages import NoReply, Receipt
+
+MAX_WAIT_SECONDS = 30
+MAX_WAITING = 8
+
+# Each caller that waits holds one of the server's threads, which the console needs too.
+_places = threading.BoundedSemaphore(MAX_WAITING)
+
+
+class Patience(Input):
+    wait: float = Field(0, ge=0, le=MAX_WAIT_SECONDS)
+    """How many seconds to wait for it, at most."""
+
+
+class Reply(Model):
+    answered: bool
+    """If false, ask again."""
+    message: Json
+
+
+@route("POST /processes/<process>/messages/<operation>", "operator", audit="send")
+def send_message(engine: Engine, process: str, operation: str, body: Json = None) -> Receipt:
+    """Send the body to a process as a message. It is stored before this returns."""
+    return engine.messages.send(process, operation, body)
+
+
+@route("GET /replies/<ticket>", "operator")
+def get_reply(engine: Engine, ticket: str, query: Patience) -> Reply:
+    """Fetch the reply to a message, by the ticket in its receipt. A fault gives the status 422."""
+    has_place = _places.acquire(blocking=False)
+    try:
+        return Reply(answered=True, message=engine.messages.reply(ticket, timeout=query.wait if has_place else 0))
+    except NoReply:
+        return Reply(answered=False, message=None)
+    finally:
+        if has_place:
+            _places.release()
