@@ -1,54 +1,28 @@
 """Expressions in YAML processes: Jinja, sandboxed, each compiled once to a plain function."""
 
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from secrets import token_hex
 from typing import Any
+from urllib.parse import quote
 
-from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, nodes
+from jinja2 import TemplateError, nodes
 from jinja2.compiler import CodeGenerator, Frame
-from jinja2.exceptions import SecurityError
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from kickoff.expressions import time_filters
+from kickoff.expressions.sandbox import GLOBALS, Missing, bound_statements, filtered, joined, sandbox, settled
 from kickoff.model import secrets
 from kickoff.model.clock import to_iso
 from kickoff.model.errors import Fault, InvalidInput, quoted, within
-from kickoff.model.values import MAX_VALUE_BYTES, Fields, Json, storable
-from kickoff.process.activity import Expression, Variables
+from kickoff.model.values import Fields, Json, map_text, storable
+from kickoff.process.activity import Expression, Overlay, Variables
 
 BUILT_INS: dict[str, Expression] = {
     "now": lambda variables: to_iso(variables.now),
     "began": lambda variables: to_iso(variables.instance.began),
     "instance": lambda variables: {"id": variables.instance.id, "name": variables.instance.name},
 }
-
-
-class _Sandbox(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset({"*", "**"})
-
-    def getattr(self, obj: Any, attribute: str) -> Any:
-        # In JSON data, `order.items` means the field, not the method.
-        if isinstance(obj, dict) and attribute in obj:
-            return obj[attribute]
-        return super().getattr(obj, attribute)
-
-    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
-        if operator == "**":
-            too_large = abs(right) > 1024 or abs(left) > 2**64
-        else:
-            sized, times = (left, right) if isinstance(left, str | list | tuple) else (right, left)
-            too_large = isinstance(sized, str | list | tuple) and len(sized) * times > MAX_VALUE_BYTES
-        if too_large:
-            raise SecurityError(f"the result of {operator} would be too large")
-        return super().call_binop(context, operator, left, right)
-
-
-_sandbox = _Sandbox(undefined=StrictUndefined, keep_trailing_newline=True)
-_GLOBALS = {name: _sandbox.globals[name] for name in ("range", "dict")}
-_sandbox.globals.clear()
-del _sandbox.filters["random"]  # a step that a crash cut off must come out the same again
-_sandbox.filters.update(time_filters.FILTERS)
-_sandbox.tests.update(time_filters.TESTS)
+_URL_PART = "kickoff.url_part"
+sandbox.filters[_URL_PART] = lambda value: quote(str(settled(value)), safe="")
 
 
 def is_template(value: object) -> bool:
@@ -68,7 +42,7 @@ def compile_value(value: Json, *, keep_secrets: bool = False) -> Expression:
         return lambda variables: [item(variables) for item in items]
     if not is_template(value):
         return lambda variables: value
-    return _compile_around_secrets(value) if keep_secrets else compile_template(value, storable)
+    return _compile_around_secrets(value) if keep_secrets else compile_template(value, _storable)
 
 
 def compile_condition(value: Json) -> Expression:
@@ -81,20 +55,24 @@ def compile_condition(value: Json) -> Expression:
 
 def compile_template(source: str, convert: Callable[[Any], Any]) -> Expression:
     """Compile one string. `convert` is given the result, and may refuse it."""
-    tree = _parse(source)
-    names = sorted({name.name for name in tree.find_all(nodes.Name) if name.ctx == "load"} - _GLOBALS.keys())
+    return _compile(source, _parse(source), convert)
+
+
+def compile_url(source: str) -> Expression:
+    """Like `compile_value` with `keep_secrets`, but what is put into the path or the query is percent-encoded."""
+    return _compile_around_secrets(source, _encode_url_parts)
+
+
+def _compile(source: str, tree: nodes.Template, convert: Callable[[Any], Any]) -> Expression:
+    names = sorted({name.name for name in tree.find_all(nodes.Name) if name.ctx == "load"} - GLOBALS.keys())
     readers = [BUILT_INS.get(name) or _reader(name) for name in names]
-    try:
+    with _explained(source):
+        bound_statements(tree)
         function = _function(tree, names)
-    except TemplateSyntaxError as error:
-        raise InvalidInput(f"{quoted(source)}: {error.message}") from None
 
     def evaluate(variables: Variables) -> Any:
         try:
-            result = function(*[read(variables) for read in readers])
-            if isinstance(result, Undefined):
-                result._fail_with_undefined_error()
-            return convert(result)
+            return convert(settled(function(*[read(variables) for read in readers])))
         except Exception as error:
             raise Fault("expressionFailed", f"{quoted(source)}: {error}") from None
 
@@ -105,23 +83,12 @@ def in_order(values: dict[str, Expression]) -> Expression:
     """Evaluate named values in turn, each of which sees the earlier ones."""
 
     def evaluate(variables: Variables) -> Fields:
-        overlay = _Overlay(variables)
+        overlay = Overlay(variables)
         for name, value in values.items():
             overlay.values[name] = value(overlay)
         return overlay.values
 
     return evaluate
-
-
-class _Overlay:
-    def __init__(self, beneath: Variables) -> None:
-        self.beneath = beneath
-        self.now = beneath.now
-        self.instance = beneath.instance
-        self.values: Fields = {}
-
-    def read(self, name: str) -> Json:
-        return self.values[name] if name in self.values else self.beneath.read(name)
 
 
 def _compile_each(entries: Iterable[tuple[str | int, Json]], keep_secrets: bool) -> list[Expression]:
@@ -132,15 +99,37 @@ def _compile_each(entries: Iterable[tuple[str | int, Json]], keep_secrets: bool)
     return compiled
 
 
-def _compile_around_secrets(source: str) -> Expression:
-    pieces = re.split(r"(\$\{env:\w*\})", source)
-    if len(pieces) == 1:
-        return compile_template(source, lambda result: secrets.literal(storable(result)))
-    parts = [
-        compile_value(piece) if place % 2 else compile_template(piece, lambda result: secrets.literal(str(result)))
-        for place, piece in enumerate(pieces)
-    ]
-    return lambda variables: "".join(part(variables) for part in parts)
+def _compile_around_secrets(source: str, change: Callable[[nodes.Template], None] | None = None) -> Expression:
+    # While the template is rendered, a mark that no data can know stands for the opening of each reference.
+    mark = token_hex(16)
+    tree = _parse(source)
+    for text in tree.find_all(nodes.TemplateData):
+        text.data = text.data.replace(secrets.OPENING, mark)
+    if change:
+        change(tree)
+
+    def convert(result: Any) -> Json:
+        return map_text(secrets.literal(_storable(result)), lambda text: text.replace(mark, secrets.OPENING))
+
+    return _compile(source, tree, convert)
+
+
+def _encode_url_parts(tree: nodes.Template) -> None:
+    written = ""
+    for output in tree.find_all(nodes.Output):
+        for place, part in enumerate(output.nodes):
+            if isinstance(part, nodes.TemplateData):
+                written += part.data.replace("://", "")
+            elif {*"/?#"} & {*written} and not (isinstance(part, nodes.Filter) and part.name in ("safe", "urlencode")):
+                output.nodes[place] = filtered(part, _URL_PART)
+
+
+def _storable(result: Any) -> Json:
+    try:
+        return storable(result)
+    except InvalidInput:
+        repr(result)  # if it holds an undefined variable, this names it
+        raise
 
 
 def _reader(name: str) -> Expression:
@@ -148,17 +137,23 @@ def _reader(name: str) -> Expression:
         try:
             return variables.read(name)
         except KeyError:
-            return StrictUndefined(name=name)
+            return Missing(name=name)
 
     return read
 
 
 def _parse(source: str) -> nodes.Template:
+    with _explained(source):
+        return sandbox.parse(source)
+
+
+@contextmanager
+def _explained(source: str) -> Iterator[None]:
     try:
-        return _sandbox.parse(source)
-    except TemplateSyntaxError as error:
+        yield
+    except TemplateError as error:
         raise InvalidInput(f"{quoted(source)}: {error.message}") from None
-    except RecursionError:
+    except (RecursionError, SyntaxError, MemoryError):  # how Python's own compiler gives up
         raise InvalidInput(f"{quoted(source)} is nested too deeply") from None
 
 
@@ -171,24 +166,24 @@ def _sole_expression(tree: nodes.Template) -> nodes.Expr | None:
 
 def _function(tree: nodes.Template, names: list[str]) -> Callable[..., Any]:
     """A function of the variables called `names`."""
-    template = _sandbox.from_string(tree, _GLOBALS)
+    template = sandbox.from_string(tree, GLOBALS)
     expression = _sole_expression(tree)
     if expression is None:
-        return lambda *values: template.render(zip(names, values, strict=True))
+        return lambda *values: joined(template.generate(zip(names, values, strict=True)))
     # Rendering a template costs ten times what the expression does, so Jinja's compiler is asked for the latter alone.
-    generator = CodeGenerator(_sandbox, None, None)
-    frame = Frame(nodes.EvalContext(_sandbox))
-    for name in (*names, *_GLOBALS):
+    generator = CodeGenerator(sandbox, None, None, optimized=False)
+    frame = Frame(nodes.EvalContext(sandbox))
+    for name in (*names, *GLOBALS):
         frame.symbols.declare_parameter(name)
     generator.pull_dependencies([nodes.Output([expression])])
     generator.writeline(f"function = lambda {', '.join(map(frame.symbols.ref, names))}: ")
     generator.visit(expression, frame)
     namespace: dict[str, Any] = {
         **template.root_render_func.__globals__,
-        **{frame.symbols.ref(name): value for name, value in _GLOBALS.items()},
+        **{frame.symbols.ref(name): value for name, value in GLOBALS.items()},
         "context": template.new_context(),
-        "undefined": StrictUndefined,
-        "cond_expr_undefined": StrictUndefined,
+        "undefined": Missing,
+        "cond_expr_undefined": Missing,
     }
     exec(generator.stream.getvalue(), namespace)  # type: ignore[attr-defined]
     function: Callable[..., Any] = namespace["function"]

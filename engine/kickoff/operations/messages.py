@@ -46,11 +46,8 @@ class Messages:
         _check_timeout(patience or 0)
         catalog, ticket = self._core.catalog, secrets.token_hex(16)
         catalog.refresh()
-        receiver = catalog.newest(process).process
         with within("message"):
             message = storable(message)
-            if operation in receiver.operations:
-                message = receiver.read_message(operation, message)
         life = None if patience is None else int(patience * SECOND)
         sent = self._core.write(
             lambda tx, now: PostOffice(tx, catalog, now).send(process, operation, message, ticket, life)

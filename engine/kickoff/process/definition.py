@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from kickoff.model.values import Fields, Json
+from kickoff.model.values import Fields
 from kickoff.process.activity import Activity, Expression, in_reading_order
 from kickoff.process.inbound import Operation, operations_of
 
@@ -32,8 +32,6 @@ class Process:
     """True if it takes a schedule's fields. Its input is then `schedule`, `slot` and `runs`."""
     output: Expression | None = None
     description: str = ""
-    read_message: Callable[[str, Json], Json] = lambda operation, given: given
-    """Turns what a sender outside the engine gave for an operation into its message, or raises `InvalidInput`."""
     activities: list[Activity] = field(init=False)
     reinstantiates: bool = field(init=False)
     operations: dict[str, Operation] = field(init=False)

@@ -1,5 +1,7 @@
 """One scope for each of many items, in sequence or in parallel."""
 
+from collections.abc import Collection
+
 from kickoff.model.errors import Fault
 from kickoff.model.values import Fields
 from kickoff.process.activity import Activity, Expression, Parts
@@ -26,12 +28,14 @@ class ForEach(Activity):
         enough: Expression | None = None,
         successful_only: bool = False,
         collect: tuple[str, Expression] | None = None,
+        own_variables: Collection[str] = (),
     ) -> None:
         """`items` gives a list, or a `range` with step 1. Each is the value of `variable` in one run of `body`.
 
         `parallel` may be the most branches to have open. `enough` gives the completion condition: how many branches
         must end, or with `successful_only` end without a handled fault. `collect` names a variable that takes a
-        list, and gives each branch's entry in it from the variables that the branch ends with.
+        list, and gives each branch's entry in it from the variables that the branch ends with. Each branch has
+        its `own_variables`, which begin as None.
         """
         self.variable = self.summary = variable
         self.items = items
@@ -40,6 +44,7 @@ class ForEach(Activity):
         self.enough = enough
         self.successful_only = successful_only
         self.collect = collect
+        self.own_variables = dict.fromkeys(own_variables)
 
     def parts(self) -> Parts:
         return [("do", self.body)]
@@ -99,7 +104,8 @@ class ForEach(Activity):
             run.turns.parked.append(frame.id)
             return
         for place in range(data["opened"], data["opened"] + min(wanted, _HANDFUL)):
-            variables = {self.variable: data["items"][place] if "items" in data else data["first"] + place}
+            item = data["items"][place] if "items" in data else data["first"] + place
+            variables = {**self.own_variables, self.variable: item}
             if self.width != 1 and run.state.conversation:
                 variables[exchange_variable()] = None
             run.begin(self.body, frame, variables)

@@ -39,6 +39,8 @@ class Inbound:
     """The message exchange that pairs it with its reply."""
     replies: bool = False
     """True if the operation is request-response."""
+    accept: Callable[[Json], Json] | None = None
+    """Turns what a sender gave into the message, or raises `InvalidInput`. A message is left as it is."""
 
 
 def start_input(operation: str, message: Json) -> Fields:
@@ -63,6 +65,7 @@ class Operation:
     process: str
     name: str
     replies: bool = False
+    accept: Callable[[Json], Json] | None = None
     starts: list[Inbound] = field(default_factory=list)
     later: list[Inbound] = field(default_factory=list)
     """Those that can take a message when the instance exists already."""
@@ -101,6 +104,7 @@ def operations_of(process: str, activities: Sequence[Activity]) -> dict[str, Ope
         for inbound in activity.inbounds:
             operation = operations.setdefault(inbound.operation, Operation(process, inbound.operation))
             operation.replies |= inbound.replies
+            operation.accept = operation.accept or inbound.accept
             if activity.creates:
                 operation.starts.append(inbound)
             if has_several_starts or not activity.creates:

@@ -185,7 +185,7 @@ class Loop:
         self._unconfirmed = None
         self._see(exchange.outlook)
         self.holdings.saved(exchange.commit, may_dispatch=not self.is_draining)
-        self.tally.add(exchange.commit._records)
+        self.tally.add(exchange.commit.records)
         for warning in exchange.commit.blocked:
             log.warning("%s", warning)
         self.is_stale |= any(row.has_mail for row in exchange.commit.kept.values())

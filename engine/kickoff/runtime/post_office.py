@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from kickoff.model.clock import HOUR, Instant
 from kickoff.model.context import Identity
-from kickoff.model.errors import Conflict, Fault, InvalidInput, NotFound, quoted, suggestion
+from kickoff.model.errors import Conflict, Fault, InvalidInput, NotFound, quoted, suggestion, within
 from kickoff.model.values import Fields, Json
 from kickoff.process.inbound import Operation, start_input
 from kickoff.process.interpreter import create
@@ -51,9 +51,12 @@ class PostOffice:
         life: int | None = None,
         parent: int | None = None,
     ) -> Sent:
-        """`life` is for how long a request is kept. An abort of `parent` reaches an instance that the message starts."""
+        """`life` is how long a request is kept. An abort of `parent` reaches an instance that it starts."""
         versions = self._versions(process, operation)
         will_reply = versions[0].replies
+        if versions[0].accept:
+            with within("message"):
+                message = versions[0].accept(message)
         envelope = {
             "process": process,
             "operation": operation,
