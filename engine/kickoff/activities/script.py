@@ -14,7 +14,7 @@ _ENTRY_POINTS = ("run", "execute", "main")
 
 def run(context: Context) -> Any:
     """Run the script as it is on disk now, with the globals `context` and `database`."""
-    path = context.input.pop("script")
+    path = context.input.pop("$script")
     try:
         tree = ast.parse(Path(path).read_bytes(), path)
     except OSError as error:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, get_args
 
 import click
@@ -10,6 +11,7 @@ from kickoff.cli.common import audit, command, db_option, emit, json_option, ope
 from kickoff.model.clock import Clock
 from kickoff.model.definition import DefinitionKind
 from kickoff.model.deployment import Problem, Report
+from kickoff.model.errors import NotFound
 
 if TYPE_CHECKING:
     from kickoff.engine import Engine
@@ -36,7 +38,12 @@ def check(paths: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def deploy(paths: tuple[str, ...], dry_run: bool, db: str, as_json: bool) -> None:
     """Store definition files and folders. Schedules that are gone from them are paused."""
-    engine = open_engine(db, create=not dry_run)
+    try:
+        engine = open_engine(db, create=not dry_run)
+    except NotFound:
+        # There is no database yet, and a dry run must leave none behind.
+        scratch = click.get_current_context().with_resource(TemporaryDirectory())
+        engine = open_engine(f"sqlite:///{scratch}/kickoff.db", create=True)
     report = engine.definitions.deploy(paths, dry_run=dry_run)
     changed = [it for it in report.definitions if it.change != "unchanged"]
     if changed and not dry_run:

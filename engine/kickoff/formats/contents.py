@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 from kickoff.model.definition import Reading
 from kickoff.model.errors import InvalidInput
 from kickoff.model.errors import Path as FieldPath
 from kickoff.model.values import Fields
+from kickoff.model.xml import Element
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
 
@@ -57,6 +59,15 @@ class Contents(Reading):
     def warn(self, cause: str, *path: str | int, line: int | None = None) -> None:
         self.warnings.append(InvalidInput(cause, *path, line=line))
 
+    def make_unrunnable(self, name: str, reason: str) -> None:
+        """The job is still scheduled, so that it shows, but its runs can only say what is lacking."""
+        self.warn(f"its runs will fault: {reason}", "schedules", name)
+        self.schedules[name] |= {
+            "process": None,
+            "task": "kickoff.activities.unrunnable:fault",
+            "input": {"reason": reason},
+        }
+
 
 def read_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
@@ -66,6 +77,5 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
-def unrunnable(reason: str) -> Fields:
-    """The action of a job that is scheduled, so that it shows, but whose runs can only say what is lacking."""
-    return {"task": "kickoff.activities.unrunnable:fault", "input": {"reason": reason}}
+def source_line(element: Element) -> int:
+    return cast(int, element.sourceline)

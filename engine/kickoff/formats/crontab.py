@@ -7,6 +7,7 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator
 from hashlib import sha256
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,10 @@ from kickoff.formats.contents import Contents, read_bytes
 from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.secrets import OPENING, literal
 from kickoff.model.values import Fields
+from kickoff.timing.moments import find_zone
+
+MAX_JOBS = 10_000
+MAX_VARIABLES_LENGTH = 16_000
 
 _VARIABLE = re.compile(r"""(?:export\s+)?(['"]?)([A-Za-z_]\w*)\1\s*=\s*(.*)""")
 _JOB = re.compile(r"(@\S+|(?:\S+\s+){4}\S+)\s+(.+)")
@@ -24,7 +29,6 @@ _NOT_THE_PROGRAM = re.compile(
     r"cd|test|nice|ionice|env|flock|timeout|(ba|z)?sh|python[\d.]*|php|perl|ruby|node|\W.*|\d+"
 )
 _DEFAULT_SHELL = "/bin/sh"
-MAX_VARIABLES_LENGTH = 16_000
 
 
 class _Job(NamedTuple):
@@ -38,10 +42,12 @@ class _Job(NamedTuple):
 def read_crontab(path: Path) -> Contents:
     content, contents = read_bytes(path), Contents()
     try:
-        jobs = [*_jobs(content.decode("utf-8-sig"), contents)]
+        jobs = [*islice(_jobs(content.decode("utf-8-sig"), contents), MAX_JOBS + 1)]
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InvalidInput("this line is not UTF-8; save the file as UTF-8", line=line) from None
+    if len(jobs) > MAX_JOBS:
+        raise InvalidInput(f"a crontab may hold {MAX_JOBS:,} jobs at most; split it", line=jobs[-1].line)
     has_users = path.parent.name == "cron.d" or any(re.match(r"root\s+[^-\s]", job.command) for job in jobs)
     repeats = Counter[str]()
     for job in jobs:
@@ -81,6 +87,11 @@ def _check_variable(name: str, value: str, line: int) -> str | None:
     """What its author should know about a variable."""
     if name == "RANDOM_DELAY" and not re.fullmatch(r"[0-9]{0,6}", value):
         raise InvalidInput(f"{quoted(value)} should be a number of minutes", name, line=line)
+    if name == "CRON_TZ" and value:
+        try:
+            find_zone(value)
+        except InvalidInput as error:
+            raise InvalidInput(error.cause, name, line=line) from None
     if name == "MAILTO" and value:
         local = ", and only to addresses with an @" if len(_recipients(value)) <= value.count(",") else ""
         return f"output is kept in the history; mail is sent only when a job starts failing or recovers{local}"

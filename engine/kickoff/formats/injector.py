@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from urllib.parse import quote, urlencode
 
-from kickoff.formats.contents import Contents, unrunnable
+from kickoff.formats.contents import Contents
 from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.secrets import OPENING
 from kickoff.model.values import Fields
 from kickoff.model.xml import local_name, parse_xml
+from kickoff.process.definition import Process
+from kickoff.process.inbound import start_input
 
 MESSAGE_INJECTOR = "org.apache.synapse.startup.tasks.MessageInjector"
 XML = "$xml"
@@ -33,19 +35,42 @@ def add_injection(contents: Contents, name: str, properties: Fields) -> None:
 
     message = properties.pop("message", None)
     values = {property: value.strip() for property, value in properties.items() if isinstance(value, str)}
-    for property in properties.keys() - values.keys():
+    for property in sorted(properties.keys() - values.keys()):
         warn(property, f"the property {property} is ignored, since it is XML and not a value")
     try:
         action, offered = _action(values, _xml(message), warn)
     except _Lacking as lack:
-        warn("", f"its runs will fault: {lack}")
-        action, offered = unrunnable(str(lack)), None
-    else:
-        for property in values:
-            warn(property, f"the property {property} has no effect here")
+        contents.make_unrunnable(name, str(lack))
+        return
+    for property in values:
+        warn(property, f"the property {property} has no effect here")
     contents.schedules[name] |= action
     if offered:
         contents.injections[name] = offered
+
+
+def hand_over(contents: Contents, name: str, offered: Fields, process: Process | None) -> None:
+    """Give a schedule as much of what it has to offer as its process, if that is known, can take."""
+    fields, refusal = contents.schedules[name], None
+    if process is None:
+        fields["input"] = {"message": offered["message"]}
+        return
+    starts = [inbound for operation in process.operations.values() for inbound in operation.starts]
+    for start in starts:  # in BPEL, the XML is the one part of a message that starts the process
+        try:
+            if start.accept:
+                fields["input"] = start_input(start.operation, start.accept(offered["message"]))
+                return
+        except InvalidInput as error:
+            refusal = refusal or error
+    inputs = [parameter.name for parameter in process.parameters]
+    if refusal and "message" not in inputs:
+        contents.make_unrunnable(name, f"the process {process.name} cannot receive its message: {refusal}")
+        return
+    taken = {field: value for field, value in offered.items() if field in inputs or (starts and not inputs)}
+    fields["input"] = taken or None
+    if unused := [field for field in offered if field not in taken]:
+        contents.warn(f"the process {process.name} has no input for: {', '.join(unused)}", "schedules", name)
 
 
 def _xml(message: Fields | str | None) -> str | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from kickoff.formats.contents import Contents, read_bytes
+from kickoff.formats.contents import Contents, read_bytes, source_line
 from kickoff.formats.folder import CSCONFIG
 from kickoff.model.errors import InvalidInput, quoted, within
 from kickoff.model.inputs import Input, Line, check_name
@@ -84,7 +84,7 @@ def _complete(contents: Contents, name: str, database: str, designs: list[Path])
     path = next(filter(Path.is_file, candidates), candidates[-1])
     if not path.is_file():
         contents.warn(f"its runs will fault until there is a script {path}", "schedules", name)
-    fields["task"], fields["input"]["script"] = "kickoff.activities.script:run", str(path)
+    fields["task"], fields["input"]["$script"] = "kickoff.activities.script:run", str(path)
 
 
 def _script_path(resource: str) -> str:
@@ -99,15 +99,15 @@ def _script_path(resource: str) -> str:
 def _jobs_in(path: Path, contents: Contents) -> dict[str, Fields]:
     root, jobs = parse_xml(read_bytes(path), file=str(path)), {}
     if not local_name(root).endswith("CSConfig"):
-        raise InvalidInput(f"expected a CSConfig, not <{local_name(root)}>", file=str(path), line=root.sourceline)
+        raise InvalidInput(f"expected a CSConfig, not <{local_name(root)}>", file=str(path), line=source_line(root))
     for element in root.iterfind("{*}jobDefinitions/*"):
         try:
             name, fields, warnings = _job(element)
         except InvalidInput as error:
-            raise InvalidInput(error.cause, *error.path, file=str(path), line=element.sourceline) from None
+            raise InvalidInput(str(error), file=str(path), line=source_line(element)) from None
         if name in jobs:
             warnings.append(f"the job {name} is defined twice; the last counts")
-        contents.warnings += [InvalidInput(cause, file=str(path), line=element.sourceline) for cause in warnings]
+        contents.warnings += [InvalidInput(cause, file=str(path), line=source_line(element)) for cause in warnings]
         if fields:
             jobs[name] = fields
     return jobs

@@ -5,7 +5,7 @@ from fnmatch import translate
 from pathlib import Path
 from pkgutil import resolve_name
 
-from kickoff.formats.contents import Contents, NotADefinition, read_bytes
+from kickoff.formats.contents import Contents, NotADefinition, read_bytes, source_line
 from kickoff.model.definition import Reading
 from kickoff.model.errors import InvalidInput
 from kickoff.model.xml import local_name, parse_xml
@@ -19,7 +19,6 @@ READERS: dict[str, str | None] = {
     "*.bpel": "bpel.reader:read_bpel",
     **dict.fromkeys(("*.py", "*.wsdl", "*.xsd", "*.xsl", "*.xslt", "bpel.xml", "deploy.xml")),
     "*.xml": "readers:read_xml",
-    "*.crontab": "crontab:read_crontab",
     "*.cron": "crontab:read_crontab",
     "*crontab": "crontab:read_crontab",
     "*crontab.txt": "crontab:read_crontab",
@@ -29,8 +28,6 @@ XML_READERS: dict[str, str | None] = {
     "task": "synapse:read_synapse",
     "definitions": "synapse:read_synapse",
     "CSConfig": "openwga:read_csconfig",
-    "data": "dbs:read_dbs",
-    "process": "bpel.reader:read_bpel",
     **dict.fromkeys(("schema", "stylesheet")),
 }
 
@@ -61,7 +58,7 @@ def read_xml(path: Path) -> Reading:
     root = parse_xml(read_bytes(path))
     name = local_name(root).rpartition(".")[2]
     if name not in XML_READERS:
-        raise NotADefinition(f"<{local_name(root)}> is not something that Kickoff runs", line=root.sourceline)
+        raise NotADefinition(f"<{local_name(root)}> is not something that Kickoff runs", line=source_line(root))
     return _read(None if root.tag == _WSDL else XML_READERS[name], path)
 
 

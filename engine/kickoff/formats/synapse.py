@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lxml import etree
 
-from kickoff.formats.contents import Contents, NotKnownHere, read_bytes
+from kickoff.formats.contents import Contents, NotKnownHere, read_bytes, source_line
 from kickoff.formats.injector import MESSAGE_INJECTOR, XML, add_injection
 from kickoff.model.errors import InvalidInput, quoted, suggestion
 from kickoff.model.values import Fields
@@ -27,7 +27,7 @@ def read_synapse(path: Path) -> Contents:
         else:
             name = f" {quoted(element.get('name'))}" if element.get("name") else ""
             cause = f"<{local_name(element)}>{name} is not run; only the tasks are taken from this file"
-            contents.warn(cause, line=element.sourceline)
+            contents.warn(cause, line=source_line(element))
     return contents
 
 
@@ -41,7 +41,7 @@ class _Task:
     def read(self) -> None:
         task, contents, name = self._element, self._contents, self._name
         if not name:
-            raise InvalidInput("a <task> needs a name attribute", line=task.sourceline)
+            raise InvalidInput("a <task> needs a name attribute", line=source_line(task))
         self._name_others(task, _TASK_ATTRIBUTES)
         children: dict[str, list[Element]] = {kind: [] for kind in _CHILDREN}
         for child in task:
@@ -58,7 +58,7 @@ class _Task:
             "description": descriptions and descriptions[0],
         }
         fields |= {field: value for field, value in labels.items() if value}
-        contents.add_schedule(name, fields, task.sourceline)
+        contents.add_schedule(name, fields, source_line(task))
         properties = self._properties(children["property"])
         java_class = task.get("class", "").strip() or MESSAGE_INJECTOR
         if java_class == MESSAGE_INJECTOR:
@@ -70,7 +70,7 @@ class _Task:
     def _timing(self, trigger: Element) -> Fields:
         self._name_others(trigger, _TRIGGER_ATTRIBUTES)
         for field in ("interval", "count", "cron"):
-            self._contents.lines[*self._path, field] = trigger.sourceline or 0
+            self._contents.lines[*self._path, field] = source_line(trigger)
         cron, once = self._setting(trigger, "cron"), self._setting(trigger, "once")
         count, interval = self._whole_number(trigger, "count"), self._whole_number(trigger, "interval")
         if once not in ("", "true", "false"):
@@ -123,7 +123,7 @@ class _Task:
                 properties[name] = {XML: etree.tostring(element[0], encoding="unicode", with_tail=False)}
             else:
                 self._warn(element, f"the property {name} is not set: it has no value attribute and holds no element")
-            self._contents.lines[*self._path, "input", name] = element.sourceline or 0
+            self._contents.lines[*self._path, "input", name] = source_line(element)
         return properties
 
     def _setting(self, element: Element, attribute: str) -> str:
@@ -133,7 +133,7 @@ class _Task:
             return text
         if not os.environ.get(variable, "").strip():
             cause = f"{attribute} needs the environment variable {variable}, which is not set here"
-            raise NotKnownHere(cause, *self._path, line=element.sourceline)
+            raise NotKnownHere(cause, *self._path, line=source_line(element))
         return os.environ[variable].strip()
 
     def _variable(self, element: Element, text: str) -> str | None:
@@ -158,7 +158,7 @@ class _Task:
         self._warn(element, f"{what} is ignored{hint}")
 
     def _warn(self, element: Element, cause: str) -> None:
-        self._contents.warn(cause, *self._path, line=element.sourceline)
+        self._contents.warn(cause, *self._path, line=source_line(element))
 
     def _error(self, element: Element, cause: str) -> InvalidInput:
-        return InvalidInput(cause, *self._path, line=element.sourceline)
+        return InvalidInput(cause, *self._path, line=source_line(element))

@@ -37,6 +37,8 @@ def read_yaml(path: Path) -> Contents:
             contents.documents += reading.documents
             contents.warnings += reading.warnings
     except InvalidInput as error:
+        if error.file not in (None, str(path)):  # the fault lies in a design's own file
+            error.path = ()
         error.line = error.line or contents.line_of(error.path)
         raise
     return contents

@@ -24,7 +24,10 @@ _TEXT_FIELDS = {
     *("url", "method", "headers", "task", "operation", "process", "command", "env", "stdin", "cwd", "mail", "celery"),
     *("sql", "user", "password", "source", "pattern", "subject", "design", "overlay", "script"),
 }
-_DATA_FIELDS = {"input", "body", "assign", "reinstantiate", "default", "data", "variables", "output"}
+_DATA_FIELDS = {
+    *("input", "body", "args", "default", "result"),
+    *("assign", "variables", "reinstantiate", "data", "output", "match", "in", "collect"),
+}
 _NAMES_FOLLOW = {"inputs", "operations", "parameters", "jobs", "faultHandlers"}
 _Kind = Literal["fields", "names", "text", "data"]
 
@@ -32,6 +35,7 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 _BOOLEANS = {spelling: word == "true" for word in ("true", "false") for spelling in (word, word.title(), word.upper())}
 # A leading zero, as in 0755 or a postcode, is no number. Nor is one that JSON cannot hold.
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+_STRAY_NO_BREAK_SPACE = re.compile(rb"(?:^ *|[:-])\xc2\xa0", re.MULTILINE)
 _TAGS = (None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")))
 
 
@@ -106,6 +110,10 @@ def _malformed(error: yaml.MarkedYAMLError, content: bytes) -> InvalidInput:
     text = b"".join(content.splitlines()[line - 1 : line])
     if b"\t" in text[: len(text) - len(text.lstrip())]:
         cause = "a tab indents this line; YAML takes only spaces"
+    elif text.startswith(b"```"):
+        cause = "remove the Markdown fence"
+    elif (space := _STRAY_NO_BREAK_SPACE.search(content)) and (at := content.count(b"\n", 0, space.end()) + 1) <= line:
+        line, cause = at, "a no-break space stands where a plain one is needed"
     elif re.search(rb": +[*@%`]|: .*: |\$?\{[{e]", text):
         cause = f"{cause}; put the value in quotes"
     return InvalidInput(f"malformed YAML: {cause}", line=line)
@@ -157,6 +165,8 @@ def _entries(items: list[_Node]) -> dict[str, tuple[int, _Node]]:
     for key, node in zip(items[::2], items[1::2], strict=True):
         if not isinstance(key.content, str):
             raise InvalidInput("a key must be text; a value that begins with {{ needs quotes", line=key.line)
+        if key.content.startswith("\N{NO-BREAK SPACE}"):
+            raise InvalidInput("a no-break space indents this line; YAML takes only plain spaces", line=key.line)
         if key.content == "<<" and key.is_plain:
             for other in node.content if isinstance(node.content, list) else [node]:
                 if not isinstance(other.content, dict):
@@ -175,14 +185,12 @@ def _value(node: _Node, path: Path, kind: _Kind, lines: dict[Path, int]) -> Json
         return _scalar(content) if node.is_plain and kind != "text" else content
     _check_depth(len(path), node.line)  # again, since aliases may pile up
     if isinstance(content, list):
-        if kind != "data":
-            lines.update({(*path, place): item.line for place, item in enumerate(content)})
+        lines.update({(*path, place): it.line for place, it in enumerate(content) if it.line != lines.get(path)})
         return [_value(item, (*path, place), kind, lines) for place, item in enumerate(content)]
     mapping = {}
     for key, (line, item) in content.items():
         inner = (*path, key)
-        if kind != "data":
-            lines[inner] = line
+        lines[inner] = line
         # `cwd: ~` is the home folder.
         is_null = kind != "text" and item.is_plain and item.content in _NULLS and (key, item.content) != ("cwd", "~")
         mapping[key] = None if is_null else _value(item, inner, _kind_below(kind, key, not path), lines)

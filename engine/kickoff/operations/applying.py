@@ -10,8 +10,7 @@ from kickoff.model.clock import Instant
 from kickoff.model.deployment import Change, Defined, Report
 from kickoff.operations import control, deploying, schedules
 from kickoff.operations.core import Core
-from kickoff.operations.linking import Links
-from kickoff.operations.loading import Key, Loaded, Paths, load
+from kickoff.operations.loading import Key, Loaded, Paths, Stored, load
 from kickoff.operations.schedules import Checked
 from kickoff.store import chains, definitions, files
 from kickoff.store.chains import Chain
@@ -35,8 +34,8 @@ class Plan:
                 ("schedule", name): it for name, it in files.sources_of_schedules(tx).items()
             }
         self._owners |= {key: version.source for key, version in self._versions.items() if version.source}
-        links = Links(self._versions, lambda name: core.catalog.newest(name).process)
-        self.loaded = load(paths, core.clock.now(), self._owners, links, unsettled)
+        stored = Stored(self._versions.keys(), self._owners, lambda name: core.catalog.newest(name).process)
+        self.loaded = load(paths, core.clock.now(), stored, unsettled)
         absent = _absent(self.loaded, self._owners)
         names = {name for file in self.loaded.good for kind, name in file.names() if kind == "schedule"}
         with core.database.reading() as tx:

@@ -6,7 +6,7 @@ from typing import get_args
 
 from kickoff.formats.yaml_text import dump_yaml
 from kickoff.model.clock import to_datetime
-from kickoff.model.definition import TIMER_KICKOFF, DefinitionKind
+from kickoff.model.definition import TIMER_KICKOFF, DefinitionKind, Document
 from kickoff.model.deployment import DefinitionDetail, DefinitionView, Problem, Report
 from kickoff.model.errors import InvalidInput, NotFound, quoted
 from kickoff.operations.applying import Plan
@@ -49,8 +49,7 @@ class Definitions:
         document = self._core.catalog.document(found.id)
         with self._core.database.reading() as tx:
             versions = [_view(it) for it in definitions.versions(tx, kind, name) if it.digest]
-        text = dump_yaml(document.body)
-        return DefinitionDetail(**dict(_view(found)), format=document.format, text=text, versions=versions)
+        return DefinitionDetail(**dict(_view(found)), format=document.format, text=_text(document), versions=versions)
 
     def process(self, name: str, version: int | None = None) -> Process:
         return self._core.catalog.deployed(self._find("process", name, version).id).process
@@ -80,6 +79,13 @@ def _checked(kind: DefinitionKind) -> DefinitionKind:
     if kind not in get_args(DefinitionKind):
         raise InvalidInput(f"{quoted(kind)} should be one of {', '.join(get_args(DefinitionKind))}", "kind")
     return kind
+
+
+def _text(document: Document) -> str:
+    """From what is stored, never from the file, which may hold a password."""
+    if document.format == "bpel":
+        return str(document.body["process"])
+    return dump_yaml({"processes": {document.name: document.body}} if document.kind == "process" else document.body)
 
 
 def _view(it: Version) -> DefinitionView:

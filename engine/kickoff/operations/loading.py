@@ -3,7 +3,7 @@
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -20,6 +20,7 @@ from kickoff.operations import schedules
 from kickoff.operations.deploying import check_document
 from kickoff.operations.linking import Links
 from kickoff.operations.schedules import Checked
+from kickoff.process.definition import Process
 
 log = logging.getLogger("kickoff")
 
@@ -27,6 +28,16 @@ MAX_PROBLEMS_PER_FILE = 20
 
 Key = tuple[Kind, str]
 Paths = Iterable[str | os.PathLike[str]]
+
+
+@dataclass
+class Stored:
+    """What the database has already."""
+
+    documents: Collection[Key] = ()
+    owners: Mapping[Key, str] = field(default_factory=dict)
+    """The file that each definition came from."""
+    process: Callable[[str], Process] | None = None
 
 
 @dataclass
@@ -93,14 +104,13 @@ class Loaded:
 
     def report(self, definitions: list[Defined]) -> Report:
         errors = (problem for file in self.files for problem in file.problems(file.errors))
-        warnings = [problem for file in self.good for problem in file.problems(file.contents.warnings)]
-        # Files that use a broken one repeat its error.
-        return Report(definitions=definitions, errors=[*{str(it): it for it in errors}.values()], warnings=warnings)
+        warnings = (problem for file in self.good for problem in file.problems(file.contents.warnings))
+        return Report(definitions=definitions, errors=_distinct(errors), warnings=_distinct(warnings))
 
 
 def check(paths: Paths, now: Instant) -> Report:
     """Whether the files could be deployed to an empty database."""
-    loaded = load(paths, now, {}, Links())
+    loaded = load(paths, now)
     for file in loaded.files:
         if file.errors and isinstance(file.errors[0], NotKnownHere):
             file.contents.warnings.append(file.errors.pop())
@@ -109,30 +119,34 @@ def check(paths: Paths, now: Instant) -> Report:
     )
 
 
-def load(
-    paths: Paths, now: Instant, owners: Mapping[Key, str], links: Links, unsettled: Collection[str] = ()
-) -> Loaded:
-    """`owners` gives the file that each stored definition came from."""
-    roots = [absolute(path) for path in paths]
+def load(paths: Paths, now: Instant, stored: Stored | None = None, unsettled: Collection[str] = ()) -> Loaded:
+    roots, stored = [absolute(path) for path in paths], stored or Stored()
+    links = Links(roots, stored.documents, stored.process)
     loaded = Loaded(roots, _read_all(roots, unsettled), unsettled)
     for file in loaded.good:
         with file.noting_errors():
-            links.add_classes(file.path, file.contents)
+            links.add_file(file.path, file.contents)
         for document in file.contents.documents:
             with file.noting_errors(SECTIONS[document.kind], document.name):
                 _take_document(file, document, links)
     for file in loaded.good:
-        loaded.unmapped |= links.complete(file.path, file.contents)
+        with file.noting_errors():
+            loaded.unmapped |= links.complete(file.path, file.contents)
         for name, fields in file.contents.schedules.items():
             with file.noting_errors("schedules", name):
                 file.schedules.append(schedules.check(name, fields, now, file.path))
                 links.look_for_target(file.contents, file.schedules[-1])
-    _refuse_repeated_names(loaded.good, owners)
+    _refuse_repeated_names(loaded.good, stored.owners)
     return loaded
 
 
 def absolute(path: str | os.PathLike[str]) -> str:
     return os.path.abspath(path)  # noqa: PTH100, since links must stay as they are
+
+
+def _distinct(problems: Iterable[Problem]) -> list[Problem]:
+    """A file repeats the problems of those that it uses."""
+    return [*{str(problem): problem for problem in problems}.values()]
 
 
 def _read_all(roots: list[str], unsettled: Collection[str]) -> list[File]:

@@ -50,7 +50,7 @@ def versions(tx: Transaction, kind: DefinitionKind, name: str, limit: int = 100)
 
 def numbered(tx: Transaction, kind: DefinitionKind, name: str, version: int) -> Version | None:
     row = tx.execute(_VERSIONS.filter_by(kind=kind, name=name, version=version)).first()
-    return row and Version(*row)
+    return Version(*row) if row else None
 
 
 def current(tx: Transaction, kind: DefinitionKind | None = None) -> list[Version]:
@@ -74,7 +74,7 @@ def add(tx: Transaction, document: Document, now: Instant) -> bool:
 
 
 def add_all(tx: Transaction, documents: Sequence[Document], now: Instant) -> list[bool]:
-    """Store a new version of each, unless the newest is the same. The caller holds `lock`."""
+    """Store a new version of each, unless the newest is the same or has only moved. The caller holds `lock`."""
     added = []
     for start in range(0, len(documents), _CHUNK):
         chunk, rows = documents[start : start + _CHUNK], []
@@ -82,10 +82,12 @@ def add_all(tx: Transaction, documents: Sequence[Document], now: Instant) -> lis
         for document in chunk:
             content = {"digest": digest(document), "format": document.format, "source": document.source}
             newest = stored.get((document.kind, document.name))
-            added.append(not newest or (newest.digest, newest.source) != (content["digest"], document.source))
+            added.append(not newest or newest.digest != content["digest"])
             if added[-1]:
                 key = {"kind": document.kind, "name": document.name, "version": newest.version + 1 if newest else 1}
                 rows.append({**key, **content, "created_at": now, "body": dumps(document.body)})
+            elif newest and newest.source != document.source:
+                tx.update_all(definitions, [{"id": newest.id, "source": document.source}])
         tx.insert_all(definitions, rows)
     return added
 

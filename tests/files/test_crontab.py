@@ -1,0 +1,112 @@
+import os
+import pwd
+
+import pytest
+
+ME = pwd.getpwuid(os.geteuid()).pw_name
+
+
+def only(folder, content, name="crontab"):
+    folder.write(name, content)
+    [fields] = folder.schedules().values()
+    return fields
+
+
+def test_a_crontab_runs(timeline, folder, tmp_path):
+    folder.write(
+        "jobs.crontab",
+        f"""
+        # m h dom mon dow command
+        HOME={tmp_path}
+        CRON_TZ = Asia/Tokyo
+        WORD="two  words "
+        # kickoff-name: words
+        0 18 * * MON\techo "$WORD|100\\%|$PWD" # a comment for the shell
+        WORD=$HOME
+        # kickoff-name: input
+        @hourly cat; echo "$WORD"%one%two \\%
+        """,
+    )
+    assert folder.serve(timeline).warnings == []
+    timeline.advance("10m")
+    assert {item.name: (f"{item.slot:%H:%M}", item.output["stdout"]) for item in timeline.history()} == {
+        "words": ("09:00", f"two  words |100%|{tmp_path}\n"),
+        "input": ("09:00", "one\ntwo %\n$HOME\n"),
+    }
+
+
+def test_reboot_runs_each_time_a_first_node_starts(timeline, folder):
+    folder.write("crontab", "@reboot true")
+    folder.serve(timeline)
+    timeline.outage(until="2027-01-05T00:00Z")
+    folder.serve(timeline)
+    assert [(item.slot.day, item.outcome) for item in timeline.history()] == [(4, "completed"), (5, "completed")]
+
+
+def test_names_do_not_depend_on_other_lines(folder):
+    backup = "0 2 * * * cd /srv && LANG=C nice -n 5 /usr/bin/python3 bin/backup.py --all"
+    folder.write("crontab", backup)
+    [name] = folder.schedules()
+    assert name.startswith("crontab-backup-")
+    others = f"A=b\n{backup.replace('2', '3')}\n@daily true\n@daily true"
+    folder.write("crontab", f"\N{BYTE ORDER MARK}{others}\r\n  {backup.replace(' ', '  ')} \r\n".encode())
+    schedules = folder.schedules()
+    assert (len(schedules), schedules[name]["cron"]) == (4, "0 2 * * *")
+
+
+def test_variables_with_a_meaning(folder):
+    fields = only(folder, "SHELL=/bin/bash\nMAILTO=a@example.com, b@example.com\nRANDOM_DELAY=5\n@daily ls")
+    assert (fields["command"], fields["jitter"]) == (["/bin/bash", "-c", "ls"], "PT5M")
+    assert fields["alert"] == ["mailto:a@example.com", "mailto:b@example.com"]
+    assert "alert" not in only(folder, 'MAILTO=a@example.com\nMAILTO=""\n@daily ls')
+
+
+@pytest.mark.parametrize(("name", "user"), [("cron.d/backup", ME), ("crontab", "root")])
+def test_a_system_crontab_has_a_user_column(folder, name, user):
+    assert only(folder, f"17 * * * *\t{user}    cd / && ls", name)["command"] == "cd / && ls"
+
+
+def test_another_users_job_never_runs_as_root(folder, monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    command = only(folder, "@daily nobody ls", "cron.d/web")["command"]
+    assert [command[0].rpartition("/")[2], *command[1:]] == ["runuser", "-u", "nobody", "--", "/bin/sh", "-c", "ls"]
+    monkeypatch.setattr(os, "geteuid", lambda: 54321)
+    assert folder.warnings() == [
+        "cron.d/web:1: runs as the node's own user; only a node that is root can switch to nobody"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("line", "warning"),
+    [
+        ("@daily date +%F", "% ends the command"),
+        ("TZ=Europe/Berlin", "only CRON_TZ moves the times"),
+        ("MAILTO=root", "only to addresses with an @"),
+        ("PGPASSWORD=hunter2", "write PGPASSWORD=${env:PGPASSWORD}"),
+        ("@daily nobody ls", "if it is a user"),
+    ],
+)
+def test_warnings(folder, line, warning):
+    folder.write("crontab", f"#\n{line}")
+    [found] = folder.warnings()
+    assert found.startswith("crontab:2: ")
+    assert warning in found
+
+
+@pytest.mark.parametrize(
+    ("line", "error"),
+    [
+        (b"61 * * * * ls", ".cron: "),
+        (b"* * * * *", "neither NAME=value nor five time fields and a command"),
+        (b"0 0 2 * * ? ls", "more than five time fields"),
+        (b"@dayly ls", "did you mean '@daily'?"),
+        (b"0 0 31 2 * ls", "never fires"),
+        (b"CRON_TZ=Berlin\n@daily ls", "Berlin"),
+        (b"@daily echo \xfc", "save the file as UTF-8"),
+    ],
+)
+def test_errors(folder, line, error):
+    folder.write("crontab", b"#\n" + line)
+    [found] = folder.errors()
+    assert found.startswith("crontab:2: ")
+    assert error in found
