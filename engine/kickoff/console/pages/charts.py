@@ -61,7 +61,7 @@ def lateness_by_hour(hours: Sequence[Hour]) -> Chart:
         title = f"{viewers_clock().local(hour.start):%H:%M}: {'no runs' if hour.max_lateness is None else told}"
         bars.append(Bar(title, {"late": hour.max_lateness or 0}))
     axis = [*(f"{viewers_clock().local(hour.start):%H:%M}" for hour in hours[:: len(hours) // 4]), "now"]
-    return Chart("Worst lateness", f"up to {duration(_top(bars))}", bars, _top(bars), len(bars), axis)
+    return Chart("Worst lateness", _longest(bars), bars, _top(bars), len(bars), axis)
 
 
 def outcomes(records: Sequence[HistoryItem]) -> Chart:
@@ -72,12 +72,16 @@ def outcomes(records: Sequence[HistoryItem]) -> Chart:
 
 def durations(records: Sequence[HistoryItem]) -> Chart:
     bars = [Bar(_title(it), {"late": took(it) or 0}, it.instance) for it in reversed(records)]
-    return Chart("Duration", f"up to {duration(_top(bars))}", bars, _top(bars), PLACES)
+    return Chart("Duration", _longest(bars), bars, _top(bars), PLACES)
 
 
 def _title(record: HistoryItem) -> str:
     length = "" if took(record) is None else f" after {duration(took(record))}"
     return f"{viewers_clock().short(record.slot or record.ended_at)}: {record.outcome}{length}"
+
+
+def _longest(bars: Sequence[Bar]) -> str:
+    return f"up to {duration(_top(bars))}" if _top(bars) else "none"
 
 
 def _top(bars: Sequence[Bar]) -> float:

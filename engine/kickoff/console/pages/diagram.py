@@ -21,8 +21,10 @@ def draw(process: Process, trail: Iterable[Step] = ()) -> Box:
 
     def box(activity: Activity) -> Box:
         parts = [(role, box(part)) for role, part in activity.parts()]
-        if len(parts) == 1 and not (parts[0][0] or activity.name or activity.index in marks) and activity.quiet:
-            return parts[0][1]  # a bare wrapper says nothing
-        return Box(activity.kind, activity.label, marks.get(activity.index), parts)
+        mark = marks.get(activity.index)
+        match parts:
+            case [("", only)] if not mark and activity.label in (activity.kind, only.label):
+                return only  # a wrapper with nothing of its own to say
+        return Box(activity.kind, activity.label, mark, parts)
 
     return box(process.root)

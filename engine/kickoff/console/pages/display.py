@@ -1,5 +1,6 @@
 """How times, durations and values are written on a page."""
 
+from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property
 from itertools import pairwise
@@ -100,7 +101,10 @@ def counted(count: int, noun: str) -> str:
 
 
 def rule(schedule: ScheduleView) -> str:
-    return describe(schedule.settled) if schedule.settled else "Its stored fields cannot be read"
+    with suppress(InvalidInput, LookupError):  # one damaged row must not hide the others
+        if schedule.settled:
+            return describe(schedule.settled)
+    return "Its stored fields cannot be read"
 
 
 def action(fields: Fields) -> str:

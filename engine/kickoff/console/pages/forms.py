@@ -132,5 +132,5 @@ class Form:
         return next((name for name in self.fields if re.match(rf"{re.escape(name)}($|[.\[])", place)), None)
 
     def render(self, template: str, **context: Any) -> tuple[str, int]:
-        is_refused = self.error and self.intent == "submit"
-        return render_template(template, form=self, **context), status_of(self.error) if is_refused else 200
+        status = status_of(self.error) if self.error and self.intent not in ("preview", "test") else 200
+        return render_template(template, form=self, **context), status

@@ -1,8 +1,11 @@
 """The form for a schedule, generated from its model. A field that no section places is shown among the last."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any
+
+from pydantic.alias_generators import to_snake
 
 from kickoff.console.pages.forms import Field, FieldType, Form
 from kickoff.model.action import Mail, kind_of
@@ -33,7 +36,7 @@ _LABELS = {
     "env": "Environment",
     "stdin": "Standard input",
     "timezone": "Time zone",
-    "mail.to": "To",
+    "args": "Arguments",
 }
 _TYPES: dict[str, FieldType] = {
     "body": "textOrJson",
@@ -71,7 +74,7 @@ def _field(name: str, schema: Mapping[str, Any]) -> Field:
     by_shape: dict[str, FieldType] = {"boolean": "flag", "array": "words", "object": "pairs"}
     return Field(
         name,
-        label=_LABELS.get(name, schema.get("title", name).capitalize()),
+        label=_LABELS.get(name, to_snake(name.rpartition(".")[2]).replace("_", " ").capitalize()),
         type=_TYPES.get(name) or ("choice" if "enum" in shape else by_shape.get(shape.get("type"), "line")),
         help=schema.get("description", ""),
         example=_EXAMPLES.get(name, ""),
@@ -90,6 +93,9 @@ class ScheduleForm(Form):
         self.shown_at_first = self.texts.get("_was", "{}") if self.is_posted else dumps(self.texts)
         placed = {*COMMON}.union(*FOLDED.values(), *(names for _, names in KINDS.values()))
         self.folded = {**FOLDED, "Overlap, placement and labels": [name for name in _fields() if name not in placed]}
+
+    def suggest(self, name: str, choices: list[str]) -> None:
+        self.fields[name] = replace(self.fields[name], choices=choices)
 
     def holds_anything(self, names: list[str]) -> bool:
         filled = (name for name in names if self.texts.get(name, "") not in ("", *self.fields[name].choices[:1]))

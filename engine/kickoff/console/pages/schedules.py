@@ -20,9 +20,8 @@ _RANGE = (
 @pages.get("/schedules")
 @requires("viewer")
 def schedules() -> str:
-    engine = current_engine()
     filters = {name: request.args.get(name, "").strip() for name in ("status", "group", "search")}
-    return render_template("schedules.html", page=engine.schedules(**filters, **paging()), filters=filters)
+    return render_template("schedules.html", page=current_engine().schedules(**paging() | filters), filters=filters)
 
 
 @pages.post("/schedules")

@@ -11,6 +11,7 @@ from kickoff.console.pages.blueprint import go_to, pages, tell
 from kickoff.console.pages.forms import Field, Form, parameter_field
 from kickoff.console.pages.schedule_form import ScheduleForm
 from kickoff.console.security import audit, current_engine, may_start, requires
+from kickoff.model.definition import TIMER_KICKOFF
 from kickoff.model.errors import KickoffError
 from kickoff.model.insight import Outlook
 from kickoff.model.schedule import Schedule
@@ -89,4 +90,9 @@ def _with_preview(
         context |= {"outlook": look_ahead(fields), "fields": Schedule.parse(fields).given()}
     except KickoffError as error:
         context["objection"] = error
+    if form.intent != "preview":
+        engine = current_engine()
+        services, processes = engine.data_services.list(), engine.definitions.list("process")
+        form.suggest("operation", [f"{service.name}.{it.name}" for service in services for it in service.operations])
+        form.suggest("process", [it.name for it in processes if it.name != TIMER_KICKOFF])
     return form.render("schedule_form.html", **context)

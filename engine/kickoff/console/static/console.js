@@ -120,6 +120,7 @@ document.addEventListener("click", ({ target }) => {
     localStorage.kickoffUtc = localStorage.kickoffUtc ? "" : "yes";
     chooseZone();
     refresh();
+    for (const form of all("[data-preview]")) preview(form);
   } else if (target.closest("#theme")) {
     const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
     localStorage.kickoffTheme = root.dataset.theme = isDark ? "light" : "dark";
