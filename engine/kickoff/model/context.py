@@ -1,16 +1,20 @@
 """What an activity, and a user's task, knows about the run that it serves."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from threading import Event
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from kickoff.model.clock import Instant, to_datetime
 from kickoff.model.definition import DefinitionKind, Document
 from kickoff.model.errors import Fault
 from kickoff.model.secrets import Secrets
 from kickoff.model.values import Fields, Json
+
+if TYPE_CHECKING:
+    from kickoff.model.data_service import DataSource
 
 
 @dataclass(slots=True)
@@ -46,11 +50,23 @@ class Host(Protocol):
     def document(self, kind: DefinitionKind, name: str) -> Document:
         """The newest version, as the same object for as long as it is the newest. Raises `NotFound`."""
 
+    def find_document(self, kind: DefinitionKind, name: str) -> Document | None:
+        """Like `document`, for one that need not exist."""
+
+    def password(self, source: "DataSource") -> str | None:
+        """The password that a source keeps in a file, or encrypted."""
+
     def activity(self, kind: str) -> Any:
         """The one performer of a kind of activity."""
 
     def mark_started(self, context: "Context", step: str) -> bool:
         """Durably note that a step begins. False if it has begun before."""
+
+    def clear_mark(self, context: "Context", step: str) -> None:
+        """The step is known to have failed, so it may begin again."""
+
+    def live_instances(self, ids: Collection[tuple[int, int]]) -> set[tuple[int, int]]:
+        """Those of these (chain, generation) pairs that have not ended."""
 
 
 class Context:
@@ -66,8 +82,8 @@ class Context:
         "instance",
         "messages",
         "noticed_cancellation",
-        "operations_invoked",
         "step",
+        "writes",
     )
 
     def __init__(self, host: Host, instance: Identity, step: int, attempt: int) -> None:
@@ -77,7 +93,7 @@ class Context:
         self.attempt = attempt
         self.input: Fields = {}
         self.messages: list[Fields] = []
-        self.operations_invoked = 0
+        self.writes = 0
         self.noticed_cancellation = False
         self._cancellation: Fault | None = None
         self._listeners: list[Callable[[], object]] = []
@@ -106,9 +122,8 @@ class Context:
     def sleep(self, seconds: float) -> bool:
         """Wait, but no longer than until the run is cancelled. Returns `cancelled`."""
         woken = Event()
-        self.on_cancel(woken.set)
-        woken.wait(seconds)
-        self._listeners.remove(woken.set)
+        with self.watching(woken.set):
+            woken.wait(seconds)
         return self.cancelled
 
     def invoke_operation(
@@ -116,7 +131,7 @@ class Context:
     ) -> Json:
         """Run an operation of a data service, with one set of parameters or a batch. A write happens exactly once."""
         self.raise_if_cancelled()
-        return self.host.activity("operation").invoke(service, operation, parameters or {}, self)
+        return self.host.activity("operation").invoke(service, operation, parameters, self)
 
     # The rest serves activities and the node rather than users' tasks.
 
@@ -146,6 +161,15 @@ class Context:
         self._listeners.append(listener)
         if self._cancellation:
             listener()
+
+    @contextmanager
+    def watching(self, listener: Callable[[], object]) -> Iterator[None]:
+        """`on_cancel`, for the length of a block."""
+        self.on_cancel(listener)
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)
 
     def cancel(self, reason: Fault) -> None:
         self._cancellation = self._cancellation or reason

@@ -2,17 +2,22 @@
 
 import secrets
 import threading
+from collections.abc import Collection
 from functools import cached_property
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kickoff.activities import ACTIVITIES, Performer
 from kickoff.model.context import Context
 from kickoff.model.definition import DefinitionKind, Document
 from kickoff.model.errors import StoreError
 from kickoff.runtime.catalog import Catalog
-from kickoff.store import marks, settings
+from kickoff.store import definitions, marks, settings, steps
 from kickoff.store.database import Database
+
+if TYPE_CHECKING:
+    from kickoff.model.data_service import DataSource
+    from kickoff.runtime.vault import Vault
 
 _RETRY_SECONDS = 0.5
 
@@ -32,6 +37,20 @@ class ActivityHost:
     def document(self, kind: DefinitionKind, name: str) -> Document:
         return self._catalog.document(self._catalog.newest_id(kind, name))
 
+    def find_document(self, kind: DefinitionKind, name: str) -> Document | None:
+        with self._database.reading() as tx:
+            versions = definitions.versions(tx, kind, name, 1) if name.isprintable() else []
+        return self._catalog.document(versions[0].id) if versions and versions[0].digest else None
+
+    @cached_property
+    def vault(self) -> "Vault":
+        from kickoff.runtime.vault import Vault
+
+        return Vault(self._database, self.installation)
+
+    def password(self, source: "DataSource") -> str | None:
+        return self.vault.password(source) if source.sealed_password or source.password_file else None
+
     def activity(self, kind: str) -> Any:
         if kind not in self._performers:
             with self._lock:
@@ -49,6 +68,13 @@ class ActivityHost:
             except StoreError:
                 context.sleep(_RETRY_SECONDS)
                 context.raise_if_cancelled()
+
+    def clear_mark(self, context: Context, step: str) -> None:
+        self._database.write(lambda tx: steps.clear_mark(tx, context.instance.chain, context.instance.generation, step))
+
+    def live_instances(self, ids: Collection[tuple[int, int]]) -> set[tuple[int, int]]:
+        with self._database.reading() as tx:
+            return steps.live_instances(tx, ids)
 
     def close(self) -> None:
         while self._performers:

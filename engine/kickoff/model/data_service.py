@@ -1,0 +1,149 @@
+"""A data service as it is stored, whichever kind of file or form it came from."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import Field
+
+from kickoff.model.definition import Document
+from kickoff.model.inputs import Model
+from kickoff.model.values import Json
+
+ValueType = Literal["string", "integer", "number", "decimal", "boolean", "date", "time", "timestamp", "binary"]
+Direction = Literal["in", "out", "inout"]
+Isolation = Literal["read uncommitted", "read committed", "repeatable read", "serializable"]
+
+DEFAULT_SOURCE = "default"
+DEFAULT_CONNECTIONS = 10
+_FORMAT = "data"
+
+
+class DataSource(Model):
+    """A database. It never holds a password in the clear."""
+
+    url: str | None = None
+    named: str | None = None
+    """Instead of a URL: the name of a data source that is defined on its own."""
+    user: str | None = None
+    password: str | None = None
+    """A `${env:NAME}` reference."""
+    password_file: str | None = None
+    """The definitions file in which the password stays."""
+    sealed_password: str | None = None
+    max_connections: int = DEFAULT_CONNECTIONS
+    isolation: Isolation | None = None
+
+    def document(self, name: str, file: str | None) -> Document:
+        return Document("dataSource", name, _FORMAT, self.model_dump(exclude_defaults=True), file)
+
+
+class Parameter(Model):
+    name: str
+    type: ValueType | None = None
+    """Without one, a value is bound as it is given."""
+    direction: Direction = "in"
+    is_list: bool = False
+    required: bool = True
+    default: Json = None
+    fixed: bool = False
+    """The default applies whatever the caller says."""
+    minimum: int | float | None = None
+    maximum: int | float | None = None
+    min_length: int | None = None
+    max_length: int | None = None
+    pattern: str | None = None
+
+
+class Shape(Model):
+    """A part of a result: a value, an object of `fields`, or a list with an item for `each` row."""
+
+    column: str | None = None
+    """A column's name or number, or else a parameter's name."""
+    prefers_parameter: bool = False
+    optional: bool = False
+    constant: Json = None
+    type: ValueType | None = None
+    fields: "dict[str, Shape] | None" = None
+    """A name that begins with @ is an attribute in XML."""
+    calls: "list[NestedCall]" = Field(default_factory=list)
+    each: "Shape | None" = None
+    unwraps: bool = False
+    """A single row stands without a list around it."""
+
+    def nested_calls(self) -> Iterator["NestedCall"]:
+        yield from self.calls
+        for part in (*(self.fields or {}).values(), *filter(None, [self.each])):
+            yield from part.nested_calls()
+
+
+class NestedCall(Model):
+    query: str
+    arguments: dict[str, Shape]
+    field: str | None = None
+    """The field that takes its rows. Without one, its result's fields join those of the row."""
+
+
+class Event(Model):
+    name: str
+    on: Literal["input", "output"]
+    language: Literal["xpath", "jinja"]
+    when: str
+    to: list[str]
+    subject: str | None = None
+
+
+class Query(Model):
+    sql: str = ""
+    dialect_sql: dict[str, str] = Field(default_factory=dict)
+    source: str = DEFAULT_SOURCE
+    parameters: list[Parameter] = Field(default_factory=list)
+    """In the order in which they fill each `?`."""
+    infers_parameters: bool = False
+    """Whether `:name` is a parameter even if it is not declared."""
+    result: Shape | None = None
+    namespace: str | None = None
+    gives: Literal["rows", "keys", "count"] = "rows"
+    """What `result` is made from."""
+    max_rows: int | None = None
+    timeout: float | None = None
+    """In seconds."""
+    events: list[Event] = Field(default_factory=list)
+    refusal: str | None = None
+    """Why it cannot be run."""
+
+
+class Endpoint(Model):
+    """An operation or a resource."""
+
+    query: str
+    arguments: dict[str, str] | None = None
+    """The caller's name for each parameter of the query. One that is not listed keeps its default, or else its name."""
+    description: str | None = None
+
+    def argument_for(self, parameter: Parameter) -> str | None:
+        if parameter.fixed or parameter.direction == "out":
+            return None
+        if self.arguments is None:
+            return parameter.name
+        return self.arguments.get(parameter.name, parameter.name if parameter.required else None)
+
+
+class DataService(Model):
+    description: str | None = None
+    active: bool = True
+    sources: dict[str, DataSource] = Field(default_factory=dict)
+    queries: dict[str, Query] = Field(default_factory=dict)
+    operations: dict[str, Endpoint] = Field(default_factory=dict)
+    resources: dict[str, Endpoint] = Field(default_factory=dict)
+    """By method and path, as in `GET employees/{number}`."""
+
+    def document(self, name: str, file: str | None) -> Document:
+        return Document("dataService", name, _FORMAT, self.model_dump(exclude_defaults=True), file)
+
+    def reachable_from(self, query: str) -> dict[str, Query]:
+        """A query, and all that are nested in it."""
+        names = [query]
+        for name in names:
+            result = self.queries[name].result
+            names += {call.query: None for call in result.nested_calls() if call.query not in names} if result else ()
+        return {name: self.queries[name] for name in names}
