@@ -134,11 +134,10 @@ SECRET = """a b' "$(echo run)" `echo run` \\ ; * ${env:HOME}"""
         ("'say \"${env:WORD}'", 'say "{}'),
     ],
 )
-def test_a_secret_is_neither_split_nor_run(monkeypatch, shell, written, expected):
+def test_a_secret_is_neither_split_nor_run(run, monkeypatch, shell, written, expected):
     monkeypatch.setenv("WORD", SECRET)
-    performer, context = Command(None), new_context()
-    request = context.secrets.resolve(performer.before_secrets({"command": f"printf '<%s>' {written}", "shell": shell}))
-    assert performer.perform(request, context)["stdout"] == f"<{expected.format(SECRET)}>"
+    # Only the whole value, unchanged, is masked.
+    assert run(command=f"printf '<%s>' {written}", shell=shell).output["stdout"] == f"<{expected.format('***')}>"
 
 
 def test_a_secret_is_masked_in_what_is_kept(run, monkeypatch):

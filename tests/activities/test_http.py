@@ -212,7 +212,7 @@ def test_the_proxy_of_the_environment_is_used(call, web, monkeypatch):
 
 def test_tls_is_verified(call, web, tmp_path, monkeypatch):
     pem = str(tmp_path / "server.pem")
-    options = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    options = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
     subprocess.run([program("openssl"), *options.split(), "-keyout", pem, "-out", pem], check=True, capture_output=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(pem)
