@@ -1,14 +1,15 @@
 """What all routes share: bodies, queries, paging and errors."""
 
+import re
 import threading
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from kickoff import StoreError
-from kickoff.console import health
+from kickoff.console import create_app, health
 from kickoff.console.app import MAX_BODY_BYTES
-from tests.support.api import PASSWORD, refusal
+from tests.support.api import PASSWORD, refusal, with_token
 from tests.support.databases import sql
 
 
@@ -64,6 +65,18 @@ def test_lists_come_in_pages_newest_first(api, engine, path):
     assert pages == ["ed", "cb", "a"]
     assert refusal(api.get(f"{path}?limit=1001")) == (400, "limit: should be between 1 and 1,000")
     assert refusal(api.get(f"{path}?cursor=-1"))[0] == 400
+
+
+def test_a_name_that_no_database_can_hold_is_no_server_error(each_timeline):
+    app = create_app(each_timeline.engine, pages=False)
+    api = with_token(app, "admin")
+    statuses = {
+        (method, rule.rule): api.open(re.sub("<[^>]+>", "a%00b", rule.rule), method=method).status_code
+        for rule in app.url_map.iter_rules()
+        for method in rule.methods
+        if rule.arguments and rule.rule.startswith("/api/")
+    }
+    assert [request for request, status in statuses.items() if status >= 500] == []
 
 
 def test_errors_under_api_are_problem_documents_even_beside_pages(app):

@@ -58,6 +58,13 @@ def test_forwarded_headers_count_for_nothing_by_default(app):
     assert "Strict-Transport-Security" not in reply.headers
 
 
+@pytest.mark.parametrize(("prefix", "insists"), [("", True), ("/kickoff", False)])
+def test_it_insists_on_tls_only_for_a_host_of_its_own(engine, monkeypatch, prefix, insists):
+    monkeypatch.setenv("KICKOFF_PUBLIC_URL", f"https://a.test{prefix}")
+    headers = create_app(engine, pages=False).test_client().get("/healthz").headers
+    assert ("Strict-Transport-Security" in headers) == insists
+
+
 @pytest.mark.parametrize("kept", ["", "/kickoff"], ids=["prefix taken off", "prefix kept"])
 @pytest.mark.parametrize("host", ["127.0.0.1:8080", "jobs.a.test"])
 def test_behind_a_tls_proxy_under_a_prefix(engine, monkeypatch, kept, host):

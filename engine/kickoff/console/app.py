@@ -1,5 +1,7 @@
 """The Flask application."""
 
+from wsgiref.types import WSGIApplication
+
 from flask import Flask, Response, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge
@@ -58,7 +60,7 @@ def create_app(engine: Engine, *, node: Node | None = None, pages: bool = True, 
 
 def mount(app: Flask, engine: Engine, prefix: str = "/kickoff", *, node: Node | None = None) -> None:
     """Serve the console under `prefix` in another application, with which it shares no login, cookie or setting."""
-    mounts = {f"/{prefix.strip('/')}": create_app(engine, node=node)}
+    mounts: dict[str, WSGIApplication] = {f"/{prefix.strip('/')}": create_app(engine, node=node)}
     app.wsgi_app = DispatcherMiddleware(app.wsgi_app, mounts)  # type: ignore[method-assign]
 
 
@@ -75,6 +77,6 @@ def _check_request(site: Site) -> None:
 def _add_headers(response: Response) -> Response:
     for name, value in _HEADERS.items():
         response.headers.setdefault(name, value)
-    if request.is_secure:
+    if request.is_secure and not request.root_path:  # it binds the whole host, which under a prefix is not ours
         response.headers.setdefault("Strict-Transport-Security", "max-age=31536000")
     return response

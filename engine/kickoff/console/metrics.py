@@ -1,12 +1,12 @@
 """/metrics, for Prometheus. No label holds a name, so the number of series is fixed."""
 
 from collections.abc import Iterator
+from math import inf
 
 from flask import Flask, Response
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
-from prometheus_client.utils import floatToGoString
 
 from kickoff.console.security import requires
 from kickoff.engine import Engine
@@ -52,7 +52,7 @@ class _ThisNode(Collector):
         for outcome, count in tally.runs.items():
             runs.add_metric([outcome], count)
         yield runs
-        buckets = [(floatToGoString(bound), count) for bound, count in tally.lateness_buckets()]
+        buckets = [("+Inf" if bound == inf else str(bound), count) for bound, count in tally.lateness_buckets()]
         meaning = "From a slot to the start of its run on this node."
         yield HistogramMetricFamily("kickoff_lateness_seconds", meaning, buckets, tally.lateness_sum)
 

@@ -109,7 +109,6 @@ def requires(role: Role) -> Callable[[Callable[P, T]], Callable[P, T]]:
             _demand(role)
             return view(*args, **kwargs)
 
-        guarded.required_role = role  # type: ignore[attr-defined]
         return guarded
 
     return decorate

@@ -7,7 +7,7 @@ from pydantic import Field
 from kickoff.console.api.routes import route
 from kickoff.engine import Engine
 from kickoff.model.inputs import Input, Model
-from kickoff.model.values import Json
+from kickoff.model.values import Json, clean
 from kickoff.operations.messages import NoReply, Receipt
 
 MAX_WAIT_SECONDS = 30
@@ -39,7 +39,8 @@ def get_reply(engine: Engine, ticket: str, query: Patience) -> Reply:
     """Fetch the reply to a message, by the ticket in its receipt. A fault gives the status 422."""
     has_place = _places.acquire(blocking=False)
     try:
-        return Reply(answered=True, message=engine.messages.reply(ticket, timeout=query.wait if has_place else 0))
+        message = engine.messages.reply(clean(ticket), timeout=query.wait if has_place else 0)
+        return Reply(answered=True, message=message)
     except NoReply:
         return Reply(answered=False, message=None)
     finally:

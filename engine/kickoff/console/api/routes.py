@@ -134,5 +134,7 @@ def _respond(result: BaseModel | Created[BaseModel] | None) -> Response:
     if not isinstance(result, Created):
         return Response(result.model_dump_json() + "\n", mimetype="application/json")
     response = _respond(result.value)
-    response.status_code, response.location = 201, result.location
+    response.status_code = 201
+    if result.location:
+        response.location = result.location
     return response
