@@ -1,7 +1,7 @@
 """Making the database agree with the files."""
 
-from collections.abc import Collection, Iterator
-from functools import partial
+from collections.abc import Callable, Collection, Iterator
+from functools import cache, partial
 from pathlib import Path
 
 import orjson
@@ -17,7 +17,7 @@ from kickoff.store.chains import Chain
 from kickoff.store.database import Transaction
 
 # A pause whose reason begins so is ours to lift. Any other is an operator's.
-ABSENT = "it is no longer defined in "
+_ABSENT = "it is no longer defined in "
 _BATCH = 1000
 
 
@@ -30,9 +30,7 @@ class Plan:
         core.catalog.refresh()
         with core.database.reading() as tx:
             self._versions = {(version.kind, version.name): version for version in definitions.current(tx)}
-            self._owners: dict[Key, str] = {
-                ("schedule", name): it for name, it in files.sources_of_schedules(tx).items()
-            }
+            self._owners = files.sources_of_schedules(tx)
         self._owners |= {key: version.source for key, version in self._versions.items() if version.source}
         stored = Stored(self._versions.keys(), self._owners, lambda name: core.catalog.newest(name).process)
         self.loaded = load(paths, core.clock.now(), stored, unsettled)
@@ -44,6 +42,7 @@ class Plan:
         absent = [key for key in absent if key[0] != "schedule" or self.heads[key[1]].status == "active"]
         self._absent = [key for key in absent if self._owners[key] not in spared]
         self.spared = {self._owners[key] for key in absent if self._owners[key] in spared}
+        """The files for which something was left alone. They need another load once they have come to rest."""
         self._schedules = [*self._schedules_to_apply()]
 
     def report(self) -> Report:
@@ -63,13 +62,13 @@ class Plan:
         deploying.store_documents(core, [document for file in self.loaded.good for document in file.documents])
         returned = [schedule.name for schedule in self._schedules if _is_absent(self.heads.get(schedule.name))]
         schedules.apply(core, self._schedules)
-        for work, names in (
-            (self._resume, returned),
-            (self._pause, [it[1] for it in self._absent if it[0] == "schedule"]),
-        ):
-            for start in range(0, len(names), _BATCH):
-                core.write(partial(work, names[start : start + _BATCH]))
+        self._in_batches(self._resume, returned)
+        self._in_batches(self._pause, [name for kind, name in self._absent if kind == "schedule"])
         deploying.withdraw_documents(core, [self._versions[key] for key in self._absent if key in self._versions])
+
+    def _in_batches(self, work: Callable[[list[str], Transaction, Instant], None], names: list[str]) -> None:
+        for start in range(0, len(names), _BATCH):
+            self._core.write(partial(work, names[start : start + _BATCH]))
 
     def _refuse_names_in_use(self) -> None:
         for file in self.loaded.good:
@@ -83,7 +82,8 @@ class Plan:
         is_partial = any(path.lower().endswith((".yaml", ".yml")) for path in (*loaded.unsure, *self._in_flux))
         for schedule in (schedule for file in loaded.good for schedule in file.schedules):
             head = self.heads.get(schedule.name)
-            if head and is_partial and schedule.name in loaded.unmapped:
+            is_doubtful = is_partial and schedule.name in loaded.unmapped
+            if is_doubtful and head and orjson.loads(head.given or "{}").get("task") != schedule.given["task"]:
                 self.spared.update(self._in_flux)
             elif not head or head.source != schedule.source or self._change(schedule) != "unchanged":
                 yield schedule
@@ -92,9 +92,9 @@ class Plan:
         head = self.heads.get(schedule.name)
         if head is None or head.given is None:
             return "created"
-        return (
-            "resumed" if _is_absent(head) else "unchanged" if orjson.loads(head.given) == schedule.given else "updated"
-        )
+        if _is_absent(head):
+            return "resumed"
+        return "unchanged" if orjson.loads(head.given) == schedule.given else "updated"
 
     def _resume(self, names: list[str], tx: Transaction, now: Instant) -> None:
         for head in filter(_is_absent, chains.named(tx, names, lock=True).values()):
@@ -103,22 +103,24 @@ class Plan:
     def _pause(self, names: list[str], tx: Transaction, now: Instant) -> None:
         for name, head in chains.named(tx, names, lock=True).items():
             if head.status == "active" and head.source == self._owners["schedule", name]:
-                control.pause(tx, head, f"{ABSENT}{head.source}", now)
+                control.pause(tx, head, f"{_ABSENT}{head.source}", now)
                 # With no file, it stays running if an operator resumes it.
                 chains.change(tx, head, {"source": None})
 
 
 def _is_absent(head: Chain | None) -> bool:
-    return head is not None and head.status == "paused" and (head.reason or "").startswith(ABSENT)
+    return head is not None and head.status == "paused" and (head.reason or "").startswith(_ABSENT)
 
 
 def _absent(loaded: Loaded, owners: dict[Key, str]) -> list[Key]:
     """What these files used to define, and surely no longer do."""
     present = {key for file in loaded.files for key in file.names()}
-    unsure = loaded.unsure
-    covered = {
-        source
-        for source in {source for key, source in owners.items() if key not in present}
-        if (places := {source, *map(str, Path(source).parents)}) & {*loaded.roots} and not places & unsure
-    }
-    return [key for key, source in owners.items() if source in covered and key not in present]
+    missing = {key: source for key, source in owners.items() if key not in present}
+    roots, unsure = set(loaded.roots), loaded.unsure
+
+    @cache
+    def was_read(source: str) -> bool:
+        places = {source, *map(str, Path(source).parents)}
+        return bool(places & roots) and not places & unsure
+
+    return [key for key, source in missing.items() if was_read(source)]

@@ -87,7 +87,7 @@ def add_all(tx: Transaction, documents: Sequence[Document], now: Instant) -> lis
                 key = {"kind": document.kind, "name": document.name, "version": newest.version + 1 if newest else 1}
                 rows.append({**key, **content, "created_at": now, "body": dumps(document.body)})
             elif newest and newest.source != document.source:
-                tx.update_all(definitions, [{"id": newest.id, "source": document.source}])
+                tx.execute(definitions.update().filter_by(id=newest.id).values(source=document.source))
         tx.insert_all(definitions, rows)
     return added
 

@@ -6,7 +6,7 @@ from hashlib import sha256
 import sqlalchemy as sa
 
 from kickoff.model.clock import Instant
-from kickoff.model.deployment import Problem
+from kickoff.model.deployment import Kind, Problem
 from kickoff.store.columns import OPTIONS, Serial
 from kickoff.store.database import Transaction
 from kickoff.store.tables import chains, metadata
@@ -24,9 +24,9 @@ file_problems = sa.Table(
 )
 
 
-def sources_of_schedules(tx: Transaction) -> dict[str, str]:
+def sources_of_schedules(tx: Transaction) -> dict[tuple[Kind, str], str]:
     query = sa.select(chains.c.name, chains.c.source).where(chains.c.source.is_not(None))
-    return {row.name: row.source for row in tx.execute(query)}
+    return {("schedule", row.name): row.source for row in tx.execute(query)}
 
 
 def replace_problems(tx: Transaction, folder: str, problems: Iterable[Problem], now: Instant, stale: Instant) -> None:
