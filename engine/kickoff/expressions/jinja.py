@@ -64,11 +64,11 @@ def compile_url(source: str) -> Expression:
 
 
 def _compile(source: str, tree: nodes.Template, convert: Callable[[Any], Any]) -> Expression:
-    names = sorted({name.name for name in tree.find_all(nodes.Name) if name.ctx == "load"} - GLOBALS.keys())
-    readers = [BUILT_INS.get(name) or _reader(name) for name in names]
     with _explained(source):
+        names = sorted({name.name for name in tree.find_all(nodes.Name) if name.ctx == "load"} - GLOBALS.keys())
         bound_statements(tree)
         function = _function(tree, names)
+    readers = [BUILT_INS.get(name) or _reader(name) for name in names]
 
     def evaluate(variables: Variables) -> Any:
         try:
@@ -103,10 +103,11 @@ def _compile_around_secrets(source: str, change: Callable[[nodes.Template], None
     # While the template is rendered, a mark that no data can know stands for the opening of each reference.
     mark = token_hex(16)
     tree = _parse(source)
-    for text in tree.find_all(nodes.TemplateData):
-        text.data = text.data.replace(secrets.OPENING, mark)
-    if change:
-        change(tree)
+    with _explained(source):
+        for text in tree.find_all(nodes.TemplateData):
+            text.data = text.data.replace(secrets.OPENING, mark)
+        if change:
+            change(tree)
 
     def convert(result: Any) -> Json:
         return map_text(secrets.literal(_storable(result)), lambda text: text.replace(mark, secrets.OPENING))

@@ -8,7 +8,7 @@ from kickoff.formats import yaml_inputs, yaml_messages, yaml_values
 from kickoff.formats.yaml_fields import error_at, mapping, optional
 from kickoff.formats.yaml_links import Links
 from kickoff.formats.yaml_steps import Steps
-from kickoff.formats.yaml_syntax import ON_A_PROCESS
+from kickoff.formats.yaml_syntax import ACTIVITIES, ON_A_PROCESS
 from kickoff.model.errors import InvalidInput, quoted, suggestion
 from kickoff.model.values import Fields, Json, storable
 from kickoff.process.activity import Activity, in_reading_order
@@ -23,18 +23,21 @@ _OF_A_SCHEDULE = ("schedule", "slot", "runs")
 
 
 def compile_process(name: str, body: Json) -> Process:
-    is_schedule = mapping(body).get("inputs") == "schedule"
-    parameters = () if is_schedule else yaml_messages.parameters(body)
-    variables = optional(body, "variables", yaml_values.assignments)
-    known = [*(_OF_A_SCHEDULE if is_schedule else (it.name for it in parameters)), *(body.get("variables") or ())]
+    own, step = _divide(mapping(body))
+    is_schedule = own.get("inputs") == "schedule"
+    parameters = () if is_schedule else yaml_messages.parameters(own)
+    variables = optional(own, "variables", yaml_values.assignments)
+    known = [*(_OF_A_SCHEDULE if is_schedule else (it.name for it in parameters)), *(own.get("variables") or ())]
     steps = Steps(is_schedule, known, Links(set()), {})
-    root = _read_root(steps, body)
+    root = _read_root(steps, own, step)
     if steps.links.awaited or steps.replies:
         # How a step is built depends on whether a later one waits for it or replies to it.
         steps = Steps(is_schedule, known, Links(steps.links.awaited), steps.replies)
-        root = _read_root(steps, body)
+        root = _read_root(steps, own, step)
     steps.links.connect(root, body)
     _check_messages(steps, root, body)
+    if steps.starts and own.get("inputs"):
+        raise InvalidInput("belong on the receive, in a process that a message starts", "inputs")
     if variables:
         root = Sequence([Assign(variables), root])
     if not isinstance(root, Scope) and (steps.replies or any(map(_has_work_after_a_fault, in_reading_order(root)))):
@@ -50,14 +53,26 @@ def compile_process(name: str, body: Json) -> Process:
         accept=accept,
         parameters=parameters,
         is_schedule=is_schedule,
-        output=optional(body, "output", compile_value),
-        description=str(body.get("description", "")),
+        output=optional(own, "output", compile_value),
+        description=str(own.get("description", "")),
     )
 
 
-def _read_root(steps: Steps, body: Fields) -> Activity:
-    read = partial(steps.activity, {key: value for key, value in body.items() if key not in ON_A_PROCESS}, ON_A_PROCESS)
-    handlers = {key: body[key] for key in ("faultHandlers", "eventHandlers") if body.get(key)}
+def _divide(body: Fields) -> tuple[Fields, Fields]:
+    """The fields of the process itself, and those of its outermost step."""
+    own = {key: value for key, value in body.items() if key in ON_A_PROCESS}
+    step = {key: value for key, value in body.items() if key not in own}
+    takes_output = any("output" in ACTIVITIES[word].companions for word in step.keys() & ACTIVITIES)
+    if takes_output and isinstance(name := own.get("output"), str) and name.isidentifier():
+        step["output"], own["output"] = name, f"{{{{ {name} }}}}"
+    if "receive" in step and step.get("start") and "inputs" in own:
+        step["inputs"] = own.pop("inputs")
+    return own, step
+
+
+def _read_root(steps: Steps, own: Fields, step: Fields) -> Activity:
+    read = partial(steps.activity, step, ON_A_PROCESS)
+    handlers = {key: own[key] for key in ("faultHandlers", "eventHandlers") if own.get(key)}
     return steps.scope(handlers, read) if handlers else read()
 
 
@@ -80,8 +95,6 @@ def _check_messages(steps: Steps, root: Activity, body: Fields) -> None:
     for activity, step in steps.starts.items():
         if activity not in first:
             raise error_at(step, body, "no step may come before one that starts the instance", "start")
-    if steps.starts and body.get("inputs"):
-        raise InvalidInput("belong on the receive, in a process that a message starts", "inputs")
 
 
 def _first_activities(activity: Activity) -> Iterator[Activity]:

@@ -34,14 +34,7 @@ def deadline(written: Json) -> Expression:
 
 def from_now(written: Json) -> Expression:
     length = duration(written)
-
-    def evaluate(variables: Variables) -> int:
-        try:
-            return later(variables.now, length(variables))
-        except (OverflowError, ValueError):
-            raise Fault("invalidExpressionValue", f"{quoted(length(variables))} leads past the year 9999") from None
-
-    return evaluate
+    return lambda variables: later(variables.now, length(variables))
 
 
 def duration(written: Json) -> Expression:

@@ -74,13 +74,15 @@ class Operation:
         """The most particular first. Raises a `Fault` if the message lacks what every activity needs."""
         sizes: dict[str, int] = {}
         faults = []
-        for inbound in self.later:
+        for inbound in (*self.starts, *self.later):
             try:
-                for values in _possible_bindings(inbound, message):
-                    sizes[waiting_key(self.process, self.name, values)] = len(values)
+                bindings = [*_possible_bindings(inbound, message)]
             except Fault as fault:
                 faults.append(fault)
-        if faults and not (sizes or self.starts):
+                continue
+            if inbound in self.later:
+                sizes.update({waiting_key(self.process, self.name, values): len(values) for values in bindings})
+        if len(faults) == len(self.starts) + len(self.later):
             raise faults[0]
         return sorted(sizes, key=lambda key: -sizes[key])
 

@@ -62,9 +62,17 @@ def _records(row: Chain, reason: str, now: Instant) -> list[Record]:
     records = [ended._replace(began_at=began_at, origin=row.origin, detail=row.state)]
     if row.settled is None or row.slot is None:
         return records
-    rule = Rule(orjson.loads(row.settled))
+    rule, skipped = Rule(orjson.loads(row.settled)), []
+    if row.has_begun and row.edited_at:
+        with suppress(ValueError, LookupError, TypeError):
+            old = Rule(orjson.loads(row.state or "")["input"]["schedule"])
+            skipped = _missed(row, old, old.after(row.slot), row.edited_at, now)
     first_missed = rule.after(row.edited_at or row.slot) if row.has_begun else row.slot
-    if not rule.allows(first_missed, row.runs + row.has_begun):
-        return records
-    missed = skip(rule, Position(first_missed, row.runs), now, "paused" if row.status == "paused" else "ended")
-    return rows.skipped_records(row, missed, now) + records
+    return skipped + _missed(row, rule, first_missed, now, now) + records
+
+
+def _missed(row: Chain, rule: Rule, first: Instant | None, until: Instant, now: Instant) -> list[Record]:
+    if not rule.allows(first, row.runs + row.has_begun):
+        return []
+    missed = skip(rule, Position(first, row.runs), until, "paused" if row.status == "paused" else "ended")
+    return rows.skipped_records(row, missed, now)

@@ -52,7 +52,7 @@ def _send(tx: Transaction, office: PostOffice, held: Held, row: Claim, send: Sen
     try:
         sent = office.send(send.process, send.operation, send.message, caller if send.waits else None, parent=parent)
     except (InvalidInput, NotFound, Conflict) as error:
-        refuse(tx, caller, Fault("invalidRequest", str(error)), now)
+        refuse(tx, caller, Fault("noReceiver" if isinstance(error, NotFound) else "invalidRequest", str(error)), now)
         return
     if not (send.waits and sent.will_reply):
         reply(tx, caller, None, None, now)
