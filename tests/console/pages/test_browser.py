@@ -57,7 +57,7 @@ def test_a_web_task_is_made_edited_paused_resumed_run_and_aborted(open_console, 
         press(page, button)
         expect(page.locator("h1")).to_have_text(f"ping {status}")
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
-    press(page, "Run now")
+    page.get_by_role("button", name="Run now").dblclick(delay=5)
     expect(page.get_by_role("status")).to_have_text("Started a run of ping.")
     timeline.settle()
     expect(page.locator("h1")).to_contain_text("completed")

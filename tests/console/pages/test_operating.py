@@ -107,9 +107,10 @@ def test_a_backfill_runs_only_a_range_that_has_been_counted(admin, engine, timel
     page = page.press("Run 3 slots", {"from": "2027-01-04 07:00"})
     timeline.settle()
     assert calls.slots() == []
+    timeline.advance_to("2027-01-04T09:01:00Z")
     assert "Queued 2 runs of job." in page.press("Run 2 slots").text()
     timeline.settle()
-    assert (calls.slots(), deeds(engine)) == (["07:00:00", "08:00:00"], ["backfill job"])
+    assert (calls.slots(), deeds(engine)) == (["09:00:00", "07:00:00", "08:00:00"], ["backfill job"])
 
 
 def test_the_page_explains_a_slot_that_did_not_run(admin, engine, timeline):

@@ -3,6 +3,7 @@ import pytest
 from kickoff import KickoffError
 from kickoff.model.schedule import Schedule
 from tests.support.history import next_slot
+from tests.support.needs import ROOT
 from tests.support.tasks import TASK
 
 START = "/start/TimerKickoff"
@@ -153,3 +154,13 @@ def test_an_aborted_schedule_can_be_started_anew(admin, engine):
     [link] = page.tree.xpath("//a[. = 'Start anew']/@href")
     assert admin.open(link).press("Start").text("//h1") == "job waiting"
     assert engine.get_schedule("job").fields == {"interval": "PT1H", "group": "g"}
+
+
+def test_a_bpel_process_is_started_from_its_schema_and_drawn(admin, engine, timeline):
+    engine.definitions.deploy(ROOT / "definitions" / "oracle")
+    page = admin.open("/start/BpelKickoff").press("Start", startDate="2030-01-01T09:00:00Z", interval="PT30M")
+    timeline.settle()
+    page = admin.open(page.url)
+    assert page.text("//*[@aria-current='step']") == "WaitForStartDate wait · waiting"
+    assert "PT30M" in page.text("//*[@id='variables']")
+    assert page.press("Abort").text("//h1").endswith("aborted")

@@ -1,11 +1,14 @@
 """A process as a tree of boxes, marked with how far an instance has come. The stylesheet lays it out."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from kickoff.model.views import Step
 from kickoff.process.activity import Activity
 from kickoff.process.definition import Process
+
+_NAMESPACE = re.compile(r"\{\w+:[^{}\s]*\}")  # as in {urn:shop}outOfStock: too long for a box
 
 
 class Box(NamedTuple):
@@ -20,11 +23,11 @@ def draw(process: Process, trail: Iterable[Step] = ()) -> Box:
     marks = {step.activity: step.outcome for step in trail}
 
     def box(activity: Activity) -> Box:
-        parts = [(role, box(part)) for role, part in activity.parts()]
-        mark = marks.get(activity.index)
+        parts = [(_NAMESPACE.sub("", role), box(part)) for role, part in activity.parts()]
+        label, mark = _NAMESPACE.sub("", activity.label), marks.get(activity.index)
         match parts:
-            case [("", only)] if not mark and activity.label in (activity.kind, only.label):
+            case [("", only)] if not mark and label in (activity.kind, only.label):
                 return only  # a wrapper with nothing of its own to say
-        return Box(activity.kind, activity.label, mark, parts)
+        return Box(activity.kind, label, mark, parts)
 
     return box(process.root)

@@ -10,6 +10,7 @@ from kickoff.console.pages.display import counted
 from kickoff.console.pages.forms import Field, Form
 from kickoff.console.security import audit, current_engine, requires
 from kickoff.model.errors import KickoffError
+from kickoff.model.values import Fields
 
 _RANGE = (
     Field("from", "From", help="Without an offset, it is read in the schedule's zone.", example="2027-01-04 09:00"),
@@ -20,8 +21,8 @@ _RANGE = (
 @pages.get("/schedules")
 @requires("viewer")
 def schedules() -> str:
-    filters = {name: request.args.get(name, "").strip() for name in ("status", "group", "search")}
-    return render_template("schedules.html", page=current_engine().schedules(**paging() | filters), filters=filters)
+    filters: Fields = {name: request.args.get(name, "").strip() for name in ("status", "group", "search")}
+    return render_template("schedules.html", page=current_engine().schedules(**filters, **paging()), filters=filters)
 
 
 @pages.post("/schedules")
@@ -76,7 +77,7 @@ def backfill(name: str) -> ResponseReturnValue:
             start, end = form["from"] or "", form["to"] or "now"
             counted_range = f"{start} to {end}"
             if form.texts.get("_counted") == counted_range:
-                started = engine.backfill(name, start, end)
+                started = engine.backfill(name, start, form["_last"] or end)  # "now" has moved on since the count
                 audit("backfill", name)
                 tell(f"Queued {counted(len(started), 'run')} of {name}.")
                 return go_to("schedule", name=name)

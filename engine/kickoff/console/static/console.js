@@ -115,8 +115,11 @@ document.addEventListener("submit", (event) => {
   }
 });
 
-document.addEventListener("click", ({ target }) => {
-  if (target.closest("#zone")) {
+document.addEventListener("click", (event) => {
+  const { target } = event;
+  if (event.detail > 1 && target.closest("form button")) {
+    event.preventDefault(); // A double click must not start two runs.
+  } else if (target.closest("#zone")) {
     localStorage.kickoffUtc = localStorage.kickoffUtc ? "" : "yes";
     chooseZone();
     refresh();
