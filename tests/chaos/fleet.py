@@ -31,7 +31,9 @@ class Fleet:
             if server is None or server.process.poll() is not None:
                 # One that starts while the database is away says so and exits. One that has started must never.
                 if server and _has_started(server):
-                    self.problems.append(f"node {name} exited with {server.process.returncode}")
+                    self.problems.append(f"node {name} exited: {server.log.read_text()[-1000:]}")
+                elif server and "cannot use the database" not in server.log.read_text():
+                    raise SystemExit(f"node {name} cannot start: {server.log.read_text()}")
                 self.servers[name] = Server(self._db, self._folder, "--no-console", "--node", name)
                 self.servers[name].log = self._folder / f"{name}-{time.monotonic_ns()}.log"
                 self.servers[name].start(wait=False)

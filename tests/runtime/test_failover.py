@@ -4,8 +4,10 @@ from itertools import count
 
 import pytest
 
+from kickoff.console import create_app
 from kickoff.model.clock import SECOND, from_iso
 from kickoff.runtime.membership import LEASE
+from kickoff.store import history
 from tests.support import databases, ledger
 from tests.support.cluster import NINE, Cluster
 from tests.support.history import next_slot, story
@@ -88,6 +90,7 @@ def test_a_healthy_node_keeps_a_long_job_whatever_the_others_clocks_say(cluster,
 def test_a_database_outage_reruns_nothing(cluster, calls, start_job):
     """Scenario 24."""
     a, b = start_job()
+    console = create_app(a.engine, node=a.node, pages=False).test_client()
     cluster.live(3)
     a.wire.is_down = b.wire.is_down = True
     cluster.finish(a)
@@ -95,12 +98,14 @@ def test_a_database_outage_reruns_nothing(cluster, calls, start_job):
         cluster.leap(13.5)
         cluster.live(1.5)
     assert "cannot use the database" in a.node.trouble
+    assert console.get("/readyz").status_code == 503
 
     b.wire.is_down = False
     cluster.live(LEASE - 2)
     a.wire.is_down = False
     cluster.live(1.5)
-    assert (story(cluster.engine, "job"), len(calls), a.node.trouble) == (["09:00:00 completed"], 1, None)
+    assert (story(cluster.engine, "job"), len(calls)) == (["09:00:00 completed"], 1)
+    assert console.get("/readyz").status_code == 200
     cluster.leap(3600)
     cluster.settle()
     assert calls.slots() == ["09:00:00", "10:00:00"]
@@ -172,6 +177,25 @@ def test_work_that_is_cut_off_twice_runs_alone_and_a_third_crash_faults_it(clust
     assert next_slot(cluster.engine, "killer") == "01-04 10:00:00"
 
 
+def test_an_instance_that_the_database_refuses_holds_up_no_other(cluster, calls, monkeypatch):
+    cluster.engine.schedule_all({name: {"interval": "PT1H", "task": TASK} for name in ("bad", "good")})
+    bad, append = int(cluster.engine.get_schedule("bad").instance.split(".")[0]), history.append
+
+    def append_too_large(tx, records):
+        append(tx, [record._replace(slots=2**70) if record.chain == bad else record for record in records])
+
+    monkeypatch.setattr(history, "append", append_too_large)
+    peer = cluster.join("node")
+    cluster.settle()
+
+    assert (story(cluster.engine, "good"), len(calls), peer.node.trouble) == (["09:00:00 completed"], 2, None)
+    assert cluster.engine.get_schedule("bad").reason.startswith("its state cannot be stored")
+    monkeypatch.undo()
+    cluster.engine.resume("bad")
+    cluster.settle()
+    assert story(cluster.engine, "bad") == ["09:00:00 completed"]
+
+
 def test_a_pinned_run_waits_for_its_own_node(cluster, calls, start_job):
     a, b = start_job(pinned_servers=["a"])
     cluster.kill(a)
@@ -194,3 +218,25 @@ def test_a_node_tallies_each_run_once(cluster, calls):
     tally = peer.node.tally
     assert (tally.runs, tally.lateness_sum) == ({"completed": 1, "faulted": 0, "aborted": 0, "skipped": 2}, 10)
     assert [bound for bound, runs in tally.lateness_buckets() if runs == 1] == [15, 60, 300, 3600, float("inf")]
+
+
+def test_a_drain_that_begins_during_a_commit_hands_back_what_that_commit_kept(cluster, calls):
+    calls.on("job", cluster.hold)
+    cluster.engine.schedule("job", interval="PT1H", allow_concurrent=True, task=TASK)
+    peer = cluster.join("node")
+    while not any(held.row.head for held in peer.node.loop.holdings.unsaved):
+        cluster.turn(peer)
+    peer.wire.loses_next_reply = True
+    cluster.turn(peer)
+    peer.node.begin_draining()
+    cluster.settle()
+    assert (peer.node.loop.holds_nothing, len(calls)) == (True, 0)
+
+
+@pytest.mark.parametrize("change", [{"description": "new"}, {"interval": "PT50M"}])
+def test_an_abort_accounts_for_the_slots_of_a_run_that_was_edited(cluster, start_job, change):
+    start_job()
+    cluster.leap(9000)
+    cluster.engine.edit("job", **change)
+    cluster.engine.abort("job")
+    assert story(cluster.engine, "job") == ["10:00:00-11:00:00 skipped 2 ended", "09:00:00 aborted"]

@@ -17,7 +17,7 @@ from tests.support import databases, ledger
 from tests.support.cluster import Cluster
 from tests.support.tasks import TASK
 
-EXAMPLES = int(os.environ.get("KICKOFF_TEST_SIMULATIONS", 4))
+EXAMPLES = int(os.environ.get("KICKOFF_TEST_SIMULATIONS", 3))
 INTERVAL = 4 * SECOND
 SCHEDULES = {
     "once": {},

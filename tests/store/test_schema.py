@@ -6,6 +6,7 @@ import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy.dialects.mysql.reserved_words import RESERVED_WORDS_MYSQL
 
 import kickoff.store
 from kickoff import Engine
@@ -19,10 +20,22 @@ def differences(url, metadata, **options):
         return compare_metadata(MigrationContext.configure(connection, opts=options), metadata)
 
 
-def test_the_migrations_make_the_tables_that_the_code_describes(db):
+@pytest.fixture
+def metadata():
     for module in pkgutil.iter_modules(kickoff.store.__path__, "kickoff.store."):
         import_module(module.name)
-    assert differences(db, tables.metadata, version_table=schema.VERSION_TABLE) == []
+    return tables.metadata
+
+
+def test_the_migrations_make_the_tables_that_the_code_describes(db, metadata):
+    assert differences(db, metadata, version_table=schema.VERSION_TABLE) == []
+
+
+def test_no_column_is_one_that_mariadb_takes_and_mysql_does_not(metadata):
+    """Our SQL quotes no names, and MySQL gives a text column no default."""
+    columns = [column for table in metadata.tables.values() for column in table.columns]
+    assert RESERVED_WORDS_MYSQL & {column.name for column in columns} <= {"role"}  # a keyword, but not reserved
+    assert [column for column in columns if isinstance(column.type, sa.Text) and column.server_default] == []
 
 
 def test_a_hosts_autogenerate_leaves_our_tables_alone(db):

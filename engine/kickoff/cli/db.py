@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 @click.group()
 def db() -> None:
-    """Upgrade or copy the database."""
+    """Upgrade, copy or restore the database."""
 
 
 @db.command()

@@ -172,8 +172,8 @@ def _update(tx: Transaction, head: Chain, schedule: Checked, deployed: Deployed,
         _restart(tx, head, {**_fresh(schedule, deployed, now), "source": columns["source"]})
     elif head.has_begun and head.status != "blocked":
         # The run goes on as it began, and its commit works out the successor under the new rule.
-        moved = not same_grid(old, new)
-        chains.change(tx, head, {**columns, "edited_at": now if moved else head.edited_at or now})
+        since = (head.edited_at or head.slot) if same_grid(old, new) else now
+        chains.change(tx, head, {**columns, "edited_at": since})
     else:
         rule = Rule(new)
         pending = Position(rule.after(now) if head.status == "finished" else head.slot, head.runs)

@@ -78,6 +78,8 @@ class Holdings:
                 held.effects, held.messages, held.letters_read, held.is_dirty = [], [], set(), False
                 if may_dispatch:
                     self._dispatch(held)
+                elif not held.jobs:
+                    self.unsaved[held] = None  # it was kept for its next calls just before the drain began
             else:
                 del self.all[held]
                 for job in held.jobs.values():

@@ -3,11 +3,13 @@
 import logging
 import threading
 from dataclasses import dataclass, field
+from functools import partial
 
 from kickoff.activities import ACTIVITIES
 from kickoff.model.clock import SECOND, Clock, Instant
 from kickoff.model.context import Host
 from kickoff.runtime import family
+from kickoff.runtime.blame import blame, is_an_outage
 from kickoff.runtime.catalog import Catalog
 from kickoff.runtime.commit import Commit, current_row
 from kickoff.runtime.holdings import Holdings
@@ -92,7 +94,13 @@ class Loop:
         wanted = self._wanted(now, monotonic)
         is_busy = bool(self.holdings.unsaved or wanted) and monotonic >= self._not_before()
         if is_busy or monotonic >= self._next_heartbeat:
-            self._exchange(node, wanted, now)
+            try:
+                self._exchange(node, wanted, now)
+            except Exception as error:
+                new_commit = partial(self._new_commit, node, now)
+                if is_an_outage(error) or not blame(self._database, self.holdings.unsaved, new_commit):
+                    raise
+                return True
         if monotonic >= self._next_heartbeat and self.membership.id:
             self._next_heartbeat = monotonic + HEARTBEAT
             if self.membership.reap():
@@ -155,7 +163,7 @@ class Loop:
             if not nodes.beat(tx, node, self._turn, now):
                 self._start_afresh()
                 return
-            exchange = Exchange(self._turn, now, Commit(tx, self._catalog, node, self.membership.label, now))
+            exchange = Exchange(self._turn, now, self._new_commit(node, now, tx))
             if self.holdings.unsaved:
                 exchange.commit.save(self.holdings.unsaved, may_keep=not self.is_draining)
             for lane, limit in wanted.items():
@@ -165,6 +173,9 @@ class Loop:
         self._conclude(exchange)
         pause = LINGER if self.holdings.workers.has_backlog else BACK_OFF if wanted and not exchange.claimed else 0
         self._next_exchange = self._clock.monotonic() + pause
+
+    def _new_commit(self, node: int, now: Instant, tx: Transaction) -> Commit:
+        return Commit(tx, self._catalog, node, self.membership.label, now)
 
     def _claim(
         self, tx: Transaction, node: int, lane: str, limit: int, now: Instant

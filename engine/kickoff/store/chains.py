@@ -37,7 +37,7 @@ class Claim:
     queued_at: Instant | None = None
     """Since when it has waited for other runs of its schedule."""
     edited_at: Instant | None = None
-    """When the schedule was edited, if that was during this instance's run."""
+    """Set if the schedule was edited during this instance's run: after when its present slots apply."""
     failing_since: Instant | None = None
     has_mail: int | None = None
     has_runs: int | None = None

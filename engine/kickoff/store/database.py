@@ -35,6 +35,10 @@ class LostRace(StoreError):
     """The transaction met a deadlock, or another one inserted the same key first. It may be tried again at once."""
 
 
+class Unstorable(StoreError):
+    """The database works, but refuses a value."""
+
+
 class Transaction:
     def __init__(self, connection: sa.Connection, dialect: Dialect) -> None:
         self.connection = connection
@@ -88,6 +92,8 @@ class Database:
         try:
             with self._connections.open() as connection:
                 yield Transaction(connection, self.dialect)
+        except sa.exc.DataError as error:
+            raise Unstorable(self._explain(error.orig or error)) from error
         except sa.exc.DBAPIError as error:
             raced = isinstance(error, sa.exc.IntegrityError) or self.dialect.lost_a_race(error.orig or error)
             raise (LostRace if raced else StoreError)(self._explain(error.orig or error)) from error

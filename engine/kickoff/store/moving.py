@@ -19,17 +19,12 @@ def copy(source: Database, target: Database, before_commit: Callable[[], None]) 
     with target.reading() as tx:
         _require_empty(tx, target, _our_tables(tx))
     schema.upgrade(target)
-    with source.reading() as old, target.reading() as new:
-        copied = _our_tables(new)
-        numbered = [table.name for table in copied if table.autoincrement_column is not None]
-        last_ids = {name: source.dialect.last_id(old.connection, name) for name in numbered}
-    with target.writing() as new:
-        for name, id in last_ids.items():
-            if id:
-                target.dialect.set_last_id(new.connection, name, id)
+    with target.reading() as tx:
+        copied = _our_tables(tx)
+    _copy_last_ids(source, target, [table.name for table in copied if table.autoincrement_column is not None])
     counts = dict.fromkeys((table.name for table in copied), 0)
     with target.writing() as new:
-        # Whoever else is copying to it holds the lock on this row.
+        # This also makes a second copy to the same place wait here, and then find it filled.
         new.execute(tables.settings.delete())
         _require_empty(new, target, copied)
         with closing(_batches(source, copied)) as batches:
@@ -50,6 +45,14 @@ def skip_ids(database: Database, floor: int) -> None:
             f"UPDATE kickoff_chains SET last_generation = {floor}, revision = revision + 1"
             f" WHERE head IS NULL AND coalesce(last_generation, generation) < {floor}"
         )
+
+
+def _copy_last_ids(source: Database, target: Database, names: list[str]) -> None:
+    with source.reading() as tx:
+        last_ids = {name: id for name in names if (id := source.dialect.last_id(tx.connection, name))}
+    with target.writing() as tx:
+        for name, id in last_ids.items():
+            target.dialect.set_last_id(tx.connection, name, id)
 
 
 def _batches(source: Database, copied: list[sa.Table]) -> Generator[tuple[sa.Table, list[Fields]], None, None]:
