@@ -67,6 +67,18 @@ def test_input_that_the_child_refuses_is_the_callers_fault(timeline):
     assert (fault.name, fault.message) == ("invalidRequest", "n: 'many' is not of the type integer")
 
 
+def test_the_children_of_branches_that_are_cut_off_are_aborted(timeline):
+    engine = timeline.engine
+    engine.define("Child", body_of("{inputs: {n: integer}, wait: {for: 'PT{{ n }}S'}}"))
+    branch = "{invoke: {process: Child, input: {n: '{{ n }}'}}}"
+    engine.define(
+        "Race", body_of(f"{{forEach: n, in: '{{{{ range(1, 31) }}}}', parallel: true, enough: 1, do: {branch}}}")
+    )
+    engine.start("Race", name="race")
+    timeline.advance("PT1S")
+    assert outcomes(engine) == 29 * [("child", "aborted")] + [("child", "completed"), ("race", "completed")]
+
+
 def test_endless_recursion_is_a_fault(timeline):
     timeline.engine.define("Again", body_of("invoke: {process: Again}"))
     timeline.engine.start("Again", name="again")
@@ -114,11 +126,11 @@ def test_a_saga_whose_node_dies_while_it_compensates_finishes_compensating(each_
 def test_an_abort_accounts_for_the_slots_before_and_after_an_edit_during_the_run(timeline, calls):
     engine = timeline.engine
     calls.on("job", lambda context: context.sleep(30))
-    engine.schedule("job", interval="PT10S", task=TASK)
+    engine.schedule("job", start_date="2027-01-04T08:55:00Z", interval="PT10S", task=TASK)
     timeline.settle(until=lambda: len(calls))
     timeline.clock.advance("PT35S")
     engine.edit("job", interval="PT1M")
-    timeline.clock.advance("PT30S")
+    timeline.clock.advance("PT70S")
     engine.abort("job")
     skipped = [(f"{item.slot:%M:%S}", item.slots) for item in engine.history("job", outcome="skipped").items]
     assert skipped == [("56:00", 1), ("55:10", 3)]

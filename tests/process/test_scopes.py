@@ -182,7 +182,10 @@ def test_isolated_scopes_lose_no_update(play, isolated, sum):
         parallel: true
         do:
           isolated: {isolated}
-          scope: [{{assign: {{read: "{{{{ sum }}}}"}}}}, {{wait: {{for: PT1S}}}}, {{assign: {{sum: "{{{{ read + 1 }}}}"}}}}]
+          scope:
+            - assign: {{read: "{{{{ sum }}}}"}}
+            - wait: {{for: PT1S}}
+            - assign: {{sum: "{{{{ read + 1 }}}}"}}
         """)
     assert stage.wait(3).variables == {"sum": sum}
 

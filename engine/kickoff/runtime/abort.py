@@ -8,7 +8,7 @@ from kickoff.model.clock import Instant
 from kickoff.process.conversation import Conversation
 from kickoff.process.signals import stopped
 from kickoff.runtime import rows
-from kickoff.runtime.children import Caller, answer
+from kickoff.runtime.children import Caller, Returns
 from kickoff.runtime.replies import refuse
 from kickoff.store import chains, history, inbox, mailboxes, waiters
 from kickoff.store.chains import Chain
@@ -27,7 +27,7 @@ def abort(tx: Transaction, row: Chain, reason: str, now: Instant) -> None:
         history.append(tx, _records(row, reason, now))
         _refuse_callers(tx, row, reason, now)
         if row.caller:
-            answer(tx, Caller.load(row.caller), None, stopped(reason).dump(), row.began_at, now)
+            Returns().add(Caller.load(row.caller), None, stopped(reason).dump(), row.began_at).post(tx, now)
     children = [] if row.head else chains.children(tx, row.id)
     if row.name is None:
         chains.delete(tx, [row.id])

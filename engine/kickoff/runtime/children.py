@@ -1,5 +1,7 @@
 """Instances that call, answer and abort one another, inside the transaction that causes it."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import orjson
@@ -41,36 +43,50 @@ class Caller(NamedTuple):
 
 def post(tx: Transaction, chain: int, generation: int, event: Fields, now: Instant) -> None:
     """Put an event in an instance's inbox and wake it, unless it has ended."""
-    if row := chains.of_instance(tx, chain, generation, lock=True):
-        post_to(tx, row, event, now)
+    post_all(tx, chains.of_instance(tx, chain, generation, lock=True), [event], now)
 
 
-def post_to(tx: Transaction, row: Chain, event: Fields, now: Instant) -> None:
+def post_all(tx: Transaction, row: Chain | None, events: Sequence[Fields], now: Instant) -> None:
+    if row is None:
+        return
     # Whatever the clocks say, a letter that a claim did not see must count as later than that claim.
-    inbox.add(tx, row, dumps(event), max(now, (row.claimed_at or 0) + 1))
+    inbox.add(tx, row, map(dumps, events), max(now, (row.claimed_at or 0) + 1))
     wake_at = None if row.status == "blocked" else min(row.wake_at or now, now)
     chains.change(tx, row, {"has_mail": 1, "wake_at": wake_at})
 
 
-def answer(
-    tx: Transaction, caller: Caller, output: Json, fault: Fields | None, began: Instant | None, now: Instant
+class Returns:
+    """Results for waiting steps. They are gathered, since a caller with many branches is costly to read and write."""
+
+    def __init__(self) -> None:
+        self._events: dict[tuple[int, int], list[Fields]] = defaultdict(list)
+
+    def add(self, caller: Caller, output: Json, fault: Fields | None, began: Instant | None = None) -> "Returns":
+        result = {"step": caller.step, "attempt": caller.attempt, "output": output, "fault": fault, "began": began}
+        self._events[caller.chain, caller.generation].append({"type": "returned", **result})
+        return self
+
+    def post(self, tx: Transaction, now: Instant) -> None:
+        for instance, events in sorted(self._events.items()):
+            post_all(tx, chains.of_instance(tx, *instance, lock=True), events, now)
+
+
+def start_children(
+    tx: Transaction, catalog: Catalog, row: Claim, starts: Sequence[StartChild], returns: Returns, now: Instant
 ) -> None:
-    result = {"step": caller.step, "attempt": caller.attempt, "output": output, "fault": fault, "began": began}
-    post(tx, caller.chain, caller.generation, {"type": "returned", **result}, now)
-
-
-def start_child(tx: Transaction, catalog: Catalog, row: Claim, effect: StartChild, now: Instant) -> None:
-    caller = Caller.at(row, effect)
-    try:
-        deployed = catalog.newest(effect.process)
-        if deployed.process.is_schedule:
-            raise InvalidInput(f"{effect.process} is a schedule, and cannot be called")
-        if caller.depth > MAX_DEPTH:
-            raise InvalidInput(f"processes call one another more than {MAX_DEPTH} deep")
-        columns = rows.for_instance(deployed, deployed.process.accept(effect.input), effect.process, now)
-    except (InvalidInput, NotFound) as error:
-        answer(tx, caller, None, Fault("invalidRequest", str(error)).dump(), now, now)
-        return
     calling = chains.get(tx, row.id)
-    family = {"parent": row.chain, "caller": caller.dump(), "pinned": calling and calling.pinned}
-    chains.insert_all(tx, [{**columns, **family, "process": effect.process, "created_at": now}])
+    family = {"parent": row.chain, "pinned": calling and calling.pinned, "created_at": now}
+    children = []
+    for start in starts:
+        caller = Caller.at(row, start)
+        try:
+            deployed = catalog.newest(start.process)
+            if deployed.process.is_schedule:
+                raise InvalidInput(f"{start.process} is a schedule, and cannot be called")
+            if caller.depth > MAX_DEPTH:
+                raise InvalidInput(f"processes call one another more than {MAX_DEPTH} deep")
+            columns = rows.for_instance(deployed, deployed.process.accept(start.input), start.process, now)
+            children.append({**columns, **family, "caller": caller.dump(), "process": start.process})
+        except (InvalidInput, NotFound) as error:
+            returns.add(caller, None, Fault("invalidRequest", str(error)).dump(), now)
+    chains.insert_all(tx, children)

@@ -9,8 +9,8 @@ from kickoff.model.errors import Fault, InvalidInput, NotFound
 from kickoff.model.values import Fields, clean, shorten
 from kickoff.runtime import family, rows, succession
 from kickoff.runtime.catalog import Catalog
-from kickoff.runtime.children import Caller, answer
-from kickoff.runtime.effects import carry_out
+from kickoff.runtime.children import Caller, Returns
+from kickoff.runtime.effects import Effects
 from kickoff.runtime.held import Held
 from kickoff.store import chains, claims, history, inbox
 from kickoff.store.chains import NOBODY, Chain, Claim
@@ -45,6 +45,8 @@ class Commit:
         self._deletes: list[int] = []
         self.records: list[Record] = []
         """What it adds to the history."""
+        self._effects: list[tuple[Held, Claim]] = []
+        self._returns = Returns()
         self._afterwards: list[Callable[[], object]] = []
         self.kept: dict[Held, Claim] = {}
         """The instances that the node still holds, with their rows."""
@@ -71,6 +73,12 @@ class Commit:
         history.append(tx, self.records)
         for step in self._afterwards:
             step()
+        for held, row in self._effects:
+            Effects(tx, self._catalog, held, row, self._returns, self._now).carry_out()
+        self._returns.post(tx, self._now)
+        for held, row in self._effects:
+            if held in self.kept:
+                self.kept[held] = chains.get(tx, row.id) or row  # it may have got mail by now
 
     def _save_or_set_aside(self, held: Held, row: Claim, may_keep: bool) -> None:
         # Each of the three ways computes everything that can fail before it queues its first write.
@@ -87,16 +95,11 @@ class Commit:
         if held.letters_read and not held.state.outcome:
             self._afterwards.append(partial(inbox.remove, self._tx, held.letters_read))
         if held.effects or (held.state.outcome and (row.has_mail or held.letters_read or held.state.conversation)):
-            self._afterwards.append(partial(self._carry_out, held, row))
+            self._effects.append((held, row))
         for message in held.messages:
             action = {**message, "name": held.identity.name}
             columns = rows.for_single_run(self._catalog.timer_kickoff, action, self._now, self._now)
             self._inserts.append({**columns, "parent": row.chain})
-
-    def _carry_out(self, held: Held, row: Claim) -> None:
-        carry_out(self._tx, self._catalog, held, row, self._now)
-        if held in self.kept:
-            self.kept[held] = chains.get(self._tx, row.id) or row  # it may have got mail meanwhile
 
     def _checkpoint(self, held: Held, row: Claim, keep: bool) -> None:
         self._updates.append({"id": row.id, **self._progress(held, row), "owner": self._node if keep else NOBODY})
@@ -170,8 +173,7 @@ class Commit:
             finished = {**rows.EMPTY, "status": "finished", "runs": row.runs + 1}
             self._leave_row(row, {**finished, **rows.health(row, record.outcome, now)})
         if row.caller:
-            caller = Caller.load(row.caller)
-            self._afterwards.append(partial(answer, self._tx, caller, state.output, state.fault, record.began_at, now))
+            self._returns.add(Caller.load(row.caller), state.output, state.fault, record.began_at)
 
     def _leave_row(self, row: Claim, columns: Fields, has_runs: bool = False) -> None:
         if row.name is None and columns["state"] is None:

@@ -1,5 +1,9 @@
 """Carries out an instance's effects on other rows, in the transaction that saves it."""
 
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
 import orjson
 
 from kickoff.model.clock import Instant
@@ -7,62 +11,99 @@ from kickoff.model.errors import Conflict, Fault, InvalidInput, NotFound
 from kickoff.process.signals import Answer, CancelChild, Hold, Listen, PassOn, Send, StartChild
 from kickoff.runtime.abort import abort
 from kickoff.runtime.catalog import Catalog
-from kickoff.runtime.children import Caller, start_child
+from kickoff.runtime.children import Caller, Returns, start_children
 from kickoff.runtime.held import Held
 from kickoff.runtime.post_office import PostOffice
-from kickoff.runtime.replies import refuse, reply
+from kickoff.runtime.replies import reply
 from kickoff.store import chains, inbox, waiters
 from kickoff.store.chains import Claim
 from kickoff.store.database import Transaction
 
+E = TypeVar("E")
 
-def carry_out(tx: Transaction, catalog: Catalog, held: Held, row: Claim, now: Instant) -> None:
-    office = PostOffice(tx, catalog, now)
-    # The instance stops waiting first, so that no message that it sends or passes on is handed to it by mistake.
-    changed = {effect.key for effect in held.effects if isinstance(effect, Listen | Hold)}
-    if not held.state.outcome:
-        waiters.remove(tx, row.chain, row.generation, changed)
-    elif any(operation.later for operation in held.process.operations.values()):
-        changed = {*waiters.remove_all(tx, row)}
-    for effect in held.effects:
-        match effect:
-            case StartChild():
-                start_child(tx, catalog, row, effect, now)
-            case CancelChild():
-                if child := chains.child_of(tx, row.chain, Caller.at(row, effect).dump()):
-                    child.caller = None
-                    abort(tx, child, "its caller no longer waits for it", now)
-            case Send():
-                _send(tx, office, held, row, effect, now)
-            case Answer():
-                reply(tx, effect.caller, effect.message, effect.fault, now)
-            case PassOn():
-                office.route(effect.envelope)
-    if held.state.outcome:
-        _leave(tx, office, held, row, changed)
-    elif held.state.conversation:
-        waiters.add(tx, row, held.process.name, {effect.key for effect in held.effects if isinstance(effect, Hold)})
-        if keys := changed & held.state.conversation.listeners.keys():
-            office.listen(row, held.process.name, keys)
+_FEW = 20
 
 
-def _send(tx: Transaction, office: PostOffice, held: Held, row: Claim, send: Send, now: Instant) -> None:
-    caller = [*Caller.at(row, send)]
-    parent = row.chain if send.process == held.process.name else None
-    try:
-        sent = office.send(send.process, send.operation, send.message, caller if send.waits else None, parent=parent)
-    except (InvalidInput, NotFound, Conflict) as error:
-        refuse(tx, caller, Fault("noReceiver" if isinstance(error, NotFound) else "invalidRequest", str(error)), now)
-        return
-    if not (send.waits and sent.will_reply):
-        reply(tx, caller, None, None, now)
+@dataclass
+class Effects:
+    tx: Transaction
+    catalog: Catalog
+    held: Held
+    row: Claim
+    returns: Returns
+    now: Instant
 
+    def carry_out(self) -> None:
+        if starts := self._all(StartChild):
+            start_children(self.tx, self.catalog, self.row, starts, self.returns, self.now)
+        if cancellations := self._all(CancelChild):
+            self._cancel_children({Caller.at(self.row, effect).dump() for effect in cancellations})
+        # The instance stops waiting first, so that no message that it sends or passes on is handed to it by mistake.
+        keys = self._stop_waiting()
+        for effect in self._all(PassOn):
+            self._office.route(effect.envelope)
+        for send in self._all(Send):
+            self._send(send)
+        for answer in self._all(Answer):
+            if isinstance(answer.caller, list):
+                self.returns.add(Caller(*answer.caller), answer.message, answer.fault)
+            else:
+                reply(self.tx, answer.caller, answer.message, answer.fault, self.now)
+        if self.held.state.outcome:
+            self._leave(keys)
+        else:
+            self._wait(keys)
 
-def _leave(tx: Transaction, office: PostOffice, held: Held, row: Claim, keys: set[str]) -> None:
-    """The instance has ended. The messages that it did not get to read go to others."""
-    if row.has_mail or held.letters_read:
-        for letter in inbox.take_all(tx, row):
-            if letter.id not in held.letters_read and (envelope := orjson.loads(letter.event).get("envelope")):
-                office.route(envelope)
-    if keys and held.process.held_sets:
-        office.release(held.process.name, keys)
+    @cached_property
+    def _office(self) -> PostOffice:
+        return PostOffice(self.tx, self.catalog, self.now)
+
+    def _all(self, kind: type[E]) -> list[E]:
+        return [effect for effect in self.held.effects if isinstance(effect, kind)]
+
+    def _cancel_children(self, callers: set[str]) -> None:
+        tx, chain = self.tx, self.row.chain
+        # Each look-up passes over all the children, so many are found in one pass.
+        is_many = len(callers) > _FEW
+        for child in chains.children(tx, chain) if is_many else [chains.child_of(tx, chain, it) for it in callers]:
+            if child and child.caller in callers:
+                child.caller = None
+                abort(tx, child, "its caller no longer waits for it", self.now)
+
+    def _send(self, send: Send) -> None:
+        caller = Caller.at(self.row, send)
+        parent = self.row.chain if send.process == self.held.process.name else None
+        address = [*caller] if send.waits else None
+        try:
+            sent = self._office.send(send.process, send.operation, send.message, address, parent=parent)
+        except (InvalidInput, NotFound, Conflict) as error:
+            name = "noReceiver" if isinstance(error, NotFound) else "invalidRequest"
+            self.returns.add(caller, None, Fault(name, str(error)).dump())
+            return
+        if not (send.waits and sent.will_reply):
+            self.returns.add(caller, None, None)
+
+    def _stop_waiting(self) -> set[str]:
+        """Take the instance from under the keys that have changed, and return those."""
+        if self.held.state.outcome:
+            has_keys = any(operation.later for operation in self.held.process.operations.values())
+            return {*waiters.remove_all(self.tx, self.row)} if has_keys else set()
+        keys = {effect.key for effect in self.held.effects if isinstance(effect, Listen | Hold)}
+        waiters.remove(self.tx, self.row.chain, self.row.generation, keys)
+        return keys
+
+    def _wait(self, changed: set[str]) -> None:
+        process, conversation = self.held.process.name, self.held.state.conversation
+        waiters.add(self.tx, self.row, process, {effect.key for effect in self._all(Hold)})
+        if conversation and (keys := changed & conversation.listeners.keys()):
+            self._office.listen(self.row, process, keys)
+
+    def _leave(self, keys: set[str]) -> None:
+        """The instance has ended. The messages that it did not get to read go to others."""
+        if self.row.has_mail or self.held.letters_read:
+            for letter in inbox.take_all(self.tx, self.row):
+                envelope = letter.id not in self.held.letters_read and orjson.loads(letter.event).get("envelope")
+                if envelope:
+                    self._office.route(envelope)
+        if keys and self.held.process.held_sets:
+            self._office.release(self.held.process.name, keys)

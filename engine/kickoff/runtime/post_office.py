@@ -16,7 +16,7 @@ from kickoff.process.inbound import Operation, start_input
 from kickoff.process.interpreter import create
 from kickoff.process.signals import Address
 from kickoff.runtime.catalog import Catalog, Deployed
-from kickoff.runtime.children import post, post_to
+from kickoff.runtime.children import post_all
 from kickoff.runtime.replies import refuse
 from kickoff.store import chains, mailboxes, replies, waiters
 from kickoff.store.chains import Claim
@@ -92,9 +92,9 @@ class PostOffice:
         """Give an instance the oldest kept message for each key, or else have it wait under that key."""
         mailboxes.lock(self._tx, process)
         found = {key: self._take(key) for key in mailboxes.keys_with_messages(self._tx, keys)}
-        letters = [{"type": "message", "envelope": envelope, "key": key} for key, envelope in found.items() if envelope]
-        for letter in sorted(letters, key=lambda letter: letter["envelope"]["sentAt"]):  # type: ignore[index]
-            post(self._tx, row.chain, row.generation, letter, self._now)
+        if letters := [_letter(envelope, key) for key, envelope in found.items() if envelope]:
+            letters.sort(key=lambda letter: letter["envelope"]["sentAt"])
+            post_all(self._tx, chains.of_instance(self._tx, row.chain, row.generation), letters, self._now)
         waiters.add(self._tx, row, process, [key for key in keys if not found.get(key)])
 
     def release(self, process: str, keys: Collection[str]) -> None:
@@ -126,7 +126,7 @@ class PostOffice:
             while waiter := waiters.first(self._tx, key):
                 row = chains.of_instance(self._tx, *waiter, lock=True)
                 if waiters.remove(self._tx, *waiter, [key]) and row:
-                    post_to(self._tx, row, {"type": "message", "envelope": envelope, "key": key}, self._now)
+                    post_all(self._tx, row, [_letter(envelope, key)], self._now)
                     return f"{row.chain}.{row.generation}"
         return None
 
@@ -147,6 +147,10 @@ class PostOffice:
         while (envelope := mailboxes.take_oldest(self._tx, key)) and envelope["expiresAt"] <= self._now:
             _expire(self._tx, envelope, self._now)
         return envelope
+
+
+def _letter(envelope: Fields, key: str) -> Fields:
+    return {"type": "message", "envelope": envelope, "key": key}
 
 
 def _waiting_keys(versions: list[Operation], message: Json) -> list[str]:

@@ -7,7 +7,7 @@ from kickoff.model.clock import Instant
 from kickoff.model.errors import Fault
 from kickoff.model.values import Fields, Json
 from kickoff.process.signals import Address
-from kickoff.runtime.children import Caller, answer
+from kickoff.runtime.children import Caller, Returns
 from kickoff.store import replies
 from kickoff.store.database import Database, Transaction
 
@@ -21,7 +21,7 @@ _bells: dict[str, threading.Event] = {}
 
 def reply(tx: Transaction, caller: Address, message: Json, fault: Fields | None, now: Instant) -> None:
     if isinstance(caller, list):
-        answer(tx, Caller(*caller), message, fault, None, now)
+        Returns().add(Caller(*caller), message, fault).post(tx, now)
     elif caller:
         replies.add(tx, caller, {"message": message, "fault": fault}, now)
         if bell := _bells.get(caller):

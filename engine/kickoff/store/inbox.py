@@ -1,6 +1,6 @@
 """Events on their way to an instance. Whoever adds or removes one holds the lock on the instance's row."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from kickoff.model.clock import Instant
@@ -17,8 +17,9 @@ class Letter(NamedTuple):
     event: str
 
 
-def add(tx: Transaction, row: Claim, event: str, now: Instant) -> None:
-    tx.insert_all(inbox, [{"chain": row.chain, "generation": row.generation, "sent_at": now, "event": event}])
+def add(tx: Transaction, row: Claim, events: Iterable[str], now: Instant) -> None:
+    address = {"chain": row.chain, "generation": row.generation, "sent_at": now}
+    tx.insert_all(inbox, [{**address, "event": event} for event in events])
 
 
 def read(tx: Transaction, row: Claim, limit: int = BATCH) -> list[Letter]:
