@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from kickoff.formats.contents import source_line
 from kickoff.formats.sources import Passwords
 from kickoff.model.errors import InvalidInput, quoted, suggestion
 from kickoff.model.xml import Element, local_name
@@ -48,7 +49,7 @@ class DbsFile:
         """By data source, for the queries that set none."""
 
     def error(self, element: Element, cause: str) -> InvalidInput:
-        return InvalidInput(cause, file=self.path, line=element.sourceline)  # type: ignore[arg-type]
+        return InvalidInput(cause, file=self.path, line=source_line(element))
 
     def warn(self, element: Element, cause: str) -> None:
         self.warnings.append(self.error(element, cause))
@@ -57,7 +58,7 @@ class DbsFile:
         tag = local_name(element)
         attributes, tags = (names.split() for names in _KNOWN[tag])
         for name, value in element.items():
-            if name not in attributes and value.strip() not in ("", "false") and not name.startswith("{"):
+            if name not in attributes and value.strip() not in ("", "false") and not str(name).startswith("{"):
                 self.warn(element, f"{name!s} on <{tag}> has no effect{suggestion(name, attributes)}")
         for child in element:
             if local_name(child) not in tags:

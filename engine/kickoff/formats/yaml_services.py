@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from kickoff.expressions.jinja import compile_condition, compile_template
+from kickoff.formats.contents import read_bytes
 from kickoff.formats.sources import Passwords, check_recipient, ignored_options, leave_password, without_password
 from kickoff.formats.yaml_text import load_yaml
 from kickoff.model.action import DurationText, Text
@@ -120,7 +121,7 @@ def read_services(file_content: Fields, source: str) -> Reading:
 
 def passwords_in(file: str) -> Passwords:
     passwords: Passwords = {}
-    _read(load_yaml(Path(file).read_bytes()) or {}, file, passwords)
+    _read(load_yaml(read_bytes(Path(file))), file, passwords)
     return passwords
 
 

@@ -80,6 +80,7 @@ class Context:
         "host",
         "input",
         "instance",
+        "is_apart",
         "messages",
         "noticed_cancellation",
         "step",
@@ -94,6 +95,7 @@ class Context:
         self.input: Fields = {}
         self.messages: list[Fields] = []
         self.writes = 0
+        self.is_apart = False
         self.noticed_cancellation = False
         self._cancellation: Fault | None = None
         self._listeners: list[Callable[[], object]] = []
@@ -140,6 +142,12 @@ class Context:
         """Whatever is resolved through this is masked in the call's output and errors."""
         self._secrets = self._secrets or Secrets()
         return self._secrets
+
+    def apart(self) -> "Context":
+        """A context for tidying up, which nothing cancels. No attempt repeats its writes, so they take no receipt."""
+        apart = Context(self.host, self.instance, self.step, self.attempt)
+        apart.is_apart = True
+        return apart
 
     def masked(self, value: Json) -> Json:
         return value if self._secrets is None else self._secrets.mask(value)

@@ -68,8 +68,9 @@ def _cipher(key: str, salt: bytes) -> Fernet:
 
 def _read_from_file(source: DataSource) -> str:
     file = str(source.password_file)
+    passwords_in = dbs.passwords_in if file.lower().endswith((".dbs", ".xml")) else yaml_services.passwords_in
     try:
-        return (dbs if file.lower().endswith(".dbs") else yaml_services).passwords_in(file)[source.url, source.user]
+        return passwords_in(file)[source.url, source.user]
     except OSError as error:
         cause = f"which this node cannot read: {error.strerror}"
     except (KickoffError, KeyError):

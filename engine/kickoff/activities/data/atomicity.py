@@ -15,6 +15,7 @@ _COMMITTING = re.compile(
     r"\b(commit|rollback|start\s+transaction|autocommit|execute|lock\s+tables?|grant|revoke|truncate(?!\s*\()"
     r"|(create|alter|drop|rename|analyze|optimize)\s+(?!temporary))\b"
 )
+_TEMPORARY = (["create", "temp"], ["create", "temporary"])
 _CACHE_SECONDS = 60
 
 
@@ -34,6 +35,11 @@ def atomicity_of(statement: Statement, dialect: DialectName) -> Atomicity:
     if statement.verb in _CONTROLS:
         return Atomicity.BARE
     return Atomicity.LEAKS if dialect == "mysql" and statement.verb not in _CHANGES else Atomicity.ATOMIC
+
+
+def changes_the_session(statement: Statement) -> bool:
+    """Whether it leaves something behind that the connection's next user would not expect."""
+    return statement.verb in ("set", "use", "lock") or statement.words[:2] in _TEMPORARY
 
 
 class MySQLLeaks:

@@ -68,10 +68,9 @@ class Dialect(ABC):
         return connection.cursor()
 
     def rows(self, cursor: Cursor, sql: str, values: Sequence[Any], reads: bool) -> Iterator[Row]:
-        """Run a statement, and yield its rows as they arrive."""
+        """Run a statement, and give its rows as they arrive."""
         cursor.execute(sql, values)
-        if cursor.description:
-            yield from cursor
+        return iter(cursor if cursor.description else ())
 
     def adapt(self, value: Any) -> Any:
         return dumps(value) if isinstance(value, dict | list) else value

@@ -6,7 +6,7 @@ import time
 from contextlib import ExitStack, suppress
 from hashlib import sha256
 
-from kickoff.activities.data.atomicity import Atomicity, atomicity_of
+from kickoff.activities.data.atomicity import Atomicity, atomicity_of, changes_the_session
 from kickoff.activities.data.dialects import Trouble
 from kickoff.activities.data.pool import DatabaseFault
 from kickoff.activities.data.receipts import TABLE, Receipt, ReceiptsDenied
@@ -74,6 +74,7 @@ class Invocation:
         with ExitStack() as stack:
             may_create = any(statement.verb == "create" for statement in self._statements)
             session = stack.enter_context(Session(self._target.pool, self._context, may_create=may_create))
+            session.is_reusable = not any(map(changes_the_session, self._statements))
             sessions = {self._target: session}
 
             def session_on(target: Target) -> Session:
@@ -94,7 +95,7 @@ class Invocation:
             if receipt:
                 receipt.complete(session, {"result": self._context.masked(bounded(result)), "messages": messages})
                 self._is_in_doubt = True
-            for each in sessions.values():
+            for each in reversed(sessions.values()):
                 each.commit()
             if receipt:
                 self._target.pruner.after_write(session)

@@ -27,7 +27,7 @@ class Operation(Performer):
     def invoke(self, service: str, operation: str, parameters: object, context: Context) -> Json:
         """Run it for a step of a run, with one set of parameters or a batch. A write takes effect exactly once."""
         work = Work(self._plan_patiently(service, operation, context), parameters, context)
-        return Invocation(work, context, is_durable=True).run()
+        return Invocation(work, context, is_durable=not context.is_apart).run()
 
     def call_by_hand(self, service: str, operation: str, parameters: object, context: Context, seconds: float) -> Json:
         """Run it outside any run. Nothing tries it again, so it fails at once if the source is away."""

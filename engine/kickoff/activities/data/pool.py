@@ -67,8 +67,8 @@ class Pool:
                 connection = self._engine.raw_connection()
             except sa.exc.TimeoutError:
                 continue
-            except Fault as fault:
-                raise self._unusable(fault.message, fault.name) from None
+            except Fault as missing:
+                raise self._unusable(missing.message, missing.name) from None
             except Exception as error:
                 fault = self.explain(error)
                 fault.name, fault.message = "sourceUnavailable", self._unusable(fault.message).message

@@ -69,8 +69,9 @@ class Session:
         self._is_in_transaction = True
 
     def commit(self) -> None:
-        """Once it is asked for, it is not interrupted."""
+        """From here on a cancellation comes too late, and must not make the run look as if it had failed."""
         self._context.raise_if_cancelled()
+        self._context = self._context.apart()
         with self._explained():
             self._connection.commit()
         self._is_in_transaction = False

@@ -1,0 +1,110 @@
+"""URLs, passwords, and services that are made in the console."""
+
+import secrets
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+
+from kickoff.model.database_url import parse_address, split_password
+from kickoff.model.errors import Conflict, InvalidInput, NotFound
+from kickoff.operations.data_services import OperationFailed
+from tests.support.databases import sql
+
+PASSWORD = "t0p-s3cret"
+
+
+@pytest.mark.parametrize(
+    ("url", "bare", "password"),
+    [
+        ("mysql://u:p%40ss@h:3306/d", "mysql://u@h:3306/d", "p@ss"),
+        ("mysql://u:p@s/s:?x@h/d", "mysql://u@h/d", "p@s/s:?x"),
+        ("mysql://u:1234@h/d?x=a@b", "mysql://u@h/d?x=a@b", "1234"),
+        ("jdbc:mysql://h:3306/d?user=a@b&password=p@ss&x=1", "jdbc:mysql://h:3306/d?user=a@b&x=1", "p@ss"),
+        ("postgresql://${env:U}:${env:P}@${env:H}/d", "postgresql://${env:U}@${env:H}/d", "${env:P}"),
+        ("postgresql://u@h:5432/d", "postgresql://u@h:5432/d", None),
+        ("sqlite:///a:b@c.db", "sqlite:///a:b@c.db", None),
+    ],
+)
+def test_the_password_is_taken_out_of_a_url(url, bare, password):
+    assert split_password(url) == (bare, password)
+
+
+def test_jdbc_urls():
+    assert parse_address("jdbc:sqlite:/var/a.db") == ("sqlite", "////var/a.db", [])
+    assert parse_address("jdbc:mariadb://h/d?autoReconnect=true&odd=1") == ("mysql", "//h/d", ["odd"])
+    assert parse_address("jdbc:postgresql://h/d?sslmode=require&ssl=true").location == "//h/d?sslmode=require"
+
+
+@pytest.fixture
+def login(mariadb):
+    """A URL with no credentials, and a user whose password is `PASSWORD`."""
+    url, name = sa.make_url(mariadb), f"kickoff_{secrets.token_hex(4)}"
+    for host in ("localhost", "%"):
+        sql(mariadb, f"grant all on {url.database}.* to {name}@'{host}' identified by '{PASSWORD}'")
+    yield f"jdbc:mysql://{url.host}:{url.port or 3306}/{url.database}", name
+    sql(mariadb, f"drop user {name}@'localhost', {name}@'%'")
+
+
+def stored(db):
+    return str(sql(db, "select * from kickoff_definitions"))
+
+
+@pytest.mark.parametrize("name", ["S.yaml", "S.dbs"])
+def test_a_literal_password_stays_in_its_file(deploy, login, sqlite_db, tmp_path, name):
+    url, user = login
+    text = f"dataServices: {{S: {{url: '{url}?user={user}&password={PASSWORD}', operations: {{get: select 1 as n}}}}}}"
+    if name == "S.dbs":
+        text = f"""<data name="S"><config><property name="url">{url}</property>
+          <property name="username">{user}</property><property name="password">{PASSWORD}</property></config>
+          <query id="q"><sql>select 1 as n</sql></query>
+          <operation name="get"><call-query href="q"/></operation></data>"""
+    services = deploy(text=text, name=name)
+    assert services.call("S.get") == {"rows": [{"n": 1}]}
+    assert PASSWORD not in stored(sqlite_db) + services.get("S").model_dump_json()
+    services.close()
+    (tmp_path / name).unlink()
+    with pytest.raises(OperationFailed, match=f"its password is in .*{name}"):
+        services.call("S.get")
+
+
+def test_a_service_made_in_the_console(deploy, login, sqlite_db, monkeypatch):
+    services = deploy("sqlite://", get="select 1")
+    fields = {"url": login[0], "user": login[1]}
+    assert "Access denied" in services.test_source({**fields, "password": "wrong"}).message
+    monkeypatch.setenv("KICKOFF_SECRET_KEY", "one key")
+    assert services.save_source("main", {**fields, "password": PASSWORD}).password == "encrypted"
+    services.save_source("main", {**fields, "maxConnections": 2})
+    assert services.test_source(name="main").ok
+    assert not services.test_source({**fields, "url": f"{login[0]}?x=1"}, name="main").ok  # it goes to no other URL
+    services.save_operation("New", "get", {"sql": "select :n as n", "source": "main"})
+    assert services.call("New.get", {"n": 2}) == {"rows": [{"n": 2}]}
+    assert PASSWORD not in stored(sqlite_db)
+    monkeypatch.setenv("KICKOFF_SECRET_KEY", "another key")
+    assert "a key that this node lacks" in services.test_source(name="main").message
+
+    with pytest.raises(Conflict, match="comes from the file"):
+        services.save_operation("S", "get", {"sql": "select 2", "source": "main"})
+    with pytest.raises(InvalidInput, match="source: there is no data source 'mian'"):
+        services.save_operation("New", "other", {"sql": "select 2", "source": "mian"})
+    with pytest.raises(Conflict, match="still uses"):
+        services.remove_source("main")
+    services.remove_operation("New", "get")
+    services.remove_source("main")
+    assert ([service.name for service in services.list()], services.sources()) == (["S"], [])
+    with pytest.raises(NotFound):
+        services.call("New.get")
+
+
+def test_the_key_file_is_private(deploy, login, sqlite_db, monkeypatch):
+    monkeypatch.delenv("KICKOFF_SECRET_KEY", raising=False)
+    services = deploy("sqlite://", get="select 1")
+    services.save_source("main", {"url": login[0], "user": login[1], "password": PASSWORD})
+    assert services.test_source(name="main").ok
+    assert Path(sa.make_url(sqlite_db).database).with_suffix(".key").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_mistyped_sqlite_file_is_not_created(deploy, tmp_path):
+    with pytest.raises(OperationFailed, match="there is no file"):
+        deploy(f"sqlite:///{tmp_path}/typo.db", get="select 1").call("S.get")
+    assert not (tmp_path / "typo.db").exists()
