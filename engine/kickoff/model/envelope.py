@@ -14,7 +14,7 @@ MEDIA_TYPE = "text/xml; charset=utf-8"
 MAX_ENVELOPE_BYTES = 900_000
 
 _DECLARATION = re.compile(r"\A\s*<\?xml [^>]*>")
-_NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
 class WrongVersion(InvalidInput):
@@ -52,7 +52,7 @@ def write_envelope(body: Iterable[str], headers: Iterable[str] = ()) -> str:
 
 
 def write_fault(code: str, reason: str, detail: Iterable[str] = ()) -> str:
-    content = f"<faultcode>soap:{code}</faultcode><faultstring>{escape(_NOT_XML.sub('?', reason))}</faultstring>"
+    content = f"<faultcode>soap:{code}</faultcode><faultstring>{escape(NOT_XML.sub('?', reason))}</faultstring>"
     if details := "".join(detail):
         content += f"<detail>{details}</detail>"
     return write_envelope([f"<soap:Fault>{content}</soap:Fault>"])

@@ -3,8 +3,10 @@
 Beside its parts a request then carries `REPLY_TO`, and the callback carries `RELATES_TO`.
 """
 
-from kickoff.formats.bpel.declarations import Declarations, PartnerLink
-from kickoff.formats.bpel.names import local
+from collections.abc import Iterable
+
+from kickoff.formats.bpel.declarations import PartnerLink, Project
+from kickoff.formats.bpel.names import local, required
 from kickoff.model.errors import Fault
 from kickoff.model.inputs import Input
 from kickoff.model.values import Fields, Json
@@ -15,6 +17,8 @@ from kickoff.process.inbound import Correlation
 # No part's name begins with a dot.
 REPLY_TO = ".replyTo"
 RELATES_TO = ".relatesTo"
+
+_SCHEME = "conversation:"
 
 
 class ReplyTo(Input):
@@ -29,51 +33,51 @@ def is_start(receiver: Element) -> bool:
     return owner is not None and owner.get("createInstance", "").strip() == "yes"
 
 
-def is_called_first(link: PartnerLink, declared: Declarations) -> bool:
+def is_called_first(link: PartnerLink, project: Project) -> bool:
     """True if the partner starts the process, so that whatever goes to it is a callback."""
-    return any(is_start(each) for each in declared.project.receivers if each.get("partnerLink") == link.name)
+    return any(map(is_start, _using(link, project.receivers)))
 
 
-def expects_callbacks(link: PartnerLink, declared: Declarations) -> bool:
-    return bool(link.mine and link.partners) and not is_called_first(link, declared)
-
-
-def conversation(activity: Element, link: PartnerLink, declared: Declarations) -> Expression:
-    """An id for what one instance, or one branch of a parallel loop, has to do with a partner."""
-    receivers = [each for each in declared.project.receivers if each.get("partnerLink") == link.name]
-    invokes = [
-        each for each in declared.project.bundle.process.iter("{*}invoke") if each.get("partnerLink") == link.name
-    ]
-    counters = [
-        loop.get("counterName") or loop.get("indexVariable", "")
-        for loop in activity.iterancestors("{*}forEach", "{*}flowN")
-        if loop.get("parallel") != "no"
-        if all(any(loop in each.iterancestors() for each in ends) for ends in (receivers, invokes))
-    ]
-
-    def identify(variables: Variables) -> str:
-        return ":".join(
-            ("kickoff", link.name, variables.instance.id, *(str(variables.read(name)) for name in counters))
-        )
-
-    return identify
-
-
-def link_in(conversation: str) -> str:
-    return conversation.removeprefix("kickoff:").partition(":")[0]
-
-
-def reply_to(activity: Element, link: PartnerLink, declared: Declarations) -> Expression:
-    assert link.mine
-    project, identify = declared.project, conversation(activity, link, declared)
-    operations = {name: project.entrance_name(link.name, name) for name in link.mine.operations}
+def reply_to(invoke: Element, link: PartnerLink, project: Project) -> Expression | None:
+    """Gives a request's `ReplyTo`, if the process waits for callbacks on its link."""
+    if not (identify := _conversation(invoke, link, project)):
+        return None
+    names = [required(each, "operation") for each in _using(link, project.receivers)]
+    operations = {name: project.entrance_name(link.name, name) for name in names}
     return lambda variables: {"process": project.name, "operations": operations, "conversation": identify(variables)}
 
 
-def callback_correlation(receiver: Element, link: PartnerLink, declared: Declarations) -> Correlation:
+def callback_correlations(receiver: Element, link: PartnerLink, project: Project) -> list[Correlation]:
     def relates_to(message: Fields) -> Json:
         if RELATES_TO not in message:
             raise Fault("correlationViolation", "a callback needs the header RelatesTo, with its request's MessageID")
         return message[RELATES_TO]
 
-    return Correlation(f"{link.name} conversation", relates_to, expected=conversation(receiver, link, declared))
+    identify = _conversation(receiver, link, project)
+    return [Correlation(f"{link.name} conversation", relates_to, expected=identify)] if identify else []
+
+
+def link_in(conversation: str) -> str:
+    return conversation.removeprefix(_SCHEME).partition(":")[0]
+
+
+def _conversation(activity: Element, link: PartnerLink, project: Project) -> Expression | None:
+    """An id for what one instance, or one branch of a parallel loop, has to do with a partner that calls back."""
+    sides = (_using(link, project.receivers), _using(link, project.bundle.process.iter("{*}invoke")))
+    if not all(sides) or is_called_first(link, project):
+        return None
+    counters = [
+        loop.get("counterName") or loop.get("indexVariable", "")
+        for loop in activity.iterancestors("{*}forEach", "{*}flowN")
+        if loop.get("parallel") != "no" and all(any(loop in each.iterancestors() for each in side) for side in sides)
+    ]
+
+    def identify(variables: Variables) -> str:
+        branches = (str(variables.read(counter)) for counter in counters)
+        return _SCHEME + ":".join((link.name, variables.instance.id, *branches))
+
+    return identify
+
+
+def _using(link: PartnerLink, activities: Iterable[Element]) -> list[Element]:
+    return [each for each in activities if each.get("partnerLink") == link.name]

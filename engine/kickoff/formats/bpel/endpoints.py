@@ -2,20 +2,21 @@
 
 import re
 from collections.abc import Callable
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 from xml.sax.saxutils import escape
 
 from kickoff.expressions.xpath import Node, Value, string_of
+from kickoff.formats.bpel.conversations import is_called_first
 from kickoff.formats.bpel.declarations import Declarations, PartnerLink, Project
-from kickoff.formats.bpel.names import children, local, look_up, refusal, required
+from kickoff.formats.bpel.names import local, look_up, refusal, required
 from kickoff.model.envelope import ADDRESSING
 from kickoff.model.errors import Fault, quoted
 from kickoff.model.secrets import OPENING
 from kickoff.model.xml import Element, parse_xml
 from kickoff.process.activity import Overlay, Variables
 
-# The address of a process that can only be deployed here.
-HERE = "http://localhost/services/"
+# With a name after it, the address of a process that can only be deployed here.
+HERE = "kickoff:"
 
 _SERVICE_REF = "http://docs.oasis-open.org/wsbpel/2.0/serviceref"
 _PROCESS_PATH = re.compile(r"https?://([^/]*)/(?:services|ode/processes|orabpel/[^/]+)/([^/?]+)", re.IGNORECASE)
@@ -25,12 +26,10 @@ _URL = re.compile(r"""(?:https?://|\$\{env:)[^\s'"]+""")
 _PLACEHOLDERS = ("http://set.by.caller", "http://openuri.org")
 
 
-def address_of_process(name: str) -> str:
-    return HERE + quote(name, safe="")
-
-
 def process_at(address: str) -> str | None:
     """The process that an address means, should one of that name be deployed here."""
+    if address.startswith(HERE):
+        return address.removeprefix(HERE) or None
     match = _PROCESS_PATH.match(address)
     return unquote(match[2]) if match and _LOOPBACK.fullmatch(match[1]) else None
 
@@ -39,28 +38,26 @@ def deployed_address(link: PartnerLink, project: Project) -> str | None:
     assert link.partners
     settings, ports = project.bundle.partners.get(link.name, {}), project.wsdl.ports(link.partners)
     if "process" in settings:
-        return address_of_process(settings["process"])
+        return f"{HERE}{settings['process']}"
     address: str | None = settings.get("address")
     if "service" in settings:
         known = {f"{service}/{port}": each for (service, port), each in ports.items()}
         address = look_up(link.partners.declaration, "port", f"{settings['service']}/{settings['port']}", known)
     address = address or next(filter(_is_usable, ports.values()), None)
-    match = _PROCESS_PATH.match(address or "")
-    means_itself = not address or (match is not None and unquote(match[2]) == project.name)
-    return address_of_process(project.name) if means_itself and _provides(project, link.partners.name) else address
+    return HERE + project.name if _means_itself(link, address, project) else address
 
 
-def namesake(link: PartnerLink) -> str | None:
-    """The process that is meant where there is no address: designers give a process's WSDL its name."""
-    assert link.partners
-    return link.partners.declaration.getroottree().getroot().get("name")
-
-
-def _provides(project: Project, port_type: str) -> bool:
-    roles = (
-        project.wsdl.role(each, "myRole") for each in children(project.bundle.process, "partnerLinks", "partnerLink")
-    )
-    return any(role and role.name == port_type for role in roles)
+def _means_itself(link: PartnerLink, address: str | None, project: Project) -> bool:
+    """On whatever host: a process that has moved here must not go on calling its old server."""
+    receiving = {each.get("partnerLink") for each in project.receivers}
+    links = (each for each in project.bundle.process.iter("{*}partnerLink") if "myRole" in each.attrib)
+    providers = (each for each in links if each.get("name") in receiving)
+    if link.partners not in (project.wsdl.role(each, "myRole") for each in providers):
+        return False
+    if address is None:
+        return link.mine == link.partners or not is_called_first(link, project)
+    match = _PROCESS_PATH.match(address)
+    return match is not None and unquote(match[2]) == project.name
 
 
 def _is_usable(address: str) -> bool:
@@ -80,7 +77,7 @@ def reference_source(end: Element, declared: Declarations) -> Callable[[Variable
 
     def reference(variables: Variables) -> Value:
         chosen = variables.read(link.variable) if role == "partnerRole" else None
-        address = address_of_process(chosen["process"]) if isinstance(chosen, dict) else chosen or deployed
+        address = HERE + chosen["process"] if isinstance(chosen, dict) else chosen or deployed
         if not address:
             raise no_endpoint(link)
         text = f'<EndpointReference xmlns="{ADDRESSING}"><Address>{escape(address)}</Address></EndpointReference>'
@@ -93,7 +90,7 @@ def reference_source(end: Element, declared: Declarations) -> Callable[[Variable
 
 def _own_address(link: PartnerLink, project: Project) -> str:
     assert link.mine
-    return next(filter(_is_usable, project.wsdl.ports(link.mine).values()), address_of_process(project.name))
+    return next(filter(_is_usable, project.wsdl.ports(link.mine).values()), HERE + project.name)
 
 
 def adoption(end: Element, declared: Declarations) -> Callable[[Overlay, Node], None]:
@@ -101,7 +98,8 @@ def adoption(end: Element, declared: Declarations) -> Callable[[Overlay, Node], 
     link, bundle = declared.partner_link(end), declared.project.bundle
     if link.partners is None:
         raise refusal(end, f"the partner link {link.name} has no partnerRole")
-    texts = [text or "" for each in bundle.process.iter() for text in (each.text, each.get("expression"))]
+    sources = [each for start in bundle.process.iter("{*}from") for each in start.iter()]
+    texts = [str(text) for each in sources for text in (each.text, each.get("expression"), each.get("location"))]
     texts += [each.get("location", "") for root in bundle.files.values() for each in root.iter("{*}address")]
     texts += [settings.get("address", "") for settings in bundle.partners.values()]
     written = {url for text in texts for url in _URL.findall(text)}
@@ -109,7 +107,7 @@ def adoption(end: Element, declared: Declarations) -> Callable[[Overlay, Node], 
 
     def adopt(draft: Overlay, reference: Node) -> None:
         address = _address_in(reference)
-        if not (address in written or address.startswith(HERE) or _is_on(address, hosts)):
+        if not (address in written or (address.startswith(HERE) and process_at(address)) or _is_on(address, hosts)):
             cause = f"is neither written in the process's files nor on one of the allowedHosts of {link.name}"
             raise Fault("unsupportedReference", f"{quoted(address)} {cause}")
         draft.values[link.variable] = address

@@ -1,6 +1,6 @@
 """The names and the data of BPEL's faults.
 
-Data is kept with its type, so that a catch can be chosen by it: `{"messageType" | "element" | "type": name, "value": ...}`.
+Data holds its `value`, the same as `xml` for SOAP, and the `messageType`, `element` or `type` that chooses a catch.
 """
 
 from collections.abc import Callable

@@ -11,6 +11,7 @@ from kickoff.formats.bpel.names import local
 from kickoff.formats.bpel.schemas import Member, Type
 from kickoff.formats.bpel.trees import add_child, fill
 from kickoff.formats.bpel.variables import MessageType, Shape
+from kickoff.model.envelope import NOT_XML
 from kickoff.model.errors import InvalidInput, quoted, suggestion, within
 from kickoff.model.values import Fields, Json, loads, storable
 from kickoff.model.xml import Element, parse_xml
@@ -137,8 +138,8 @@ def _text(value: Json, built_in: str | None, zone: tzinfo) -> str:
     if isinstance(value, dict | list):
         raise InvalidInput(f"should be a single value, not {quoted(value)}")
     text = str(value).lower() if isinstance(value, bool) or built_in == "boolean" else str(value)
-    if not all(character.isprintable() or character in "\t\n\r" or character > "\x7f" for character in text):
-        raise InvalidInput(f"{quoted(text)} holds a control character, which XML cannot carry")
+    if NOT_XML.search(text):
+        raise InvalidInput(f"{quoted(text)} holds a character that XML cannot carry")
     if built_in == "dateTime":
         return write_moment(in_zone(read_moment(text), zone))
     if built_in == "duration" and not text.startswith("-P"):

@@ -28,8 +28,7 @@ def read_inbound(element: Element, declared: Declarations) -> Inbound:
     project.entrances[name] = Entrance(name, link, operation)
     take = incoming(element, "variable", operation.input, declared)
     uses = read_correlations(children(element, "correlations", "correlation"), operation.input, declared)
-    if not uses and conversations.expects_callbacks(link, declared):
-        uses = [conversations.callback_correlation(element, link, declared)]
+    uses = uses or conversations.callback_correlations(element, link, project)
 
     def take_with_sender(variables: Variables, message: Json) -> Fields:
         sender = {link.variable: message[conversations.REPLY_TO]} if conversations.REPLY_TO in message else {}
@@ -50,7 +49,7 @@ def incoming(element: Element, attribute: str, type: MessageType, declared: Decl
         (_copier(_part(each, type), _whole(each, "toVariable", declared), declared.project))
         for each in children(element, "fromParts", "fromPart")
     ]
-    variable = _carrier(element, attribute, type, declared)
+    variable = _carrier(element, attribute, "fromParts", type, declared)
 
     def take(variables: Variables, message: Json) -> Fields:
         if variable:
@@ -67,7 +66,7 @@ def incoming(element: Element, attribute: str, type: MessageType, declared: Decl
 
 
 def outgoing(element: Element, attribute: str, type: MessageType, declared: Declarations) -> Expression:
-    if variable := _carrier(element, attribute, type, declared):
+    if variable := _carrier(element, attribute, "toParts", type, declared):
         is_element = isinstance(variable.type, Shape)
         return (lambda variables: {type.only_element: variable.whole(variables)}) if is_element else variable.whole
     to_parts = children(element, "toParts", "toPart")
@@ -87,11 +86,13 @@ def outgoing(element: Element, attribute: str, type: MessageType, declared: Decl
     return assemble
 
 
-def _carrier(element: Element, attribute: str, type: MessageType, declared: Declarations) -> Variable | None:
+def _carrier(
+    element: Element, attribute: str, parts: str, type: MessageType, declared: Declarations
+) -> Variable | None:
     if not element.get(attribute):
         return None
-    if children(element, "fromParts" if attribute == "outputVariable" else "toParts"):
-        raise refusal(element, f"{attribute} cannot stand beside a list of parts")
+    if children(element, parts):
+        raise refusal(element, f"{attribute} cannot stand beside <{parts}>")
     variable = declared.variable(element, attribute)
     if isinstance(variable.type, MessageType):
         fits = variable.type.is_like(type)

@@ -41,6 +41,8 @@ class PortType:
     operations: dict[str, Operation]
     declaration: Element
     binding: Element | None
+    """That for SOAP 1.1."""
+    has_only_foreign_bindings: bool
 
 
 class Wsdl:
@@ -96,14 +98,15 @@ class Wsdl:
 
     def _port_type(self, user: Element, attribute: str) -> PortType:
         name, declaration = qname(user, attribute), self.find(user, attribute, "portType")
-        bindings = (each for each in self.declared["binding"].values() if qname(each, "type") == name)
+        bindings = [each for each in self.declared["binding"].values() if qname(each, "type") == name]
         binding = next((each for each in bindings if each.find("soap:binding", _SOAP) is not None), None)
         for each in () if binding is None else binding.iter(f"{{{WSDL_SOAP}}}*"):
             if each.get("style") == "rpc" or each.get("use") == "encoded":
                 raise refusal(each, "only the document style with literal use is supported, not rpc or encoded")
         bound = {required(each, "name"): each for each in children(binding, "operation")}
         operations = [self._operation(each, name, bound) for each in children(declaration, "operation")]
-        return PortType(name, {operation.name: operation for operation in operations}, declaration, binding)
+        by_name = {operation.name: operation for operation in operations}
+        return PortType(name, by_name, declaration, binding, bool(bindings) and binding is None)
 
     def _operation(self, declaration: Element, port_type: str, bound: dict[str, Element]) -> Operation:
         name = required(declaration, "name")
