@@ -53,6 +53,18 @@ def test_postgres_casts_dollar_quotes_and_question_marks(deploy, scratch):
     assert services.call("S.get", {"n": "4"})["rows"] == [{"n": 5, "d": " :x; ", "k": True}]
 
 
+def test_no_break_spaces_count_as_spaces_outside_quotes(deploy):
+    services = deploy("sqlite://", get="select\xa0'a\xa0b'\xa0as\xa0t")
+    assert services.call("S.get")["rows"] == [{"t": "a\xa0b"}]
+
+
+def test_only_a_new_row_has_a_generated_key(deploy, scratch):
+    url = scratch("sqlite")
+    sql(url, "create table tags (id integer primary key, name text unique)")
+    services = deploy(url, add="insert or ignore into tags (name) values (:name)")
+    assert services.call("S.add", [{"name": "a"}] * 2) == [{"updated": 1, "generatedKey": 1}, {"updated": 0}]
+
+
 def test_lists_expand_even_when_empty(deploy, parts):
     services = deploy(
         parts, among="select id from parts where id in (:ids)", but="select id from parts where id NOT IN (:ids)"

@@ -22,6 +22,7 @@ PASSWORD = "t0p-s3cret"
         ("mysql://u:1234@h/d?x=a@b", "mysql://u@h/d?x=a@b", "1234"),
         ("jdbc:mysql://h:3306/d?user=a@b&password=p@ss&x=1", "jdbc:mysql://h:3306/d?user=a@b&x=1", "p@ss"),
         ("postgresql://${env:U}:${env:P}@${env:H}/d", "postgresql://${env:U}@${env:H}/d", "${env:P}"),
+        ("jdbc:mysql://h/d?keyStorePassword=x", "jdbc:mysql://h/d?keyStorePassword=***", None),
         ("postgresql://u@h:5432/d", "postgresql://u@h:5432/d", None),
         ("sqlite:///a:b@c.db", "sqlite:///a:b@c.db", None),
     ],

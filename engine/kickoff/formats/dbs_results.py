@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 
 from kickoff.formats.dbs_file import DbsFile, children, flag
+from kickoff.formats.sources import check_depth
 from kickoff.model.data_service import NestedCall, Shape, ValueType
 from kickoff.model.errors import InvalidInput, quoted, suggestion
 from kickoff.model.values import Json, loads
@@ -15,7 +16,6 @@ _TYPES: dict[str, ValueType] = {
     "string": "string",
     "boolean": "boolean",
 }
-_MAX_DEPTH = 32
 
 
 class ResultReader:
@@ -35,6 +35,7 @@ class ResultReader:
         return Shape(fields={wrapper: shape}) if wrapper else shape
 
     def _group(self, group: Element) -> Shape:
+        check_depth(len([*group.iterancestors()]))
         fields: dict[str, Shape] = {}
         calls = []
         for element in group:
@@ -54,8 +55,7 @@ class ResultReader:
 
     def _template(self, result: Element, template: Json, depth: int, *, is_in_row: bool) -> Shape:
         """The first list stands for the rows. With no list, the whole template stands for each row."""
-        if depth > _MAX_DEPTH:
-            raise InvalidInput(f"it is nested more than {_MAX_DEPTH} deep")
+        check_depth(depth)
         if isinstance(template, list):
             if is_in_row or len(template) != 1:
                 raise InvalidInput("it may hold one list, with one item that stands for each row")

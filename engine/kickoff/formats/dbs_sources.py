@@ -29,6 +29,13 @@ def read_config(file: DbsFile, config: Element, name: str) -> DataSource:
             return f"${{env:{variable}}}"
         return file.value(elements[0]) if elements else None
 
+    def take_number(*names: str) -> float | None:
+        try:
+            return file.number(config, names[0], take(*names))
+        except InvalidInput as error:
+            file.warn(config, f"a property has no effect: {error.cause}")
+            return None
+
     url, user, password = take("url", "protocol"), take("username", "user"), take("password")
     named = take("carbondatasourcename", "jndiresourcename")
     if named:
@@ -41,14 +48,14 @@ def read_config(file: DbsFile, config: Element, name: str) -> DataSource:
         return DataSource()
     else:
         source = _with_url(file, config, name, url, user, password)
-    if (size := file.number(config, "the pool's size", take("maxactive", "maxpoolsize"))) and size >= 1:
+    if (size := take_number("maxactive", "maxpoolsize")) and size >= 1:
         source.max_connections = int(size)
     if level := take("defaulttransactionisolation", "transactionisolation"):
         words = level.lower().removeprefix("transaction_").replace("_", " ")
         source.isolation = next((known for known in get_args(Isolation) if known == words), None)
         if source.isolation is None:
             file.warn(config, f"the isolation level {quoted(level)} has no effect")
-    file.timeouts[name] = file.number(config, "the query timeout", take("querytimeout"))
+    file.timeouts[name] = take_number("querytimeout")
     for key, element in given.items():
         if key not in _MOOT:
             file.warn(element, f"the property {element.get('name')} has no effect")

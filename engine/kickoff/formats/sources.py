@@ -1,11 +1,11 @@
-"""What the readers of data services share: taking a password out of a source, and checking an event's recipients."""
+"""What the readers of data services share: taking a password out of a source, and a few checks."""
 
 import re
 from pathlib import Path
 from urllib.parse import unquote
 
 from kickoff.model.action import Action
-from kickoff.model.data_service import DataSource
+from kickoff.model.data_service import MAX_RESULT_DEPTH, DataSource
 from kickoff.model.database_url import is_reference, parse_address, split_password
 from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.secrets import OPENING
@@ -35,6 +35,11 @@ def ignored_options(source: DataSource) -> str | None:
     """A warning about the URL, if it needs one."""
     ignored = [] if not source.url or source.url.startswith(OPENING) else parse_address(source.url).ignored
     return f"these JDBC options have no effect: {', '.join(ignored)}" if ignored else None
+
+
+def check_depth(depth: int) -> None:
+    if depth > MAX_RESULT_DEPTH:
+        raise InvalidInput(f"its fields are nested more than {MAX_RESULT_DEPTH} deep")
 
 
 def check_recipient(recipient: str) -> str:

@@ -9,7 +9,14 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from kickoff.expressions.jinja import compile_condition, compile_template
 from kickoff.formats.contents import read_bytes
-from kickoff.formats.sources import Passwords, check_recipient, ignored_options, leave_password, without_password
+from kickoff.formats.sources import (
+    Passwords,
+    check_depth,
+    check_recipient,
+    ignored_options,
+    leave_password,
+    without_password,
+)
 from kickoff.formats.yaml_text import load_yaml
 from kickoff.model.action import DurationText, Text
 from kickoff.model.clock import SECOND
@@ -230,7 +237,8 @@ def _event(operation: str, fields: object) -> Event:
     return Event(name=given.name or operation, on=given.on, language="jinja", when=when, to=to, subject=given.subject)
 
 
-def _row(fields: Fields) -> Shape:
+def _row(fields: Fields, depth: int = 0) -> Shape:
+    check_depth(depth)
     parts, calls = {}, []
     for name, written in fields.items():
         with within(name):
@@ -238,8 +246,10 @@ def _row(fields: Fields) -> Shape:
                 nested = _NestedInput.parse(written)
                 arguments = {parameter: Shape(column=column) for parameter, column in nested.input.items()}
                 calls.append(NestedCall(query=nested.operation, arguments=arguments, field=str(name)))
+            elif isinstance(written, dict):
+                parts[str(name)] = _row(written, depth + 1)
             elif isinstance(written, list):
                 raise InvalidInput("should be a column's name, or a mapping")
             else:
-                parts[str(name)] = _row(written) if isinstance(written, dict) else Shape(column=str(written or name))
+                parts[str(name)] = Shape(column=str(written or name))
     return Shape(fields=parts, calls=calls)

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlencode
 
 from kickoff.model.errors import InvalidInput
-from kickoff.model.secrets import REFERENCE
+from kickoff.model.secrets import MASK, REFERENCE
 
 DialectName = Literal["mysql", "postgresql", "sqlite"]
 
@@ -72,6 +72,8 @@ def split_password(url: str) -> tuple[str, str | None]:
         return url, None
     options = _AS_OPTION.findall(url)
     url = _AS_OPTION.sub("", url).rstrip("?&")
+    if url.lower().startswith("jdbc:"):  # those of Java's key stores, for which there is no use
+        url = re.sub(r"(?i)([?&]\w+password\d?=)[^&]*", rf"\1{MASK}", url)
     if found := _BEFORE_HOST.search(url):
         return f"{url[: found.start()]}{found[1]}@{url[found.end() :]}", unquote(found[2]) or None
     return url, unquote(options[-1]) or None if options else None

@@ -10,7 +10,7 @@ from kickoff.model.database_url import DialectName
 from kickoff.model.errors import InvalidInput
 
 _READING = frozenset({"select", "with", "values", "table", "show", "explain", "describe", "desc"})
-_CHANGING = frozenset({"insert", "update", "delete", "merge"})
+_CHANGING = frozenset({"insert", "update", "delete", "merge", "into"})
 _ROUTINES = frozenset({"trigger", "procedure", "function", "event"})
 
 _ESCAPED = r"'(?:[^'\\]|\\.)*+'"
@@ -93,7 +93,7 @@ def parse_query(query: Query, dialect: DialectName | None) -> Script:
         elif text == ";" and not statement.has_body:
             statements.append(Statement())
         else:
-            statement.parts.append("?" if text == "??" else text)
+            statement.parts.append(_plain(kind, text))
         if kind == "word":
             statement.words.append(text.strip('"`').lower())
         if kind != "blank":
@@ -101,6 +101,12 @@ def parse_query(query: Query, dialect: DialectName | None) -> Script:
     if not any(statement.words for statement in statements):
         raise InvalidInput("holds no SQL statement")
     return Script([statement for statement in statements if statement.words], [*parameters.values()])
+
+
+def _plain(kind: str | None, text: str) -> str:
+    if kind == "blank":  # SQL that is copied from a web page has no-break spaces
+        return text if text.isascii() or not text.isspace() else re.sub(r"[^\n]", " ", text)
+    return "?" if text == "??" else text
 
 
 def _next(parameters: Iterator[Parameter]) -> Parameter:

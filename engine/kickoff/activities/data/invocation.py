@@ -113,9 +113,8 @@ class Invocation:
                 self._atomicity = Atomicity.LEAKS
         if self._atomicity is not Atomicity.ATOMIC or not self._takes_receipt:
             return None
-        plan = self._work.plan
-        parameters = sha256(encode([plan.service, plan.name, self._work.batch])).hexdigest()
-        return Receipt(f"{self._context.idempotency_key}-{self._number}", parameters)
+        plan, id = self._work.plan, f"{self._context.idempotency_key}-{self._number}"
+        return Receipt(id, sha256(encode([id, plan.service, plan.name, self._work.batch])).hexdigest())
 
     def _begin_without_receipt(self, session: Session) -> None:
         writes = self._atomicity is not Atomicity.READS

@@ -20,7 +20,8 @@ def run_script(session: Session, query: Query, script: Script, values: Fields) -
     for statement in script.statements:
         table = _run(session, query, statement, values)
         result.updated += table.updated
-        if statement.verb in ("insert", "replace"):
+        # After an insert that adds no row, SQLite repeats the connection's last key.
+        if statement.verb in ("insert", "replace") and table.updated and "conflict" not in statement.words:
             result.generated_key = table.generated_key
         if table.columns:
             result.columns, result.rows = table.columns, table.rows
