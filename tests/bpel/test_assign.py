@@ -26,6 +26,7 @@ def literal(content):
     [
         (copy("$in.body/s:line[2]"), "answer(item(jam) count(3))"),
         (copy("sum($in.body/s:line/s:count) * 10000000000"), "answer(50000000000)"),
+        (copy("concat(3000000000 + 1, ' ', substring(4000000000, 2, 1 div 0))"), "answer(3000000001 000000000)"),
         (copy("0.1 + 0.2"), "answer(0.3)"),
         (copy("$in.body/@rush"), "answer(true)"),
         (copy("$twenty"), "answer(20)"),

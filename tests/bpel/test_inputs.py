@@ -1,7 +1,10 @@
 import pytest
 
+from kickoff.console import create_app
 from kickoff.model.errors import InvalidInput
+from tests.support.api import PASSWORD, csrf_token, log_in
 from tests.support.bpel import BUY, outline
+from tests.support.needs import ROOT
 
 
 @pytest.fixture
@@ -62,3 +65,15 @@ def test_with_several_start_messages_a_field_says_which(shop):
     shop.deploy(f'<pick createInstance="yes">{branches}</pick>')
     started = shop.engine.start("P", {"operation": "tell", "id": 7})
     assert outline(started.input["message"]["body"]) == "notice(id(7))"
+
+
+def test_the_console_starts_the_example_from_a_form(shop):
+    shop.engine.definitions.deploy(ROOT / "definitions" / "oracle")
+    shop.engine.access.add_user("ann", PASSWORD, "operator")
+    client = create_app(shop.engine).test_client()
+    log_in(client, "ann")
+    fields = {"csrf_token": csrf_token(client.get("/start/BpelKickoff")), "startDate": "2027-01-04 10:00"}
+    assert "minExclusive" in client.post("/start/BpelKickoff", data={**fields, "interval": "PT0S"}).text
+    assert client.post("/start/BpelKickoff", data={**fields, "interval": "PT30M"}).location.startswith("/instances/")
+    shop.timeline.advance("PT10M")
+    assert [f"{item.wakes_at:%H:%M}" for item in shop.engine.instances().items] == ["09:30"]

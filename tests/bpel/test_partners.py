@@ -2,6 +2,7 @@ from base64 import b64encode
 
 import pytest
 
+from kickoff.formats.bpel.names import BPELX, WSDL, XSD
 from kickoff.model.errors import Fault
 from tests.support.bpel import BUY, INVOKE, REPLY, TELL, copy, envelope, outline, write_suitcase
 
@@ -174,3 +175,17 @@ def test_a_partner_with_no_address_is_a_fault(shop):
     invoke = '<invoke partnerLink="lost" operation="done" inputVariable="out"/>'
     with pytest.raises(Fault, match="uninitializedPartnerRole: the partner link lost has no address"):
         shop.answer(f"{copy('1')}<scope>{link}{invoke}</scope>")
+
+
+def test_a_remote_fault_fills_oracles_runtime_fault_message(shop, web):
+    web.respond = lambda request: (503, {}, b"")
+    parts = "".join(f'<part name="{name}" type="xs:string"/>' for name in ("code", "summary", "detail"))
+    (shop.folder / "RuntimeFault.wsdl").write_text(
+        f'<definitions xmlns="{WSDL}" xmlns:xs="{XSD}" targetNamespace="{BPELX}">'
+        f'<message name="RuntimeFaultMessage">{parts}</message></definitions>'
+    )
+    tell = '<assign><copy><from variable="why" part="summary"/><to variable="out" part="body"/></copy></assign>'
+    catch = f'<catch faultName="bpelx:remoteFault" faultVariable="why">{tell}</catch>'
+    options = {"variables": '<variable name="why" messageType="bpelx:RuntimeFaultMessage"/>', "address": web.url}
+    answer = shop.answer(INVOKE.replace("/>", f">{catch}</invoke>"), version=1, oracle=True, **options)
+    assert answer == "answer(503 Service Unavailable)"

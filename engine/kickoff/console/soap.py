@@ -74,7 +74,9 @@ def _as_fault(error: Exception) -> Response:
 
 
 def _project(name: str) -> Project:
-    process = current_engine().definitions.process(name)
+    catalog = current_engine().core.catalog
+    catalog.refresh()
+    process = catalog.newest(name).process
     if not isinstance(process, BpelProcess):
         raise NotFound(f"{quoted(name)} is not a BPEL process, so it has no SOAP endpoint")
     return process.project

@@ -17,7 +17,7 @@ from kickoff.model.xml import Element
 Node = Element | str
 Value = bool | float | str | list[Node]
 # By namespace and name. Each takes the environment of the evaluation, and then its XPath arguments.
-Functions = Mapping[tuple[str, str], Callable[..., Any]]
+Functions = Mapping[tuple[str | None, str], Callable[..., Any]]
 
 EXECUTION_FAULT = "subLanguageExecutionFault"
 
@@ -34,6 +34,11 @@ _CORE_FUNCTIONS = {
         ("concat", range(2, _MANY)),
     )
     for name in names.split()
+}
+# How many of its first arguments each function turns into text.
+_TEXT_ARGUMENTS = {
+    **dict.fromkeys(("string", "string-length", "normalize-space", "substring"), 1),
+    **dict.fromkeys(("concat", "contains", "starts-with", "substring-before", "substring-after", "translate"), _MANY),
 }
 _environment: ContextVar[Any] = ContextVar("environment")
 
@@ -73,6 +78,11 @@ def _check_call(call: syntax.Group, namespaces: Mapping[str, str], functions: Fu
 
 class XPath:
     def __init__(self, tree: syntax.Group, namespaces: Mapping[str, str], functions: Functions) -> None:
+        # libxml2 writes 3000000000 as 3e+09, which XPath forbids.
+        for _, item in [*tree.walk()]:
+            if isinstance(item, syntax.Group) and item.name in _TEXT_ARGUMENTS:
+                item.wrap_arguments("as-text", _TEXT_ARGUMENTS[item.name])
+        functions = {**functions, (None, "as-text"): lambda _, value: string_of(value)}
         used = {prefix: namespaces[prefix] for prefix in syntax.prefixes(tree) - {"xml"}}
         # lxml registers every function anew for each evaluation, so it gets only those that are called.
         called = {item.name.rpartition(":")[2] for _, item in tree.walk() if isinstance(item, syntax.Group)}

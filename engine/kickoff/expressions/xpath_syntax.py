@@ -9,9 +9,9 @@ from kickoff.model.errors import InvalidInput
 
 MAX_NESTING = 50
 
-_NAME = r"[^\W\d][\w.-]*"
+NAME = r"[^\W\d][\w.-]*"
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
-_TOKEN = re.compile(rf"""'[^']*'|"[^"]*"|{_NUMBER}|\$?{_NAME}(?::(?:{_NAME}|\*))?|::|//|\.\.|[<>!]=|\S""")
+_TOKEN = re.compile(rf"""'[^']*'|"[^"]*"|{_NUMBER}|\$?{NAME}(?::(?:{NAME}|\*))?|::|//|\.\.|[<>!]=|\S""")
 _COMPARISONS = frozenset(("=", "!=", "<", "<=", ">", ">="))
 _BEFORE_OPERAND = frozenset(("@", "::", "(", "[", ",", "/", "//", "|", "+", "-", *_COMPARISONS))
 _NODE_TESTS = frozenset(("node", "text", "comment", "processing-instruction"))
@@ -41,8 +41,17 @@ class Group:
 
     def arguments(self) -> list[str | None]:
         """Of each argument, its value if it is a string literal."""
-        written = [[*items] for is_comma, items in groupby(self.items, lambda item: item == ",") if not is_comma]
-        return [str(first)[1:-1] if not rest and _is_string(first) else None for first, *rest in written]
+        return [str(first)[1:-1] if not rest and _is_string(first) else None for first, *rest in self._split()]
+
+    def wrap_arguments(self, function: str, how_many: int) -> None:
+        """Pass the first arguments, literals aside, through `function`."""
+        items: list[str | Group] = []
+        for place, (argument, literal) in enumerate(zip(self._split(), self.arguments(), strict=True)):
+            items += [",", Group(function, "(", argument)] if literal is None and place < how_many else [",", *argument]
+        self.items = items[1:]
+
+    def _split(self) -> list[list["str | Group"]]:
+        return [[*items] for is_comma, items in groupby(self.items, lambda item: item == ",") if not is_comma]
 
     def __str__(self) -> str:
         return f"{self.name}{self.bracket}{' '.join(map(str, self.items))}{')' if self.bracket == '(' else ']'}"
@@ -75,7 +84,7 @@ def parse(text: str) -> Group:
 
 def prefixes(tree: Group) -> set[str]:
     names = (item.name if isinstance(item, Group) else item for _, item in tree.walk())
-    return {match[1] for name in names if (match := re.match(rf"({_NAME}):", name))}
+    return {match[1] for name in names if (match := re.match(rf"({NAME}):", name))}
 
 
 def needs_context_node(group: Group) -> bool:

@@ -10,7 +10,7 @@ from kickoff.expressions.xpath import Node, Value
 from kickoff.expressions.xpath_syntax import Group
 from kickoff.formats.bpel import endpoints, expressions
 from kickoff.formats.bpel.declarations import Declarations, Project, place_in
-from kickoff.formats.bpel.names import BPELX, child, children, namespace_of, prefixes_at, qname, qualified, refusal
+from kickoff.formats.bpel.names import BPELX, XSI, child, children, namespace_of, prefixes_at, qname, qualified, refusal
 from kickoff.formats.bpel.queries import SELECTION_FAILURE, Query, Selection
 from kickoff.formats.bpel.skeletons import Step, grow, skeleton
 from kickoff.formats.bpel.trees import text_of
@@ -61,7 +61,7 @@ def _literal(holder: Element) -> Source:
     root = parse_xml(text_of(elements[0]).encode())
     content = " ".join(str(value) for each in root.iter() for value in (each.text, *each.values()))
     used = [prefix for prefix in prefixes_at(root) if f"{prefix}:" in content]
-    if ":type=" not in text_of(root):
+    if not any(f"{{{XSI}}}type" in each.attrib for each in root.iter()):  # which may rely on the default namespace
         etree.cleanup_namespaces(root, keep_ns_prefixes=used)
     stored = text_of(root).encode()
     return lambda _: [parse_xml(stored)]

@@ -7,11 +7,19 @@ from collections.abc import Callable
 
 from kickoff.formats.bpel.names import BPEL_1, BPEL_2, BPELX, local, namespace_of, qname
 from kickoff.formats.bpel.variables import MessageType, Shape
+from kickoff.model.envelope import NOT_XML
 from kickoff.model.errors import Fault
 from kickoff.model.values import Fields, Json
 from kickoff.model.xml import Element
 
-REMOTE_FAULT = f"{{{BPELX}}}remoteFault"
+
+def remote_fault(code: str, summary: str) -> Fault:
+    """Oracle's, with the data that a catch of its RuntimeFaultMessage expects."""
+    data = {
+        "messageType": f"{{{BPELX}}}RuntimeFaultMessage",
+        "value": {"code": code, "summary": NOT_XML.sub("?", summary), "detail": ""},
+    }
+    return Fault(f"{{{BPELX}}}remoteFault", f"{code}: {summary}", data)
 
 
 def fault_name(element: Element) -> str:

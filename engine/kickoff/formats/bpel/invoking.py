@@ -5,7 +5,7 @@ from dataclasses import replace
 from kickoff.formats.bpel import messages
 from kickoff.formats.bpel.correlations import read_correlations
 from kickoff.formats.bpel.declarations import Declarations
-from kickoff.formats.bpel.faults import REMOTE_FAULT
+from kickoff.formats.bpel.faults import remote_fault
 from kickoff.formats.bpel.names import children, look_up, refusal
 from kickoff.formats.bpel.partners import Partner
 from kickoff.model.errors import Fault, InvalidInput
@@ -73,7 +73,7 @@ class PartnerInvoke(Invoke):
             else:
                 event = replace(event, output=self._partner.reply(request, event.output))
         except InvalidInput as error:
-            event = replace(event, fault=Fault(REMOTE_FAULT, f"the reply does not fit its WSDL: {error}"))
+            event = replace(event, fault=remote_fault("invalidReply", f"the reply does not fit its WSDL: {error}"))
         super().returned(run, frame, event)
 
     def take(self, run: Run, output: Json) -> None:

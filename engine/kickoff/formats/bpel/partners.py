@@ -5,7 +5,7 @@ from xml.sax.saxutils import escape
 from kickoff.formats.bpel import conversations, endpoints
 from kickoff.formats.bpel.conversations import RELATES_TO, REPLY_TO
 from kickoff.formats.bpel.declarations import Declarations
-from kickoff.formats.bpel.faults import REMOTE_FAULT, foreign_name, typed
+from kickoff.formats.bpel.faults import foreign_name, remote_fault, typed
 from kickoff.formats.bpel.inputs import MessageForm
 from kickoff.formats.bpel.names import refusal
 from kickoff.formats.bpel.schemas import ANY_TYPE
@@ -86,7 +86,7 @@ class Partner:
             return fault
         if fault.name == _NOT_DEPLOYED and "address" not in request:
             return endpoints.no_endpoint(self.link)
-        return Fault(REMOTE_FAULT, str(fault))
+        return remote_fault(fault.name, fault.message)
 
     def _inside(self, process: str, operation: str, message: Fields) -> Fields:
         return send_request(process, operation, message, self.operation.output is not None) | self._timeout

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Self
 
 from lxml import etree
@@ -60,7 +60,9 @@ class Query:
         self._declared = declared
         self._links = {link: link for link in links}
         self._named: dict[str, Place] = {}
-        self._data = lru_cache(256)(self._find_data)
+        self._written: dict[tuple[str, ...], Selection] = {}
+        # A path that is put together at run time may hold data, so it sees no variables.
+        self._computed = lru_cache(256)(partial(self._find_data, Declarations(declared.project)))
         self._property = lru_cache(256)(self._find_property)
         namespaces, functions = {**prefixes_at(element), "_": _OWN}, self._functions()
         with at(element):
@@ -106,7 +108,9 @@ class Query:
         literals = arguments[: arguments.index(None)] if None in arguments else arguments
         if name == "getVariableData":
             if literals == arguments or len(literals) == 2:
-                self.places.append(self._data(*literals).place)
+                key = tuple(filter(None, literals))
+                self._written[key] = selection = self._find_data(self._declared, *key)
+                self.places.append(selection.place)
             elif literals:
                 self._variable(str(literals[0]))
             if around.name in ("count", "sum", "boolean", "not"):
@@ -127,7 +131,8 @@ class Query:
         project = self._declared.project
 
         def any_data(evaluation: Evaluation, variable: Value, part: Value = "", path: Value = "") -> Value:
-            return self._data(*filter(None, map(string_of, (variable, part, path)))).value(evaluation)
+            key = tuple(filter(None, map(string_of, (variable, part, path))))
+            return (self._written.get(key) or self._computed(*key)).value(evaluation)
 
         def data(evaluation: Evaluation, variable: Value, part: Value = "", path: Value = "") -> Value:
             return _something(any_data(evaluation, variable, part, path), f"{quoted(string_of(path or part))}")
@@ -157,13 +162,15 @@ class Query:
     def _variable(self, name: str) -> Variable:
         return look_up(self.element, "variable", name, self._declared.variables)
 
-    def _find_data(self, name: str, part: str | None = None, path: str | None = None) -> "Selection":
+    def _find_data(
+        self, in_path: Declarations, name: str = "", part: str | None = None, path: str | None = None
+    ) -> "Selection":
         variable = self._variable(name)
         if isinstance(variable.type, MessageType) and part is None and len(variable.type.parts) == 1:
             part = next(iter(variable.type.parts))
         elif not isinstance(variable.type, MessageType) and path is None:
             part, path = None, part
-        return Selection.of(self.element, place_in(self.element, variable, part), path, self._declared)
+        return Selection.of(self.element, place_in(self.element, variable, part), path, in_path)
 
     def _find_property(self, name: str, property: str) -> "Selection":
         return Selection.by_alias(self.element, self._variable(name), resolve(self.element, property), self._declared)

@@ -4,6 +4,7 @@ A value of a simple type is its text. Any other is the text of an XML element. A
 names to such values. What has not been initialised is None, or is missing from its message.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -11,10 +12,11 @@ from typing import Self
 from lxml import etree
 
 from kickoff.expressions.xpath import string_of
-from kickoff.formats.bpel.names import local, optional_qname, qname
+from kickoff.expressions.xpath_syntax import NAME
+from kickoff.formats.bpel.names import local, optional_qname, qname, refusal
 from kickoff.formats.bpel.schemas import Schemas, Type
 from kickoff.formats.bpel.trees import fill, text_of
-from kickoff.model.errors import Fault, InvalidInput
+from kickoff.model.errors import Fault, InvalidInput, quoted
 from kickoff.model.values import MAX_VALUE_BYTES, Fields, Json, shorten
 from kickoff.model.xml import Element, parse_xml
 from kickoff.process.activity import Overlay, Variables
@@ -38,6 +40,8 @@ class Shape:
     def declared_by(cls, declaration: Element, name: str, schemas: Schemas, element: str = "element") -> Self:
         if tag := optional_qname(declaration, element):
             return cls(tag, schemas.element_type(declaration, element))
+        if not re.fullmatch(NAME, name):
+            raise refusal(declaration, f"{quoted(name)} is not an XML name")
         type = schemas.named_type(declaration, "type")
         return cls(name, type, qname(declaration, "type"), schemas.built_in(type))
 
