@@ -73,6 +73,15 @@ def test_a_link_may_leave_a_fault_handler(play):
     assert stage.log == ["mend", "report"]
 
 
+def test_an_isolated_scope_takes_its_turn_only_when_its_links_have_come(play):
+    stage = play("""
+        flow:
+          - {isolated: true, sequence: [{after: first, invoke: {task: log:second}}]}
+          - {isolated: true, sequence: [{name: first, invoke: {task: log:first}}]}
+        """)
+    assert stage.log == ["first", "second"]
+
+
 def test_each_turn_of_a_loop_has_fresh_links(play):
     stage = play("""
         forEach: n

@@ -242,6 +242,27 @@ def test_a_process_that_sends_itself_its_start_message_is_one_chain(world):
     assert [item.outcome for item in world.engine.history().items] == ["aborted"] + 3 * ["completed"]
 
 
+def test_a_message_that_is_kept_for_such_a_chain_does_not_fork_it(timeline):
+    text = """
+        sequence:
+          - {receive: tick, start: true, correlate: id}
+          - wait: {for: PT10S}
+          - {if: false, then: {receive: tick, correlate: id}}
+          - {send: Ticker.tick, data: {id: 1}}
+        """
+    timeline.engine.define("Ticker", body_of(text))
+    assert [timeline.engine.messages.send("Ticker", "tick", {"id": 1}).outcome for _ in "ab"] == ["started", "kept"]
+    timeline.advance("PT25S")
+    assert len(timeline.engine.instances().items) == 1
+
+
+def test_such_a_chain_is_blocked_by_a_fault_before_its_send(timeline):
+    timeline.engine.define("T", body_of("sequence: [{receive: tick, start: true}, {throw: oops}, {send: T.tick}]"))
+    timeline.engine.start("T", name="ticker")
+    timeline.settle()
+    assert timeline.engine.instance("ticker").status == "blocked"
+
+
 def test_a_message_reaches_an_instance_whose_other_branch_is_running(world, calls):
     calls.on("Busy", lambda context: context.sleep(30))
     world.engine.define("Busy", body_of(f"flow: [{{invoke: {{task: {TASK}}}}}, [{{receive: cancel}}, exit]]"))

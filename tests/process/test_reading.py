@@ -51,6 +51,10 @@ SENSELESS = [
         "flow: [{name: a, empty: }, {empty: , faultHandlers: {x: {after: a, empty: }}}]",
         "flow[1].faultHandlers.x.after: 'a' cannot be waited for across the boundary of faultHandlers",
     ),
+    (
+        "flow: [{isolated: true, scope: [{name: a, empty: }, {after: b, empty: }]}, {name: b, after: a, empty: }]",
+        "flow[1].after: steps wait for one another in a cycle",
+    ),
     ("{empty: , join: any}", "join: has a meaning only beside after"),
     ("sequence: [{receive: order}, {reply: odrer}]", "sequence[1].reply: nothing receives 'odrer'; did you mean"),
     ("sequence: [empty, {receive: a, start: true}]", "sequence[1].start: no step may come before"),

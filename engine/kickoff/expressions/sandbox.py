@@ -22,6 +22,7 @@ _PADDING = {"center", "ljust", "rjust", "zfill", "expandtabs", "indent", "slice"
 _FORMATTING = {"format", "format_map"}
 _WIDE_FIELD = re.compile(r"%(?:\([^)]*\))?[-#0 +.\d]{0,9}(?:\*|\d{5})|\{[^{}:]*:[^{}]*(?:\{|\d{5})")
 _STATEMENTS = (nodes.Output, nodes.If, nodes.For, nodes.Assign)
+_DATA = (str, int, dict, list, float, type(None))
 _TURNS = "kickoff.turns"
 
 _turns_left: ContextVar[int] = ContextVar(_TURNS)
@@ -38,7 +39,7 @@ class Missing(StrictUndefined):
 
 def settled(result: Any) -> Any:
     """A result as data: a filter's lazy sequence is a list, and a method that nobody called is a fault."""
-    if result is None or isinstance(result, str | int | float | dict | list):
+    if isinstance(result, _DATA):
         return result
     if isinstance(result, Undefined):
         result._fail_with_undefined_error()

@@ -38,6 +38,9 @@ def compile_process(name: str, body: Json) -> Process:
     _check_messages(steps, root, body)
     if steps.starts and own.get("inputs"):
         raise InvalidInput("belong on the receive, in a process that a message starts", "inputs")
+    one_way = {inbound.operation for start in steps.starts for inbound in start.inbounds if not inbound.replies}
+    for send, target in steps.sends.items():
+        send.reinstantiates = target in {f"{name}.{operation}" for operation in one_way}
     if variables:
         root = Sequence([Assign(variables), root])
     if not isinstance(root, Scope) and (steps.replies or any(map(_has_work_after_a_fault, in_reading_order(root)))):

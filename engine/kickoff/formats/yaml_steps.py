@@ -39,6 +39,7 @@ class Steps:
         self.links = links
         self.replies = replies
         self.receives: list[Fields] = []
+        self.sends: dict[Activity, str] = {}
         self.starts: dict[Activity, Fields] = {}
 
     def block(self, written: Json) -> Activity:
@@ -169,7 +170,9 @@ class Steps:
         return Invoke(required(step, "invoke", yaml_values.request), self._output(step))
 
     def _send(self, step: Fields) -> Activity:
-        return Invoke(yaml_messages.sending(step), self._output(step))
+        invoke = Invoke(yaml_messages.sending(step), self._output(step))
+        self.sends[invoke] = word(step["send"])
+        return invoke
 
     def _receive(self, step: Fields) -> Activity:
         return self._may_start(Receive(self._inbound(step, self._output(step))), step)

@@ -70,6 +70,8 @@ class Activity:
     """True if it is a start activity."""
     own_sets: Collection[str] = ()
     """The correlation sets that are declared anew for each message that it takes."""
+    isolated = False
+    """True if it runs in turn with the other such activities, once the links that lead into it have a status."""
     links: Sequence[str] = ()
     """The links that it declares."""
     leaving: Sequence[str] = ()

@@ -99,7 +99,7 @@ class ForEach(Activity):
         if data["queued"]:
             return
         wanted = unopened if self.width is None else min(unopened, self.width - len(frame.children))
-        if len(run.state.calls) >= MAX_OPEN_CALLS:
+        if self.width != 1 and len(run.state.calls) >= MAX_OPEN_CALLS:
             data["queued"] = True
             run.turns.parked.append(frame.id)
             return

@@ -47,12 +47,10 @@ class Linked(Activity):
         return from_parts | {name for name, _ in self.sources}
 
     def enter(self, run: Run, frame: Frame) -> None:
+        if must_wait(run, frame, self.targets):
+            return
         statuses = Overlay(run)
-        for name in self.targets:
-            status = statuses.values[name] = run.read(link_variable(name))
-            if status is None:
-                run.write(link_variable(name), frame.id)
-                return
+        statuses.values = {name: run.read(link_variable(name)) for name in self.targets}
         if not self.targets or (self.join(statuses) if self.join else any(statuses.values.values())):
             run.begin(self.activity, frame)
         elif self.suppress_join_failure:
@@ -65,6 +63,21 @@ class Linked(Activity):
         for name, condition in self.sources:
             _settle(run, name, bool(condition(run)) if condition else True)
         run.finish(frame)
+
+
+def must_wait(run: Run, frame: Frame, links: Iterable[str]) -> bool:
+    """True if one of `links` has no status yet. The frame is entered again when it has."""
+    for name in links:
+        if run.read(link_variable(name)) is None:
+            run.write(link_variable(name), frame.id)
+            return True
+    return False
+
+
+def links_entering(activity: Activity) -> list[str]:
+    own = activity.targets if isinstance(activity, Linked) else ()
+    inner = [name for _, part in activity.parts() for name in links_entering(part)]
+    return [name for name in (*own, *inner) if name not in activity.links]
 
 
 def eliminate(run: Run, links: Iterable[str]) -> None:
@@ -94,6 +107,8 @@ def links_in_a_cycle(root: Activity) -> list[str]:
     def visit(activity: Activity, flows: dict[str, int]) -> None:
         begin, end = (id(activity), " begin"), (id(activity), " end")
         order.add(end, begin)
+        if activity.isolated:
+            order.add(begin, *((flows[name], name) for name in links_entering(activity)))
         if isinstance(activity, Linked):
             order.add(begin, *((flows[name], name) for name in activity.targets))
             for name, _ in activity.sources:

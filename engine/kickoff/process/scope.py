@@ -1,6 +1,7 @@
 """Scopes: local variables, and fault, compensation, termination and event handlers."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from kickoff.model.errors import Fault
 from kickoff.process import isolation
@@ -11,7 +12,7 @@ from kickoff.process.correlation import set_variable
 from kickoff.process.event_handlers import EventHandler, disable
 from kickoff.process.exchanges import exchange_variable, missing_reply, refuse_all
 from kickoff.process.faults import STANDARD_FAULTS
-from kickoff.process.links import eliminate
+from kickoff.process.links import eliminate, links_entering, must_wait
 from kickoff.process.run import Run
 from kickoff.process.state import Frame
 
@@ -69,7 +70,7 @@ class Scope(Activity):
 
     def enter(self, run: Run, frame: Frame) -> None:
         if not (self._is_plain and frame.data is None):
-            if self.isolated and not isolation.acquire(run, frame):
+            if self.isolated and not self._has_turn(run, frame):
                 return
             if frame.data:
                 run.begin(self.compensation or self._default or self.body, frame)
@@ -128,6 +129,14 @@ class Scope(Activity):
         if self.isolated:
             isolation.release(run, frame)
         return False
+
+    @cached_property
+    def _entering(self) -> list[str]:
+        return links_entering(self)
+
+    def _has_turn(self, run: Run, frame: Frame) -> bool:
+        # If it waited for a link during its turn, the link's source might be waiting for that turn.
+        return not must_wait(run, frame, self._entering) and isolation.acquire(run, frame)
 
     def _handle(self, run: Run, frame: Frame, fault: Fault) -> bool:
         if self.exit_on_standard_fault and fault.name in STANDARD_FAULTS and fault.name != "joinFailure":

@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
 
+import orjson
+
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Fault, InvalidInput, NotFound
 from kickoff.model.values import Fields, clean, shorten
@@ -12,6 +14,7 @@ from kickoff.runtime.catalog import Catalog
 from kickoff.runtime.children import Caller, Returns
 from kickoff.runtime.effects import Effects
 from kickoff.runtime.held import Held
+from kickoff.runtime.post_office import hold_start_keys
 from kickoff.store import chains, claims, history, inbox
 from kickoff.store.chains import NOBODY, Chain, Claim
 from kickoff.store.database import Transaction
@@ -92,6 +95,8 @@ class Commit:
         except _UNSTORABLE as error:
             self._set_aside(row, f"its state cannot be stored: {error}")
             return
+        if held.state.conversation and held.state.successor is not None and row.head is None and held not in self.kept:
+            self._afterwards.append(partial(self._hold_successors_keys, row))
         if held.letters_read and not held.state.outcome:
             self._afterwards.append(partial(inbox.remove, self._tx, held.letters_read))
         if held.effects or (held.state.outcome and (row.has_mail or held.letters_read or held.state.conversation)):
@@ -100,6 +105,12 @@ class Commit:
             action = {**message, "name": held.identity.name}
             columns = rows.for_single_run(self._catalog.timer_kickoff, action, self._now, self._now)
             self._inserts.append({**columns, "parent": row.chain})
+
+    def _hold_successors_keys(self, row: Claim) -> None:
+        following = chains.get(self._tx, row.id)
+        if following and following.state and following.generation != row.generation:
+            process = self._catalog.deployed(following.definition).process
+            hold_start_keys(self._tx, following, process, orjson.loads(following.state)["input"])
 
     def _checkpoint(self, held: Held, row: Claim, keep: bool) -> None:
         self._updates.append({"id": row.id, **self._progress(held, row), "owner": self._node if keep else NOBODY})

@@ -45,10 +45,7 @@ class Effects:
         for send in self._all(Send):
             self._send(send)
         for answer in self._all(Answer):
-            if isinstance(answer.caller, list):
-                self.returns.add(Caller(*answer.caller), answer.message, answer.fault)
-            else:
-                reply(self.tx, answer.caller, answer.message, answer.fault, self.now)
+            reply(self.tx, answer, self.returns, self.now)
         if self.held.state.outcome:
             self._leave(keys)
         else:

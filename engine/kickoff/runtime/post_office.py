@@ -12,6 +12,7 @@ from kickoff.model.clock import HOUR, Instant
 from kickoff.model.context import Identity
 from kickoff.model.errors import Conflict, Fault, InvalidInput, NotFound, quoted, suggestion, within
 from kickoff.model.values import Fields, Json
+from kickoff.process.definition import Process
 from kickoff.process.inbound import Operation, start_input
 from kickoff.process.interpreter import create
 from kickoff.process.signals import Address
@@ -131,22 +132,26 @@ class PostOffice:
         return None
 
     def _start(self, deployed: Deployed, envelope: Fields) -> str:
-        process, message, now = deployed.process, envelope["message"], self._now
-        operation = process.operations[envelope["operation"]]
-        input = start_input(operation.name, message)
+        process, now = deployed.process, self._now
+        input = start_input(envelope["operation"], envelope["message"])
         state = create(process, input, Identity(0, 0, process.name, now), now, envelope["caller"])
         columns = {"process": process.name, "definition": deployed.id, "parent": envelope["parent"], "created_at": now}
         id = chains.insert(self._tx, {**columns, "wake_at": now, "state": state.dump()})
-        # The next message may come before a node has so much as looked at the instance.
-        uses = [use for start in operation.starts for use in start.correlations if use.set in process.held_sets]
-        row = Claim(id, 1, 0, deployed.id, None, 0, None)
-        waiters.add(self._tx, row, process.name, operation.holding_keys(uses, message))
+        hold_start_keys(self._tx, Claim(id, 1, 0, deployed.id, None, 0, None), process, input)
         return f"{id}.1"
 
     def _take(self, key: str) -> Fields | None:
         while (envelope := mailboxes.take_oldest(self._tx, key)) and envelope["expiresAt"] <= self._now:
             _expire(self._tx, envelope, self._now)
         return envelope
+
+
+def hold_start_keys(tx: Transaction, row: Claim, process: Process, input: Fields) -> None:
+    """For a new instance: its next message may come before a node has so much as looked at it."""
+    if process.held_sets and process.is_started_by(input.get("operation")):
+        operation = process.operations[input["operation"]]
+        uses = [use for start in operation.starts for use in start.correlations if use.set in process.held_sets]
+        waiters.add(tx, row, process.name, operation.holding_keys(uses, input["message"]))
 
 
 def _letter(envelope: Fields, key: str) -> Fields:

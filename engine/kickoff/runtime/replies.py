@@ -5,8 +5,8 @@ import time
 
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Fault
-from kickoff.model.values import Fields, Json
-from kickoff.process.signals import Address
+from kickoff.model.values import Fields
+from kickoff.process.signals import Address, Answer
 from kickoff.runtime.children import Caller, Returns
 from kickoff.store import replies
 from kickoff.store.database import Database, Transaction
@@ -19,17 +19,19 @@ _POLL = 0.1
 _bells: dict[str, threading.Event] = {}
 
 
-def reply(tx: Transaction, caller: Address, message: Json, fault: Fields | None, now: Instant) -> None:
-    if isinstance(caller, list):
-        Returns().add(Caller(*caller), message, fault).post(tx, now)
-    elif caller:
-        replies.add(tx, caller, {"message": message, "fault": fault}, now)
-        if bell := _bells.get(caller):
+def reply(tx: Transaction, answer: Answer, returns: Returns, now: Instant) -> None:
+    if isinstance(answer.caller, list):
+        returns.add(Caller(*answer.caller), answer.message, answer.fault)
+    elif answer.caller:
+        replies.add(tx, answer.caller, {"message": answer.message, "fault": answer.fault}, now)
+        if bell := _bells.get(answer.caller):
             bell.set()
 
 
 def refuse(tx: Transaction, caller: Address, fault: Fault, now: Instant) -> None:
-    reply(tx, caller, None, fault.dump(), now)
+    returns = Returns()
+    reply(tx, Answer(caller, None, fault.dump()), returns, now)
+    returns.post(tx, now)
 
 
 def wait(database: Database, ticket: str, deadline: float) -> Fields | None:
