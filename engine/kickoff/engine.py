@@ -46,6 +46,8 @@ class Engine:
         """Drain this engine's nodes and close its connections."""
         while self.core.nodes:
             self.core.nodes.pop().stop()
+        if "data_services" in vars(self):
+            self.data_services.close()
         self.core.database.close()
 
     def now(self) -> datetime:

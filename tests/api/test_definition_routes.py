@@ -5,7 +5,6 @@ import threading
 import pytest
 
 from kickoff import KickoffError
-from kickoff.console.api import data_services, messages
 from tests.support.api import refusal
 from tests.support.databases import sql
 
@@ -73,8 +72,8 @@ def test_services_and_sources_are_listed_tested_and_removed(api, staff):
     assert [api.delete(path).status_code for path in removals] == [409, 204, 204]
 
 
-def test_calls_past_the_limit_are_refused_at_once(api, staff, monkeypatch):
-    monkeypatch.setattr(data_services, "_places", places := threading.BoundedSemaphore(1))
+def test_calls_past_the_limit_are_refused_at_once(api, staff):
+    places = api.application.extensions["kickoff.places"]["data"] = threading.BoundedSemaphore(1)
     assert api.post(f"{OPERATIONS}/find", json={}).status_code == 400
     assert places.acquire(blocking=False)
     assert api.post(f"{OPERATIONS}/find", json={"id": 1}).status_code == 429
@@ -108,6 +107,6 @@ def test_a_fault_in_place_of_a_reply_is_named(api, timeline, doubler):
 
 
 def test_with_no_place_left_a_caller_does_not_wait(api, engine, monkeypatch):
-    monkeypatch.setattr(messages, "_places", threading.BoundedSemaphore(0))
+    api.application.extensions["kickoff.places"]["replies"] = threading.BoundedSemaphore(0)
     monkeypatch.setattr(engine.messages, "reply", lambda ticket, timeout: timeout)
     assert api.get("/api/replies/any?wait=30").json["message"] == 0

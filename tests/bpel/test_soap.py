@@ -4,7 +4,7 @@ import pytest
 import requests
 import zeep
 
-from kickoff.console import create_app, soap
+from kickoff.console import create_app, places, soap
 from kickoff.model.envelope import read_envelope
 from tests.support.api import with_token
 from tests.support.bpel import BUY, REPLY, TELL, copy, envelope, outline, write_process
@@ -117,7 +117,7 @@ def test_a_callback_over_http_names_the_request_that_it_answers(shop, client, we
 
 
 def test_waiting_callers_are_capped(shop, monkeypatch):
-    monkeypatch.setattr(soap, "MAX_WAITING", 2)
+    monkeypatch.setitem(places.LIMITS, "soap", 2)
     shop.deploy(BUY + copy("1") + REPLY)
     app = create_app(shop.engine, pages=False)
     *waiting, late = (with_token(app, "operator") for _ in range(3))

@@ -35,7 +35,7 @@ class Kind(NamedTuple):
 ACTIVITIES = {
     "url": Kind("kickoff.activities.http:HttpCall", timeout="PT5M"),
     "task": Kind("kickoff.activities.task:PythonTask"),
-    "operation": Kind("kickoff.activities.data.operation:Operation"),
+    "operation": Kind("kickoff.activities.data.operation:Operation", wind_down=5),
     "command": Kind("kickoff.activities.command:Command", wind_down=10),
     "mail": Kind("kickoff.activities.mail:Mail", timeout="PT5M"),
     "celery": Kind("kickoff.activities.celery:CeleryTask", timeout="PT1M"),

@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import tempfile
 from contextlib import suppress
+from pathlib import Path
 
 from kickoff.activities import Performer
 from kickoff.activities.process_group import POLL_SECONDS, ProcessGroup
@@ -75,7 +76,7 @@ def _start(request: Fields, context: Context) -> ProcessGroup:
     environment |= {"RUN_NAME": context.name, "RUN_ATTEMPT": str(context.attempt), "RUN_KEY": context.idempotency_key}
     if context.instance.slot is not None:
         environment["RUN_SLOT"] = to_iso(context.instance.slot)
-    arguments, folder = _arguments(request), request.get("cwd")
+    arguments, folder = _arguments(request), request.get("cwd") and str(Path(request["cwd"]).expanduser())
     # A file, unlike a pipe, never waits for a command that does not read.
     with tempfile.TemporaryFile() if request.get("stdin") else open(os.devnull, "r+b") as stdin:  # noqa: PTH123
         stdin.write((request.get("stdin") or "").encode())

@@ -1,11 +1,10 @@
 """The task of an application job of the script type."""
 
 import ast
-import asyncio
-import inspect
 from pathlib import Path
 from typing import Any
 
+from kickoff.activities.task_calls import call
 from kickoff.model.context import Context
 from kickoff.model.errors import Fault
 
@@ -23,9 +22,7 @@ def run(context: Context) -> Any:
     exec(compile(tree, path, "exec"), names)
     if (entry_point := _entry_point(tree)) is None:
         return None
-    function = names[entry_point]
-    result = function(context) if inspect.signature(function).parameters else function()
-    return asyncio.run(result) if inspect.iscoroutine(result) else result
+    return call(names[entry_point], context)
 
 
 def _entry_point(tree: ast.Module) -> str | None:

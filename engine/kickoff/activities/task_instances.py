@@ -29,7 +29,7 @@ class Instance:
         self.recipe = (task_class, copy.deepcopy(context.input))
         self.runs_under_way = 0
         # For `destroy`, which must run even if the last run was cancelled.
-        self._context = Context(context.host, context.instance, context.step, context.attempt)
+        self._context = context.apart()
         self._secrets = context.secrets
         self._task: Any = None
         self._loop: asyncio.AbstractEventLoop | None = None

@@ -1,5 +1,6 @@
 """Commands that act on schedules and instances."""
 
+import sys
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -111,7 +112,7 @@ def backfill(
     if dry_run or not slots:
         emit(as_json, {"count": len(slots), "slots": slots}, f"{name}: {count}")
         return
-    is_interactive = click.get_text_stream("stdin").isatty()
+    is_interactive = sys.stdin.isatty()
     if is_interactive and not yes:
         click.confirm(f"Run {count}?", abort=True, err=True)
     ids = engine.backfill(name, start, end)
@@ -123,7 +124,7 @@ def backfill(
 
 def _follow(engine: "Engine", ids: list[str]) -> None:
     failed = 0
-    with click.progressbar(ids, label="Running", show_pos=True, file=click.get_text_stream("stderr")) as progress:
+    with click.progressbar(ids, label="Running", show_pos=True, file=sys.stderr) as progress:
         for id in progress:
             while (instance := engine.instance(id)).ended_at is None:
                 time.sleep(_POLL_SECONDS)

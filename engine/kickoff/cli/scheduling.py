@@ -7,6 +7,7 @@ import click
 from pydantic import BaseModel
 
 from kickoff.cli.common import Handler, audit, db_option, emit, json_option, open_engine, pairs, table, when
+from kickoff.model.action import MAPPINGS
 from kickoff.model.clock import Clock
 from kickoff.model.definition import TIMER_KICKOFF
 from kickoff.model.errors import InvalidInput, within
@@ -17,8 +18,6 @@ from kickoff.timing.moments import find_zone
 from kickoff.timing.preview import preview
 from kickoff.timing.words import describe
 
-_MAPPINGS = ("input", "headers", "env", "mail")
-
 
 def _options_of(model: type[BaseModel]) -> Callable[[Handler], Handler]:
     def decorate(handler: Handler) -> Handler:
@@ -27,7 +26,7 @@ def _options_of(model: type[BaseModel]) -> Callable[[Handler], Handler]:
             how: dict[str, Any] = {"metavar": "VALUE"}
             if field.annotation is bool:
                 flag, how = f"{flag}/--no-{flag[2:]}", {"default": None}
-            elif name in _MAPPINGS:
+            elif name in MAPPINGS:
                 how = {"multiple": True, "metavar": "NAME=VALUE|JSON"}
             handler = click.option(flag, name, help=field.description, **how)(handler)
         return handler
@@ -37,9 +36,9 @@ def _options_of(model: type[BaseModel]) -> Callable[[Handler], Handler]:
 
 def _fields(options: Fields) -> Fields:
     fields = {name: value for name, value in options.items() if value not in (None, ())}
-    for name in fields.keys() & _MAPPINGS:
+    for name in fields.keys() & MAPPINGS:
         with within(name):
-            fields[name] = _mapping([fields[name]] if isinstance(fields[name], str) else fields[name])
+            fields[name] = _mapping(fields[name])
     return fields
 
 
@@ -105,11 +104,9 @@ def start(process: str, inputs: tuple[str, ...], name: str | None, whole: str | 
         given = loads(whole) if whole else {}
         if not isinstance(given, dict):
             raise InvalidInput("should be a JSON object")
+    given |= pairs(inputs)
     if process == TIMER_KICKOFF:
-        given |= _fields(pairs(inputs))
         _check_before_creating_the_database(process if name is None else name, given)
-    else:
-        given |= pairs(inputs)
     engine = open_engine(db, create=process == TIMER_KICKOFF)
     instance = engine.start(process, given, name=name)
     audit(engine, "start", instance.name or instance.id)

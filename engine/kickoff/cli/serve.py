@@ -1,6 +1,7 @@
 """`kickoff serve`."""
 
 import logging
+import os
 import signal
 import sys
 import threading
@@ -13,7 +14,7 @@ import waitress
 from click.core import ParameterSource
 
 from kickoff.cli.common import db_option, open_engine
-from kickoff.console import create_app
+from kickoff.console import create_app, places
 from kickoff.engine import Engine
 from kickoff.model.errors import InvalidInput
 from kickoff.model.values import dumps
@@ -21,7 +22,6 @@ from kickoff.runtime.node import DEFAULT_DRAIN, DEFAULT_WORKERS, MAX_WORKERS, No
 
 log = logging.getLogger("kickoff")
 
-_WEB_THREADS = 32
 _MAX_REQUEST_BYTES = 32 * 1024 * 1024  # the console's own, lower limit gives the clearer message
 
 
@@ -71,6 +71,8 @@ def serve(
     node = engine.make_node(label, workers=workers)
     has_port = click.get_current_context().get_parameter_source("port") != ParameterSource.DEFAULT
     server = _listen(engine, node, host, port, pages=not no_console) if has_port or not no_console else None
+    if server:
+        os.environ["KICKOFF_OWN_URL"] = _address(server, host)
     if definitions:
         engine.definitions.serve(definitions, node)
 
@@ -85,7 +87,7 @@ def serve(
     node.start()
     log.info("Node %s is running on %s", node.label, engine.core.database.address)
     if server:
-        _announce(engine, server, host)
+        _announce(engine, _address(server, host))
         threading.Thread(target=server.run, name="kickoff-web", daemon=True).start()
     stopping.wait()
     log.info("Stopping. Runs under way have %g s to end", drain)
@@ -99,7 +101,7 @@ def _listen(engine: Engine, node: Node, host: str, port: int, pages: bool) -> An
             app,
             host=host,
             port=port,
-            threads=_WEB_THREADS,
+            threads=places.THREADS,
             ident="Kickoff",
             max_request_body_size=_MAX_REQUEST_BYTES,
             connection_limit=500,
@@ -110,13 +112,19 @@ def _listen(engine: Engine, node: Node, host: str, port: int, pages: bool) -> An
         raise InvalidInput(f"cannot listen on {host}:{port}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _announce(engine: Engine, server: Any, host: str) -> None:
+def _address(server: Any, host: str) -> str:
     port = server.effective_listen[0][1] if hasattr(server, "effective_listen") else server.effective_port
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def _announce(engine: Engine, address: str) -> None:
     password = engine.access.ensure_admin()
-    # Printed rather than logged, so that the password reaches no log collector in JSON.
-    click.echo(f"Console:  http://{f'[{host}]' if ':' in host else host}:{port}/")
+    # Printed rather than logged, so that the password is not among the log's records.
+    click.echo(f"Console:  {address}/")
     if password:
         click.echo(f"Login:    admin\nPassword: {password}   (shown only this once)")
+    elif os.environ.get("KICKOFF_ADMIN_PASSWORD"):
+        click.echo("Login:    admin, with the password in KICKOFF_ADMIN_PASSWORD")
     else:
         click.echo("Login:    admin, with the password set earlier (KICKOFF_ADMIN_PASSWORD sets a new one)")
 

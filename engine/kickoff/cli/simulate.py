@@ -11,7 +11,6 @@ from kickoff.model.errors import InvalidInput, NotFound, quoted, suggestion
 from kickoff.model.values import Fields
 from kickoff.model.views import HistoryItem
 from kickoff.operations import loading
-from kickoff.operations.linking import Links
 from kickoff.testing import simulation
 
 
@@ -47,7 +46,7 @@ def simulate(
 
 
 def _read(paths: list[str]) -> dict[str, Fields]:
-    loaded = loading.load(paths, Clock().now(), {}, Links())
+    loaded = loading.load(paths, Clock().now())
     for problem in loaded.report([]).errors:
         raise InvalidInput(problem.message, file=problem.file, line=problem.line)
     return {schedule.name: schedule.given for file in loaded.good for schedule in file.schedules}

@@ -1,15 +1,12 @@
 """SOAP 1.1 endpoints for BPEL processes."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
-from threading import BoundedSemaphore
 
-from flask import Blueprint, Response, current_app, request
-from flask.blueprints import BlueprintSetupState
+from flask import Blueprint, Response, request
 from werkzeug.exceptions import HTTPException, ServiceUnavailable
 
 from kickoff.console.api.problems import status_of
+from kickoff.console.places import LIMITS, place
 from kickoff.console.security import current_engine, requires
 from kickoff.formats.bpel.compiler import BpelProcess
 from kickoff.formats.bpel.declarations import Project
@@ -22,18 +19,11 @@ from kickoff.operations.messages import NoReply
 
 log = logging.getLogger("kickoff")
 
-# Half of the server's threads, so that the console always has the other half.
-MAX_WAITING = 16
 REPLY_SECONDS = 60.0
 
 _CODES = {WrongVersion: "VersionMismatch", NotUnderstood: "MustUnderstand", InvalidInput: "Client", NotFound: "Client"}
 
 blueprint = Blueprint("soap", __name__, url_prefix="/services")
-
-
-@blueprint.record
-def _install(setup: BlueprintSetupState) -> None:
-    setup.app.extensions["kickoff.soap.waiting"] = BoundedSemaphore(MAX_WAITING)
 
 
 @blueprint.get("/<process>")
@@ -51,7 +41,10 @@ def call(process: str) -> Response:
     if not (output := entrance.operation.output):
         messages.send(process, entrance.name, message)
         return Response(status=202)
-    with _place_to_wait():
+    with place("soap") as has_place:
+        if not has_place:
+            refusal = f"{LIMITS['soap']} callers wait for replies already; nothing was sent"
+            raise ServiceUnavailable(refusal, retry_after=1)
         reply = messages.call(process, entrance.name, message, timeout=REPLY_SECONDS)
     return _xml(write_envelope(output.elements(reply).values()))
 
@@ -74,9 +67,7 @@ def _as_fault(error: Exception) -> Response:
 
 
 def _project(name: str) -> Project:
-    catalog = current_engine().core.catalog
-    catalog.refresh()
-    process = catalog.newest(name).process
+    process = current_engine().definitions.process(name)
     if not isinstance(process, BpelProcess):
         raise NotFound(f"{quoted(name)} is not a BPEL process, so it has no SOAP endpoint")
     return process.project
@@ -89,17 +80,6 @@ def _content() -> bytes | str:
         return request.get_data().decode(charset) if charset else request.get_data()
     except (LookupError, ValueError):
         raise InvalidInput(f"the message is not in the charset {quoted(charset)} that its header names") from None
-
-
-@contextmanager
-def _place_to_wait() -> Iterator[None]:
-    places: BoundedSemaphore = current_app.extensions["kickoff.soap.waiting"]
-    if not places.acquire(blocking=False):
-        raise ServiceUnavailable(f"{MAX_WAITING} callers wait for replies already; nothing was sent", retry_after=1)
-    try:
-        yield
-    finally:
-        places.release()
 
 
 def _xml(text: str, status: int = 200) -> Response:

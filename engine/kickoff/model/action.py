@@ -6,15 +6,16 @@ from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.inputs import Input, Line
 from kickoff.model.secrets import MASK, OPENING
-from kickoff.model.values import Fields
+from kickoff.model.values import Fields, loads
 
 # The field that is present says which kind of activity is meant.
 KINDS = ("url", "task", "operation", "command", "process", "mail", "celery", "soap")
+MAPPINGS = ("input", "headers", "env", "mail")
 _ONLY_WITH = {
     "method": "url",
     "headers": "url",
@@ -91,6 +92,14 @@ def _as_text(value: object) -> object:
     return str(value).lower() if isinstance(value, bool | int | float) else value
 
 
+def _from_json_text(value: object) -> object:
+    """A command line or a form can only give a mapping as text."""
+    try:
+        return loads(value) if isinstance(value, str) and value.lstrip().startswith("{") else value
+    except InvalidInput as error:
+        raise ValueError(error.cause) from None
+
+
 def split_words(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
@@ -151,6 +160,8 @@ class Action(Input):
     """The wait before the first retry, PT10S by default. It doubles each time, up to an hour."""
     on_crash: Literal["rerun", "fault"] = "rerun"
     """What becomes of an attempt that a crash cuts off."""
+
+    _read_mappings = field_validator(*MAPPINGS, mode="before")(_from_json_text)
 
     @model_validator(mode="after")
     def _check_action(self) -> Self:

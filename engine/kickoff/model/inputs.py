@@ -74,9 +74,10 @@ def check_name(name: object) -> str:
 
 
 def _one_line(text: str) -> str:
+    text = text.strip()
     if not text.isprintable():
         raise ValueError(f"{quoted(text)} may not hold a line break or a control character")
-    return text.strip()
+    return text
 
 
 Line = Annotated[str, AfterValidator(_one_line)]

@@ -12,6 +12,7 @@ Fields = dict[str, Any]
 
 MAX_VALUE_BYTES = 1024 * 1024
 EXCERPT_LENGTH = 2000
+_FEW_FIELDS = 6
 
 
 def dumps(value: Json) -> str:
@@ -64,5 +65,12 @@ def shorten(text: str, length: int = EXCERPT_LENGTH) -> str:
 def excerpt(value: Json) -> Json:
     """The start of a value, small enough to keep in the history."""
     short = map_text(value, shorten)
-    text = dumps(short)
-    return short if len(text) <= 4 * EXCERPT_LENGTH else shorten(text)
+    if isinstance(short, dict) and len(short) <= _FEW_FIELDS:
+        # A reply's status stays a field of its own beside a body that is too large.
+        return {shorten(field): _unless_large(item) for field, item in short.items()}
+    return _unless_large(short)
+
+
+def _unless_large(value: Json) -> Json:
+    text = dumps(value)
+    return value if isinstance(value, str) or len(text) <= 4 * EXCERPT_LENGTH else shorten(text)

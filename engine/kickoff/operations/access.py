@@ -196,7 +196,7 @@ class Access:
 
     def audit_log(self, limit: int = queries.DEFAULT_LIMIT, cursor: str | None = None) -> Page[AuditItem]:
         with self._database.reading() as tx:
-            deeds = access.deeds(tx, *queries._window(limit, cursor))
+            deeds = access.deeds(tx, *queries.page_window(limit, cursor))
         items = [AuditItem(at=to_datetime(it.at), actor=it.actor, action=it.action, target=it.target) for it in deeds]
         return Page(items=items[:limit], next=str(deeds[limit - 1].id) if len(deeds) > limit else None)
 

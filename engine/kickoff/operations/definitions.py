@@ -52,7 +52,11 @@ class Definitions:
         return DefinitionDetail(**dict(_view(found)), format=document.format, text=_text(document), versions=versions)
 
     def process(self, name: str, version: int | None = None) -> Process:
-        return self._core.catalog.deployed(self._find("process", name, version).id).process
+        catalog = self._core.catalog
+        if version is not None:
+            return catalog.deployed(self._find("process", name, version).id).process
+        catalog.refresh()
+        return catalog.newest(name).process
 
     def problems(self) -> builtins.list[Problem]:
         """Why files in the folders that nodes serve have failed to load."""

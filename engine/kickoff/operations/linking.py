@@ -25,6 +25,7 @@ class Links:
         self._deployed_process = process
         self._processes: dict[str, Process] = {}
         self._operations: dict[str, Collection[str]] = {}
+        self._sources: dict[str, Collection[str]] = {}
         self._classes: dict[str, tuple[str, str]] = {}
         self._designs: set[Path] = set()
         folders = {root if Path(root).is_dir() else str(Path(root).parent) for root in roots}
@@ -43,6 +44,7 @@ class Links:
             self._processes[document.name] = process
         elif document.kind == "dataService":
             self._operations[document.name] = document.body.get("operations", {})
+            self._sources[document.name] = document.body.get("sources", {})
 
     def complete(self, file: str, contents: Contents) -> set[str]:
         """Fill in what a file's schedules left open. Returns those whose class has no counterpart."""
@@ -50,6 +52,8 @@ class Links:
             contents.warn("no application uses this design, so it has no jobs; name one under applications:")
         for service in (it for it in contents.documents if ("dataServices", it.name) in contents.lines):
             self._look_for_sources(contents, service)
+        for source in (it for it in contents.documents if it.kind == "dataSource"):
+            self._look_for_overridden(contents, source.name)
         for name, offered in contents.injections.items():
             hand_over(contents, name, offered, self._process(contents.schedules[name]["process"]))
         unmapped = set()
@@ -95,6 +99,12 @@ class Links:
         for source in service.body.get("sources", {}).values():
             if "named" in source and ("dataSource", source["named"]) not in self._known:
                 contents.warn(f"it needs a data source named {quoted(source['named'])}", "dataServices", service.name)
+
+    def _look_for_overridden(self, contents: Contents, name: str) -> None:
+        """A mistyped override would leave the service writing to the database that its own file names."""
+        service, _, id = name.rpartition(".")
+        if (known := self._sources.get(service)) is not None and id not in known:
+            contents.warn(f"it overrides nothing: the sources of {service} are {', '.join(known)}", "dataSources", name)
 
     def _process(self, name: str) -> Process | None:
         if name not in self._processes and self._deployed_process and ("process", name) in self._known:

@@ -30,7 +30,7 @@ def schedules(
     core: Core, status: str | None, group: str | None, search: str | None, limit: int, cursor: str | None
 ) -> Page[ScheduleView]:
     _check_choice("status", status, _STATUSES)
-    window, group, search = _window(limit, cursor), group and clean(group), search and clean(search)
+    window, group, search = page_window(limit, cursor), group and clean(group), search and clean(search)
     with core.database.reading() as tx:
         heads = listings.chain_page(tx, *window, schedules_only=True, status=status, group=group, search=search)
     return _page(heads, limit, views.schedule_view)
@@ -44,7 +44,7 @@ def instances(
     with core.database.reading() as tx:
         if status in ("completed", "faulted"):
             entries = listings.history_page(
-                tx, *_window(limit, cursor), outcome=status, process=process and clean(process)
+                tx, *page_window(limit, cursor), outcome=status, process=process and clean(process)
             )
             versions = definitions.by_id(tx, {entry.record.definition for entry in entries})
             return _page(
@@ -52,7 +52,7 @@ def instances(
                 limit,
                 lambda it: InstanceView(**views.ended_instance(it.record, versions[it.record.definition], it.name)),
             )
-        window = _window(limit, cursor)
+        window = page_window(limit, cursor)
         rows = listings.chain_page(tx, *window, schedules_only=False, status=status, process=process and clean(process))
         versions = definitions.by_id(tx, {row.definition for row in rows})
         names = chains.names_of(tx, {row.chain for row in rows})
@@ -70,7 +70,7 @@ def history(
     with core.database.reading() as tx:
         id = parse_id(name_or_id) if name_or_id else None
         chain = id[0] if id else None if name_or_id is None else find_head(tx, name_or_id).id
-        entries = listings.history_page(tx, *_window(limit, cursor), chain=chain, outcome=outcome)
+        entries = listings.history_page(tx, *page_window(limit, cursor), chain=chain, outcome=outcome)
         if id and not (entries or outcome or cursor or chains.get(tx, id[0])):
             raise NotFound(f"there is no instance {name_or_id}")
     return _page(entries, limit, lambda entry: views.history_item(entry.record, entry.name))
@@ -81,7 +81,7 @@ def _check_choice(field: str, value: str | None, choices: Sequence[str]) -> None
         raise InvalidInput(f"{quoted(value)} is not one of {', '.join(choices)}{suggestion(value, choices)}", field)
 
 
-def _window(limit: int, cursor: str | None) -> tuple[int | None, int]:
+def page_window(limit: int, cursor: str | None) -> tuple[int | None, int]:
     if not 1 <= limit <= MAX_LIMIT:
         raise InvalidInput(f"should be between 1 and {MAX_LIMIT:,}", "limit")
     if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):

@@ -1,6 +1,5 @@
 """Data services and data sources."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
@@ -10,6 +9,7 @@ from pydantic import RootModel
 from werkzeug.exceptions import TooManyRequests
 
 from kickoff.console.api.routes import Paging, route
+from kickoff.console.places import LIMITS, place
 from kickoff.engine import Engine
 from kickoff.formats.yaml_services import OperationInput, SourceInput
 from kickoff.model.data_views import ServiceView, SourceTest, SourceView
@@ -18,10 +18,6 @@ from kickoff.model.inputs import Input
 from kickoff.model.values import Fields, Json
 from kickoff.model.views import Page
 from kickoff.operations.data_services import DEFAULT_TIMEOUT
-
-MAX_CALLS = 16
-
-_places = threading.BoundedSemaphore(MAX_CALLS)
 
 
 class Result(RootModel[Json]):
@@ -108,10 +104,8 @@ def try_data_source(engine: Engine, name: str, body: Annotated[Fields, SourceInp
 
 @contextmanager
 def _place() -> Iterator[None]:
-    """A slow data source must not take all of the server's threads from the console."""
-    if not _places.acquire(blocking=False):
-        raise TooManyRequests(f"{MAX_CALLS} calls to data sources are under way, which is the limit", retry_after=1)
-    try:
+    with place("data") as has_place:
+        if not has_place:
+            refusal = f"{LIMITS['data']} calls to data sources are under way, which is the limit"
+            raise TooManyRequests(refusal, retry_after=1)
         yield
-    finally:
-        _places.release()

@@ -1,20 +1,15 @@
 """Messages to processes, and their replies."""
 
-import threading
-
 from pydantic import Field
 
 from kickoff.console.api.routes import route
+from kickoff.console.places import place
 from kickoff.engine import Engine
 from kickoff.model.inputs import Input, Model
 from kickoff.model.values import Json, clean
 from kickoff.operations.messages import NoReply, Receipt
 
 MAX_WAIT_SECONDS = 30
-MAX_WAITING = 8
-
-# Each caller that waits holds one of the server's threads, which the console needs too.
-_places = threading.BoundedSemaphore(MAX_WAITING)
 
 
 class Patience(Input):
@@ -37,12 +32,9 @@ def send_message(engine: Engine, process: str, operation: str, body: Json = None
 @route("GET /replies/<ticket>", "operator")
 def get_reply(engine: Engine, ticket: str, query: Patience) -> Reply:
     """Fetch the reply to a message, by the ticket in its receipt. A fault gives the status 422."""
-    has_place = _places.acquire(blocking=False)
     try:
-        message = engine.messages.reply(clean(ticket), timeout=query.wait if has_place else 0)
-        return Reply(answered=True, message=message)
+        with place("replies") as has_place:
+            message = engine.messages.reply(clean(ticket), timeout=query.wait if has_place else 0)
     except NoReply:
         return Reply(answered=False, message=None)
-    finally:
-        if has_place:
-            _places.release()
+    return Reply(answered=True, message=message)

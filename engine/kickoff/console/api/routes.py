@@ -47,7 +47,7 @@ class Paging(Input):
 
     def of(self, items: Sequence[T]) -> Page[T]:
         """A page of a list that is short enough to be read whole."""
-        start = queries._window(self.limit, self.cursor)[0] or 0
+        start = queries.page_window(self.limit, self.cursor)[0] or 0
         end = start + self.limit
         return Page(items=[*items[start:end]], next=str(end) if end < len(items) else None)
 

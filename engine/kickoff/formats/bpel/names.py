@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TypeVar
 
+from kickoff.formats.contents import source_line
 from kickoff.model.errors import InvalidInput, quoted, suggestion
 from kickoff.model.xml import Element
 
@@ -38,7 +39,7 @@ def prefixes_at(element: Element) -> dict[str, str]:
 
 
 def refusal(element: Element, cause: str) -> InvalidInput:
-    return InvalidInput(cause, file=file_of(element), line=element.sourceline)  # type: ignore[arg-type]
+    return InvalidInput(cause, file=file_of(element), line=source_line(element))
 
 
 def file_of(element: Element) -> str:

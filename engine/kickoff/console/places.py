@@ -1,0 +1,27 @@
+"""Requests that may wait long each take a place, so that they can never hold all of the server's threads."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import BoundedSemaphore
+
+from flask import Flask, current_app
+
+LIMITS = {"soap": 64, "data": 16, "replies": 16}
+# What `kickoff serve` runs with. The rest are always free for the console and the API.
+THREADS = sum(LIMITS.values()) + 16
+
+
+def install(app: Flask) -> None:
+    app.extensions["kickoff.places"] = {kind: BoundedSemaphore(limit) for kind, limit in LIMITS.items()}
+
+
+@contextmanager
+def place(kind: str) -> Iterator[bool]:
+    """Says whether one was free."""
+    places: BoundedSemaphore = current_app.extensions["kickoff.places"][kind]
+    is_taken = places.acquire(blocking=False)
+    try:
+        yield is_taken
+    finally:
+        if is_taken:
+            places.release()
