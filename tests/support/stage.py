@@ -72,7 +72,7 @@ class Stage:
         return self
 
     def _settle(self):
-        while self._events or self.state.agenda:
+        while (self._events or self.state.agenda) and not self.state.outcome:
             if self.reloads:
                 self.state = State.load(self.state.dump(), self.process.activities)
             event = TICK if self.state.agenda else self._events.popleft()
