@@ -1,5 +1,6 @@
 """Whatever is nested in whatever, an instance ends, leaves nothing open, and answers each caller once."""
 
+from contextlib import suppress
 from itertools import count
 from random import Random
 
@@ -57,11 +58,10 @@ class Author:
 
 
 def process_of(seed):
-    for attempt in count():
-        try:
-            return compile_process("P", {"flow": [Author(f"{seed} {attempt}").step(4)]})
-        except InvalidInput:
-            continue
+    attempts = count()
+    while True:
+        with suppress(InvalidInput):
+            return compile_process("P", {"flow": [Author(f"{seed} {next(attempts)}").step(4)]})
 
 
 @pytest.fixture(scope="module")

@@ -33,6 +33,8 @@ from kickoff.store.inbox import Letter
 log = logging.getLogger("kickoff")
 
 MAX_CRASHES = 3
+# Past this, even faulting its calls seems to kill nodes. The margin is for nodes that keep dying for other reasons.
+CRASHES_BEFORE_BLOCKING = 10
 
 
 class Held:
@@ -90,7 +92,7 @@ class Held:
         except Exception as error:
             self.problem = f"its stored state cannot be read: {error!r}"
             return
-        if self.crashes > MAX_CRASHES:
+        if self.crashes > CRASHES_BEFORE_BLOCKING:
             self.problem = f"{self.crashes} nodes in a row died while they held it"
             return
         # A claim stands in for a checkpoint. The interpreter is pure, so after a crash the same state and the same
@@ -106,8 +108,8 @@ class Held:
             self.read(letters, now)
         if self.is_dirty and (letters or claimed_at != now):
             self.advance(TICK, now)
-        if self.crashes == MAX_CRASHES:
-            self._fail_calls(Fault(CRASHED, f"its node died {MAX_CRASHES} times while running it"), now)
+        if self.crashes >= MAX_CRASHES:
+            self._fail_calls(Fault(CRASHED, f"its node died {self.crashes} times while running it"), now)
 
     def read(self, letters: Sequence[Letter], now: Instant) -> None:
         for letter in letters:
@@ -169,6 +171,6 @@ class Held:
     def _fail_calls(self, fault: Fault, now: Instant) -> None:
         calls = self.take_calls()
         for call in calls:
-            self.advance(Returned(call.step, call.attempt, fault=fault, reruns=MAX_CRASHES - 1), now)
+            self.advance(Returned(call.step, call.attempt, fault=fault, reruns=self.crashes - 1), now)
         if calls:
             self.crashes = 0
