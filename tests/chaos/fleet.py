@@ -20,9 +20,11 @@ class Fleet:
     def __enter__(self):
         return self
 
-    def __exit__(self, *error):
+    def __exit__(self, failure, *_):
         for server in self.servers.values():
             server.kill()
+            if failure:
+                print(f"{server.log.name}:\n{server.log.read_text()[-3000:]}")
 
     def tend(self):
         """Thaw the nodes whose time is up, and start those that are missing. Returns the names of those at work."""

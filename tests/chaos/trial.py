@@ -101,7 +101,7 @@ class Trial:
         struck = time.monotonic()
         for name, fate in fates.items():
             self.fleet.freeze(name, 120) if fate == "frozen" else self.fleet.kill(name)
-        eventually(lambda: all(len(calls(name)) > 1 for name in fates))
+        eventually(lambda: self.fleet.tend() and all(len(calls(name)) > 1 for name in fates))
         for name, fate in fates.items():
             (_, first_key), (resumed, key) = calls(name)
             self.figures[f"takeover from a node {fate}"] = f"{resumed - struck:.1f} s"
@@ -152,7 +152,9 @@ class Trial:
         return payroll
 
     def _strike(self, fault):
-        victim = self.random.choice(eventually(self.fleet.tend, 120))
+        # On a slow machine, the last node standing would otherwise be killed at each start, before it does anything.
+        eventually(lambda: len(self.fleet.tend()) > 1, 120)
+        victim = self.random.choice(self.fleet.tend())
         match fault:
             case "kill":
                 self.fleet.kill(victim)
@@ -168,13 +170,13 @@ class Trial:
         """Compare the history with the calendar, and with the calls that arrived."""
         found = Counter()
         with connect(self.db) as connection:
-            heads = connection.exec_driver_sql("SELECT name, id, status, slot FROM kickoff_chains").all()
-            for name, chain, status, next_slot in (head for head in heads if head.name in starts):
+            heads = connection.exec_driver_sql("SELECT name, id, status, reason, slot FROM kickoff_chains").all()
+            for name, chain, status, reason, next_slot in (head for head in heads if head.name in starts):
                 stretches, calls = ledger.stretches(connection, chain), self._calls[name]
                 problems = ledger.gaps_and_overlaps(stretches, starts[name], SECOND)
                 waiting = [stretch.first for stretch in stretches[-1:] if stretch.outcome == "pending"]
                 if (status, waiting) != (("active", [next_slot]) if pending else ("finished", [])):
-                    problems.append(f"it is {status}, and waits for {waiting}")
+                    problems.append(f"it is {status} ({reason}), and waits for {waiting}")
                 for stretch in stretches:
                     found[stretch.outcome] += stretch.slots
                     if stretch.outcome == "completed" and not calls.get(stretch.first):

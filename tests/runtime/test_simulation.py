@@ -175,7 +175,9 @@ class Simulation(RuleBasedStateMachine):
 
 
 def simulate(db, calls, examples):
-    options = settings(max_examples=examples, stateful_step_count=40, phases=[Phase.generate])
+    options = settings(
+        max_examples=examples, stateful_step_count=40, phases=[Phase.generate], report_multiple_bugs=False
+    )
     run_state_machine_as_test(lambda: Simulation(db, calls), settings=options)
 
 
@@ -197,5 +199,5 @@ def test_the_simulation_notices_a_removed_fence(sqlite_db, calls, monkeypatch):
     beat = nodes.beat
     monkeypatch.setattr(nodes, "beat", lambda *arguments: beat(*arguments) or True)
     monkeypatch.setattr(claims, "revisions", lambda *arguments, lock: Unchanged())
-    with pytest.raises((AssertionError, ExceptionGroup)):
+    with pytest.raises(AssertionError):
         simulate(sqlite_db, calls, 50)

@@ -129,6 +129,8 @@ def test_the_command_copies_once_the_nodes_have_stopped(sqlite_db, tmp_path):
     assert "(busy); stop them first" in refused.output
     assert json.loads(kickoff("copy", f"sqlite:///{tmp_path}/copy.db", "--json").output)["kickoff_chains"] == 1
     assert "is up to date" in kickoff("upgrade").output
+    assert kickoff("restored").exit_code == 0
+    assert sql(sqlite_db, "SELECT last_generation FROM kickoff_chains") > [(10**12,)]
 
 
 def back_up_and_restore(backend, old, new):

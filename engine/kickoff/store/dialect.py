@@ -14,6 +14,14 @@ STALL_SECONDS = 8
 # No statement of ours takes this long on a server that is still there.
 PATIENCE_SECONDS = 30
 
+SERVER_OPTIONS: dict[str, Any] = {
+    "isolation_level": "READ COMMITTED",
+    "pool_pre_ping": True,
+    "max_overflow": 25,
+    # Closing a connection ends its transaction. The pool's further rollback logs a traceback if it is cut off.
+    "pool_reset_on_return": None,
+}
+
 
 class Dialect(ABC):
     placeholder = "%s"

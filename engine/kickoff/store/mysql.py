@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from kickoff.model.errors import StoreError
-from kickoff.store.dialect import PATIENCE_SECONDS, STALL_SECONDS, Dialect, Rows
+from kickoff.store.dialect import PATIENCE_SECONDS, SERVER_OPTIONS, STALL_SECONDS, Dialect, Rows
 
 _DEADLOCK, _LOCK_WAIT_TIMEOUT = 1213, 1205
 _MIGRATION_LOCK = "concat('kickoff.', sha1(database()))"
@@ -20,7 +20,7 @@ class MySQL(Dialect):
     def connect(self, url: sa.URL, create: bool) -> sa.Engine:
         timeouts = dict.fromkeys(("read_timeout", "write_timeout"), str(2 * PATIENCE_SECONDS))
         url = url.set(drivername="mysql+pymysql", query={**timeouts, **url.query, "charset": "utf8mb4"})
-        engine = sa.create_engine(url, isolation_level="READ COMMITTED", pool_pre_ping=True, max_overflow=25)
+        engine = sa.create_engine(url, **SERVER_OPTIONS)
         sa.event.listen(engine, "connect", _configure)
         return engine
 

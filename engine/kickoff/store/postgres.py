@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from kickoff.model.errors import InvalidInput
-from kickoff.store.dialect import PATIENCE_SECONDS, STALL_SECONDS, Dialect, Rows
+from kickoff.store.dialect import PATIENCE_SECONDS, SERVER_OPTIONS, STALL_SECONDS, Dialect, Rows
 
 _MIGRATION_LOCK = int.from_bytes(b"kickoff")
 _SEQUENCE = "pg_get_serial_sequence(%s, 'id')"
@@ -30,7 +30,7 @@ class PostgreSQL(Dialect):
         if not find_spec("psycopg"):
             raise InvalidInput("PostgreSQL needs the extra `postgres`: install timer-kickoff[postgres]", "db")
         url = url.set(drivername="postgresql+psycopg", query={**_TIMEOUTS, **url.query, "client_encoding": "utf8"})
-        engine = sa.create_engine(url, isolation_level="READ COMMITTED", pool_pre_ping=True, max_overflow=25)
+        engine = sa.create_engine(url, **SERVER_OPTIONS)
         sa.event.listen(engine, "connect", _configure)
         return engine
 
