@@ -81,7 +81,7 @@ class Engine:
     def start(self, process: str, input: Fields | None = None, *, name: str | None = None) -> InstanceDetail:
         """Start an instance. A name that is live is refused."""
         row = control.start(self.core, process, {} if input is None else input, name)
-        return self.instance(f"{row.id}.{row.generation}")
+        return instance_detail.describe(self.core, row, row.name)
 
     def abort(self, name_or_id: str) -> None:
         """End a chain, by its name or the id of any of its instances. Once this returns it takes no further step."""

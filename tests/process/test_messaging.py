@@ -153,9 +153,11 @@ def test_an_abort_takes_the_messages_that_waited_for_the_instance_with_it(world,
     assert (world.engine.instances().items, leftovers(db)) == ([], {})
 
 
-def test_start_gives_its_input_to_the_start_activity(world):
+@pytest.mark.parametrize("is_claimed_first", [True, False])
+def test_start_gives_its_input_to_the_start_activity(world, is_claimed_first):
     world.engine.start("Basket", {"basket": "a", "n": 1}, name="mine")
-    world.settle()
+    if is_claimed_first:
+        world.settle()
     world.engine.messages.send("Basket", "add", {"basket": "a", "n": 2})
     world.settle()
     assert world.engine.instance("mine").variables == {"item": {"basket": "a", "n": 2}, "items": [1, 2]}

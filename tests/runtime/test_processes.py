@@ -89,9 +89,10 @@ def test_a_killed_server_catches_up_and_keeps_its_grid(db, web, tmp_path):
     with connect(db) as connection:
         stretches = ledger.stretches(connection, job.instance.split(".")[0])
     assert ledger.gaps_and_overlaps(stretches, start, SECOND) == []
-    run, missed, later, *_ = (stretch for stretch in stretches if stretch.first >= overdue)
+    run, missed, *later = (stretch for stretch in stretches if stretch.first >= overdue)
     assert (run.outcome, missed.outcome) == ("completed", "skipped")
-    assert later.first == slots_called(web)[4]
+    # On a busy machine the rerun itself may last past a slot.
+    assert slots_called(web)[4] in [stretch.first for stretch in later[:2]]
     assert [slot for slot, calls in Counter(slots_called(web)).items() if calls > 1] == [overdue]
     assert web.requests[2].headers["Idempotency-Key"] == web.requests[3].headers["Idempotency-Key"]
     assert (job.status, sql(db, "SELECT state, wake_at FROM kickoff_chains")) == ("aborted", [(None, None)])

@@ -57,7 +57,7 @@ def test_aborts_that_race_with_firings_leave_no_chain_alive(calls, engine, db):
         engine.abort(name)
         last_ids[name] = engine.get_schedule(name).instance
 
-    for wave in range(9):
+    for wave in range(25):
         names = {f"job{wave}-{n}": {"interval": "20ms", "catchUp": "all", **kinds[n % 4]} for n in range(40)}
         engine.schedule_all(names)
         eventually(lambda names=names: engine.get_schedule(min(names)).runs)
@@ -68,7 +68,7 @@ def test_aborts_that_race_with_firings_leave_no_chain_alive(calls, engine, db):
     assert {name: (status, f"{id}.{generation}", state) for name, status, id, generation, state in rows} == {
         name: ("aborted", id, None) for name, id in last_ids.items()
     }
-    assert len(rows) == 360
+    assert len(rows) == 1000
     assert sql(db, "SELECT count(*) FROM kickoff_history WHERE slots = 1 AND reason = 'it was aborted'") > [(0,)]
     recorded = sql(db, "SELECT chain, generation FROM kickoff_history WHERE outcome <> 'skipped'")
     assert len(recorded) == len({*recorded})

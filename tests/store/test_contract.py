@@ -14,7 +14,7 @@ from kickoff.store.nodes import Member
 
 
 def add(database, **columns):
-    return database.write(lambda tx: chains.insert(tx, {"definition": 1, "wake_at": 10, "state": "{}", **columns}))
+    return database.write(lambda tx: chains.insert(tx, {"definition": 1, "wake_at": 10, "state": "{}", **columns})).id
 
 
 def claim(database, node, limit=100, label="a", lane="", now=100):
@@ -161,7 +161,7 @@ def test_large_and_awkward_states_come_back_as_they_were(database, count):
 
 def test_a_failed_transaction_leaves_nothing(database):
     def fail(tx):
-        chains.insert(tx, {"name": "half"})
+        chains.insert(tx, {"name": "half", "definition": 1, "state": None})
         raise KeyError
 
     with pytest.raises(KeyError):

@@ -45,7 +45,7 @@ _COMMANDS = {
         "user": ("access", "Manage the console's users."),
         "token": ("access", "Manage API tokens."),
         "audit": ("access", "List who did what."),
-        "db": ("db", "Upgrade or copy the database."),
+        "db": ("db", "Upgrade, copy or take up a restored database."),
         "completion": ("tools", "Print a shell's completion script."),
     },
 }

@@ -2,7 +2,7 @@
 
 import getpass
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, tzinfo
 from functools import wraps
 from typing import TYPE_CHECKING, Any
@@ -80,7 +80,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
-def facts(entries: dict[str, object]) -> str:
+def facts(entries: Mapping[str, object]) -> str:
     """A label and a value on each line. Empty values are left out."""
     return table((), [(f"{label}:", value) for label, value in entries.items() if value not in (None, "", {}, [])])
 

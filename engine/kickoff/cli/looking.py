@@ -141,4 +141,4 @@ def _instance_text(instance: InstanceDetail) -> str:
     }
     steps = [(step.label, step.outcome, step.at, step.attempt, step.error or step.output) for step in instance.trail]
     trail = table(("STEP", "OUTCOME", "AT", "ATTEMPT", ""), steps) if steps else ""
-    return "\n\n".join(filter(None, [facts(summary), trail, instance.fault and instance.fault.trace]))
+    return "\n\n".join(filter(None, [facts(summary), trail, instance.fault.trace if instance.fault else None]))

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import click
-import waitress
 from click.core import ParameterSource
+from waitress.server import create_server
 
 from kickoff.cli.common import db_option, open_engine
 from kickoff.console import create_app, places
@@ -84,10 +84,12 @@ def serve(
 
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, on_signal)
+    # Once the node runs, a database that blinks must not end the process, so this comes first.
+    password = engine.access.ensure_admin() if server else None
     node.start()
     log.info("Node %s is running on %s", node.label, engine.core.database.address)
     if server:
-        _announce(engine, _address(server, host))
+        _announce(_address(server, host), password)
         threading.Thread(target=server.run, name="kickoff-web", daemon=True).start()
     stopping.wait()
     log.info("Stopping. Runs under way have %g s to end", drain)
@@ -97,7 +99,7 @@ def serve(
 def _listen(engine: Engine, node: Node, host: str, port: int, pages: bool) -> Any:
     app = create_app(engine, node=node, pages=pages, host=host)
     try:
-        return waitress.create_server(
+        return create_server(
             app,
             host=host,
             port=port,
@@ -117,8 +119,7 @@ def _address(server: Any, host: str) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
 
-def _announce(engine: Engine, address: str) -> None:
-    password = engine.access.ensure_admin()
+def _announce(address: str, password: str | None) -> None:
     # Printed rather than logged, so that the password is not among the log's records.
     click.echo(f"Console:  {address}/")
     if password:

@@ -19,7 +19,7 @@ def parse_xml(content: bytes, *, file: str | None = None) -> Element:
     except etree.XMLSyntaxError as error:
         raise InvalidInput(f"malformed XML: {error.msg}", file=file, line=error.lineno) from None
     dtd = root.getroottree().docinfo.internalDTD
-    if dtd is not None and (dtd.entities() or next(root.iter(etree.Entity), None) is not None):  # type: ignore[attr-defined]
+    if dtd is not None and (dtd.entities() or next(root.iter(etree.Entity), None) is not None):  # type: ignore[union-attr]
         raise InvalidInput("XML entities are not resolved; write their text in place", file=file)
     return root
 

@@ -12,6 +12,7 @@ from kickoff.operations import schedules
 from kickoff.operations.core import Core, find_head, find_schedule, parse_id
 from kickoff.runtime import children, family, rows
 from kickoff.runtime.abort import abort as abort_row
+from kickoff.runtime.post_office import hold_start_keys
 from kickoff.store import chains, history
 from kickoff.store.chains import Chain
 from kickoff.store.database import Transaction
@@ -21,17 +22,21 @@ from kickoff.timing.rule import Rule
 
 def start(core: Core, process: str, input: Fields, name: str | None) -> Chain:
     core.catalog.refresh()
-    deployed = core.catalog.newest(process)
+    deployed, now = core.catalog.newest(process), core.clock.now()
     if deployed.process.is_schedule:
         name = f"{process[:150]}-{secrets.token_hex(3)}" if name is None else name
-        return schedules.start(core, schedules.check(name, input, core.clock.now()), deployed)
+        return schedules.start(core, schedules.check(name, input, now), deployed, now)
     if not isinstance(input, dict):
         raise InvalidInput(f"expected a mapping of names to values, not {quoted(input)}", "input")
     name, accepted = None if name is None else check_name(name), deployed.process.accept(input)
+    columns = {**rows.for_instance(deployed, accepted, name or process, now), "process": process}
+    if not deployed.process.held_sets:
+        return schedules.begin_chain(core, name, columns, now)
 
     def write(tx: Transaction, now: Instant) -> Chain:
-        columns = {**rows.for_instance(deployed, accepted, name or process, now), "process": process}
-        return schedules.begin_chain(tx, name, columns, now)
+        row = schedules.begin_chain_in(tx, name, columns, now)
+        hold_start_keys(tx, row, deployed.process, accepted)
+        return row
 
     return core.write(write)
 

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, TypeVar
 from kickoff.model.clock import Clock, Instant
 from kickoff.model.errors import NotFound, quoted
 from kickoff.model.inputs import INSTANCE_ID
+from kickoff.model.values import Fields
 from kickoff.store import chains, nodes, schema
 from kickoff.store.chains import Chain
-from kickoff.store.database import Database, Transaction
+from kickoff.store.database import Database, LostRace, Transaction
 
 if TYPE_CHECKING:
     from kickoff.runtime.catalog import Catalog
@@ -37,10 +38,22 @@ class Core:
     def write(self, work: Callable[[Transaction, Instant], T]) -> T:
         """Do `work` in a transaction, and have this process's nodes look at the result at once."""
         result = self.database.write(lambda tx: work(tx, self.clock.now()))
+        self._nudge()
+        return result
+
+    def insert(self, columns: Fields) -> Chain | None:
+        """Store a new chain in one statement. None if its name is taken."""
+        try:
+            row = self.database.write_alone(lambda tx: chains.insert(tx, columns))
+        except LostRace:
+            row = self.database.write(lambda tx: chains.insert(tx, columns))
+        self._nudge()
+        return row
+
+    def _nudge(self) -> None:
         for node in self.nodes:
             if node.is_running:
                 node.nudge()
-        return result
 
 
 def parse_id(name_or_id: str) -> tuple[int, int] | None:

@@ -17,7 +17,7 @@ def preview_edit(core: Core, name: str, fields: Fields, limit: int = 5) -> Outlo
     old = views.readable(head.settled)
     if not old or head.status == "aborted":
         return preview(fields, now, limit)
-    new = schedules._keep_what_was_filled_in(schedules.check(name, fields, now), views.readable(head.given), old, now)
+    new = schedules.keep_what_was_filled_in(schedules.check(name, fields, now), views.readable(head.given), old, now)
     if head.status == "finished" and not same_grid(old, new):
         return preview(fields, now, limit)
     rule = Rule(new)

@@ -5,9 +5,11 @@ from functools import partial
 from kickoff.model.clock import DAY, HOUR, SECOND, to_datetime
 from kickoff.model.errors import InvalidInput
 from kickoff.model.insight import Concern, Counts, Explanation, Hour, NodeView, Outlook
+from kickoff.model.values import Fields
 from kickoff.model.views import ScheduleView
 from kickoff.operations import attention, views, why
 from kickoff.operations.core import Core, find_schedule
+from kickoff.operations.edit_preview import preview_edit
 from kickoff.runtime.loop import LANES
 from kickoff.runtime.node import Node
 from kickoff.store import activity, nodes, surveys
@@ -42,6 +44,10 @@ class Insight:
     def preview(self, fields: object, limit: int = 5) -> Outlook:
         """What a schedule with these fields would do. Bad fields get the message that storing them would get."""
         return preview(fields, self._core.clock.now(), _within(limit, MAX_SLOTS, "limit"))
+
+    def preview_edit(self, name: str, fields: Fields) -> Outlook:
+        """What a schedule would do if these were its fields."""
+        return preview_edit(self._core, name, fields)
 
     def outlook(self, name: str, limit: int = 5) -> Outlook:
         """A schedule's rule in words, and its coming slots."""

@@ -6,7 +6,9 @@ from kickoff.model.views import InstanceDetail, Step
 from kickoff.operations import views
 from kickoff.operations.core import Core, find_head, parse_id
 from kickoff.process.state import HIDDEN
-from kickoff.store import chains, definitions, history
+from kickoff.store import chains, history
+from kickoff.store.chains import Chain
+from kickoff.store.history import Record
 
 
 def instance(core: Core, name_or_id: str) -> InstanceDetail:
@@ -23,16 +25,20 @@ def instance(core: Core, name_or_id: str) -> InstanceDetail:
         found = row or record
         if found is None:
             raise NotFound(f"there is no instance {name_or_id}")
-        version = definitions.by_id(tx, [found.definition])[found.definition]
-    if row:
-        summary, stored = views.live_instance(row, version, name), views.readable(row.state)
-    elif record:
-        summary, stored = views.ended_instance(record, version, name), views.readable(record.detail)
+    return describe(core, found, name)
+
+
+def describe(core: Core, found: Chain | Record, name: str | None) -> InstanceDetail:
+    version = core.catalog.version(found.definition)
+    if isinstance(found, Chain):
+        summary, stored = views.live_instance(found, version, name), views.readable(found.state)
+    else:
+        summary, stored = views.ended_instance(found, version, name), views.readable(found.detail)
     progress = views.progress(stored)
     labels = _labels(core, found.definition)
     trail = [_past_step(entry, labels) for entry in progress.get("trail", ())]
-    if row:
-        trail += _open_steps(stored, labels, is_held=row.owner != chains.NOBODY)
+    if isinstance(found, Chain):
+        trail += _open_steps(stored, labels, is_held=found.owner != chains.NOBODY)
     scopes = [progress.get("variables", {}), *(frame[4] or {} for frame in stored.get("frames", ()))]
     return InstanceDetail(
         **summary,

@@ -14,8 +14,8 @@ from kickoff.model.inputs import check_name
 from kickoff.model.schedule import Schedule, concurrency
 from kickoff.model.values import Fields, dumps
 from kickoff.model.views import ScheduleView
-from kickoff.operations import queries
-from kickoff.operations.core import Core, find_schedule
+from kickoff.operations import queries, views
+from kickoff.operations.core import Core, find_head, find_schedule
 from kickoff.runtime import family, rows
 from kickoff.runtime.catalog import Deployed
 from kickoff.store import chains, history
@@ -57,7 +57,10 @@ def apply(core: Core, schedules: list[Checked]) -> dict[str, Change]:
 
 
 def apply_one(core: Core, name: str, fields: object) -> tuple[Change, ScheduleView]:
-    schedule = check(name, fields, core.clock.now())
+    now = core.clock.now()
+    schedule = check(name, fields, now)
+    if head := core.insert(_new_row(schedule, core.catalog.timer_kickoff, now)):
+        return "created", views.schedule_view(head)
     return apply(core, [schedule])[schedule.name], queries.schedule(core, schedule.name)
 
 
@@ -72,9 +75,8 @@ def apply_all(core: Core, schedules: Mapping[str, object]) -> dict[str, Change]:
     return apply(core, [*checked.values()])
 
 
-def start(core: Core, schedule: Checked, deployed: Deployed) -> Chain:
-    """Begin a chain under a name that is not live."""
-    return core.write(lambda tx, now: begin_chain(tx, schedule.name, _fresh(schedule, deployed, now), now))
+def start(core: Core, schedule: Checked, deployed: Deployed, now: Instant) -> Chain:
+    return begin_chain(core, schedule.name, _fresh(schedule, deployed, now), now)
 
 
 def edit(core: Core, name: str, changes: Fields) -> None:
@@ -96,14 +98,21 @@ def edit(core: Core, name: str, changes: Fields) -> None:
     core.write(write)
 
 
-def begin_chain(tx: Transaction, name: str | None, columns: Fields, now: Instant) -> Chain:
+def begin_chain(core: Core, name: str | None, columns: Fields, now: Instant) -> Chain:
     """Give a first instance its row: a new one, or the head of an ended chain of that name."""
-    head = chains.named(tx, [name], lock=True).get(name) if name else None
-    if head is None:
-        row = {**columns, "name": name, "created_at": now}
-        return Chain(**{"id": chains.insert(tx, row), "generation": 1, "revision": 0, "runs": 0, **row})
+    row = core.insert({**columns, "name": name, "created_at": now})
+    return row or core.write(lambda tx, now: begin_chain_in(tx, name, columns, now))
+
+
+def begin_chain_in(tx: Transaction, name: str | None, columns: Fields, now: Instant) -> Chain:
+    row = chains.insert(tx, {**columns, "name": name, "created_at": now})
+    return row or _take_name(tx, find_head(tx, str(name), lock=True), columns)
+
+
+def _take_name(tx: Transaction, head: Chain, columns: Fields) -> Chain:
     if head.is_live:
-        raise Conflict(f"name: {quoted(name)} is in use by a live instance; abort that first, or choose another name")
+        cause = "is in use by a live instance; abort that first, or choose another name"
+        raise Conflict(f"name: {quoted(head.name)} {cause}")
     _restart(tx, head, columns)
     return head
 
@@ -115,10 +124,10 @@ def _apply(core: Core, batch: list[Checked], default: Deployed, tx: Transaction,
     for schedule in batch:
         head = heads.get(schedule.name)
         if head is None:
-            new_rows.append({**_fresh(schedule, default, now), "name": schedule.name, "created_at": now})
+            new_rows.append(_new_row(schedule, default, now))
             changes[schedule.name] = "created"
         elif head.given is None:
-            begin_chain(tx, schedule.name, _fresh(schedule, default, now), now)
+            _take_name(tx, head, _fresh(schedule, default, now))
             changes[schedule.name] = "created"
         elif orjson.loads(head.given) != schedule.given:
             _update(tx, head, schedule, process_of(core, head), now)
@@ -136,6 +145,10 @@ def process_of(core: Core, head: Chain) -> Deployed:
     return core.catalog.newest_like(head.process, head.definition)
 
 
+def _new_row(schedule: Checked, deployed: Deployed, now: Instant) -> Fields:
+    return {**_fresh(schedule, deployed, now), "name": schedule.name, "created_at": now}
+
+
 def _fresh(schedule: Checked, deployed: Deployed, now: Instant) -> Fields:
     settled = schedule.settled
     instance = rows.for_slot(deployed, settled, Position(Rule(settled).first(now), 0), now)
@@ -150,7 +163,7 @@ def _definition(schedule: Checked, settled: Fields) -> Fields:
         "group_name": settled.get("group"),
         "pinned": rows.pinned(settled),
         "concurrency": concurrency(settled),
-        "watched": 1 if "alert" in settled or "deadline" in settled else None,
+        "watched": 1 if "deadline" in settled or "pinnedServers" in settled else None,
     }
 
 
@@ -164,7 +177,7 @@ def _restart(tx: Transaction, head: Chain, columns: Fields) -> None:
 
 def _update(tx: Transaction, head: Chain, schedule: Checked, deployed: Deployed, now: Instant) -> None:
     old = orjson.loads(head.settled or "")
-    new = _keep_what_was_filled_in(schedule, orjson.loads(head.given or ""), old, now)
+    new = keep_what_was_filled_in(schedule, orjson.loads(head.given or ""), old, now)
     columns = _definition(schedule._replace(source=schedule.source or head.source), new)
     if head.status == "aborted" and _without_labels(old) == _without_labels(new):
         chains.change(tx, head, columns)
@@ -201,7 +214,7 @@ def move(
     chains.change(tx, head, columns)
 
 
-def _keep_what_was_filled_in(schedule: Checked, old_given: Fields, old: Fields, now: Instant) -> Fields:
+def keep_what_was_filled_in(schedule: Checked, old_given: Fields, old: Fields, now: Instant) -> Fields:
     """An edit keeps the zone that was filled in at first, and the start too unless the slots are to move."""
     given, new = schedule.given, schedule.settled
     same_start = given.get("startDate") == old_given.get("startDate")

@@ -59,6 +59,7 @@ class _Question:
     def answer(self, records: list[HistoryItem], has_older_history: bool) -> tuple[Verdict, str]:
         runs = [item for item in records if item.outcome != "skipped"]
         skips = [item for item in records if self.slot is not None or to_instant(item.slot or self.typed) >= self.start]
+        verdict: Verdict
         if found := (runs or skips)[-1:]:
             verdict, answer = found[0].outcome, self._tell(found[0])
         elif self.slot is None:

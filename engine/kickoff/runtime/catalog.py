@@ -27,6 +27,7 @@ class Catalog:
         self._seen = 0
         self._newest: dict[tuple[str, str], int] = {}
         self.document = lru_cache(_CACHED)(self._read)
+        self.version = lru_cache(_CACHED)(self._read_version)
         self.deployed = lru_cache(_CACHED)(lambda id: Deployed(id, compile_document(self.document(id))))
 
     @cached_property
@@ -84,3 +85,7 @@ class Catalog:
     def _read(self, id: int) -> Document:
         with self._database.reading() as tx:
             return definitions.document(tx, id)
+
+    def _read_version(self, id: int) -> definitions.Version:
+        with self._database.reading() as tx:
+            return definitions.by_id(tx, [id])[id]

@@ -14,6 +14,7 @@ from kickoff.runtime.catalog import Catalog
 from kickoff.runtime.commit import Commit, current_row
 from kickoff.runtime.holdings import Holdings
 from kickoff.runtime.membership import HEARTBEAT, Membership
+from kickoff.runtime.run_log import log_commit
 from kickoff.runtime.tally import Tally
 from kickoff.store import claims, inbox, nodes
 from kickoff.store.chains import Claim
@@ -113,8 +114,8 @@ class Loop:
         moments = [self._next_poll, self._next_heartbeat, self.holdings.workers.next_deadline(monotonic)]
         if self.holdings.unsaved or self._wanted(now, monotonic):
             moments.append(self._not_before())
-        if (wake := self.next_wake(now)) is not None:
-            moments.append(monotonic + (wake - now) / SECOND)
+        wakes = (self.next_wake(now), self.holdings.next_wake(now))
+        moments += [monotonic + (wake - now) / SECOND for wake in wakes if wake is not None]
         return max(0.0, min(moment for moment in moments if moment is not None) - monotonic)
 
     def next_wake(self, now: Instant) -> Instant | None:
@@ -195,10 +196,9 @@ class Loop:
     def _conclude(self, exchange: Exchange) -> None:
         self._unconfirmed = None
         self._see(exchange.outlook)
+        log_commit(exchange.commit, self.holdings.unsaved)
         self.holdings.saved(exchange.commit, may_dispatch=not self.is_draining)
         self.tally.add(exchange.commit.records)
-        for warning in exchange.commit.blocked:
-            log.warning("%s", warning)
         self.is_stale |= any(row.has_mail for row in exchange.commit.kept.values())
         self._unopened, self._claimed_at = exchange.claimed[::-1], exchange.now
         self._open_claims()

@@ -136,9 +136,10 @@ class PostOffice:
         input = start_input(envelope["operation"], envelope["message"])
         state = create(process, input, Identity(0, 0, process.name, now), now, envelope["caller"])
         columns = {"process": process.name, "definition": deployed.id, "parent": envelope["parent"], "created_at": now}
-        id = chains.insert(self._tx, {**columns, "wake_at": now, "state": state.dump()})
-        hold_start_keys(self._tx, Claim(id, 1, 0, deployed.id, None, 0, None), process, input)
-        return f"{id}.1"
+        row = chains.insert(self._tx, {**columns, "wake_at": now, "state": state.dump()})
+        assert row, "it has no name that could be taken"
+        hold_start_keys(self._tx, row, process, input)
+        return f"{row.id}.1"
 
     def _take(self, key: str) -> Fields | None:
         while (envelope := mailboxes.take_oldest(self._tx, key)) and envelope["expiresAt"] <= self._now:

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from kickoff.model.access import Role
 from kickoff.model.clock import Instant
-from kickoff.store.columns import OPTIONS, Name, Serial, Word
+from kickoff.store.columns import Name, Serial, Word
 from kickoff.store.database import Transaction
 from kickoff.store.tables import metadata
 
@@ -24,7 +24,6 @@ credentials = sa.Table(
     sa.Column("expires_at", sa.BigInteger),
     sa.Index("kickoff_credentials_name", "kind", "name", unique=True),
     sa.Index("kickoff_credentials_digest", "digest"),
-    **OPTIONS,
 )
 
 sessions = sa.Table(
@@ -33,7 +32,6 @@ sessions = sa.Table(
     sa.Column("digest", sa.String(64), primary_key=True),
     sa.Column("credential", sa.BigInteger, nullable=False),
     sa.Column("expires_at", sa.BigInteger, nullable=False),
-    **OPTIONS,
 )
 
 audit = sa.Table(
@@ -44,7 +42,6 @@ audit = sa.Table(
     sa.Column("actor", sa.Text, nullable=False),
     sa.Column("action", sa.Text, nullable=False),
     sa.Column("target", sa.Text, nullable=False),
-    **OPTIONS,
 )
 
 

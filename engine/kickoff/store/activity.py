@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from kickoff.model.clock import HOUR, MILLISECOND, Instant
 from kickoff.store import settings
-from kickoff.store.columns import OPTIONS, Word
+from kickoff.store.columns import Word
 from kickoff.store.database import Transaction
 from kickoff.store.tables import metadata
 
@@ -21,7 +21,6 @@ activity = sa.Table(
     sa.Column("timed", sa.BigInteger, nullable=False),
     sa.Column("lateness", sa.BigInteger, nullable=False),
     sa.Column("max_lateness", sa.BigInteger, nullable=False),
-    **OPTIONS,
 )
 
 

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from kickoff.model.clock import Instant
 from kickoff.store import chains, surveys
 from kickoff.store.chains import Chain
-from kickoff.store.columns import OPTIONS, Serial, Word
+from kickoff.store.columns import Serial, Word
 from kickoff.store.database import Transaction
 from kickoff.store.tables import metadata
 
@@ -17,7 +17,6 @@ alerts = sa.Table(
     sa.Column("chain", Serial, primary_key=True, autoincrement=False),
     sa.Column("kind", Word, nullable=False),
     sa.Column("since", sa.BigInteger, nullable=False),
-    **OPTIONS,
 )
 
 _NOT_ALERTED = "name IS NOT NULL AND NOT EXISTS (SELECT 1 FROM kickoff_alerts a WHERE a.chain = kickoff_chains.id)"
@@ -39,8 +38,8 @@ def over(tx: Transaction, limit: int) -> list[Chain]:
     ids = (
         tx.sql(
             "SELECT a.chain FROM kickoff_alerts a WHERE EXISTS (SELECT 1 FROM kickoff_chains c WHERE c.id = a.chain AND"
-            " (c.status = 'aborted' OR (c.succeeded_at > a.since AND c.failing_since IS NULL AND c.status <> 'blocked')))"
-            f" LIMIT {limit}"
+            " (c.status = 'aborted' OR (c.succeeded_at > a.since AND c.failing_since IS NULL"
+            f" AND c.status <> 'blocked'))) LIMIT {limit}"
         )
         .scalars()
         .all()

@@ -71,7 +71,7 @@ class Chain(Claim):
     succeeded_at: Instant | None = None
     failed_at: Instant | None = None
     watched: int | None = None
-    """Set if the schedule names an alert or a deadline of its own."""
+    """Set if the schedule has a deadline or is pinned, so that it is looked at even while nothing happens to it."""
     concurrency: int | None = None
     group_name: str | None = None
     source: str | None = None
@@ -148,8 +148,10 @@ def queued_runs(tx: Transaction, head: int, limit: int) -> list[Chain]:
     return where(tx, f"parent = ? AND queued_at IS NOT NULL ORDER BY queued_at LIMIT {limit}", head, lock=True)
 
 
-def insert(tx: Transaction, row: Fields) -> int:
-    return int(tx.execute(chains.insert(), row).inserted_primary_key[0])  # type: ignore[index]
+def insert(tx: Transaction, row: Fields) -> Chain | None:
+    """None if the row's name is taken."""
+    id = tx.dialect.insert_unless_taken(tx.connection, chains, row)
+    return None if id is None else Chain(**{"id": id, "generation": 1, "revision": 0, "name": None, "runs": 0, **row})
 
 
 def insert_all(tx: Transaction, rows: Iterable[Fields]) -> None:

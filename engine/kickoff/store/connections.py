@@ -1,19 +1,47 @@
 """A database's connections, shared by this process's threads and never by a process that it forks."""
 
+import math
 import os
 import threading
 import time
 import weakref
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, cast
 
 import sqlalchemy as sa
 
 from kickoff.store.dialect import STALL_SECONDS
 
+_TRUSTED_SECONDS = 0.02
+
 # Held while a connection to a file is taken, and all through a fork.
 _gate = threading.Lock()
+_thread = threading.local()
 _everyone: "weakref.WeakSet[Connections]" = weakref.WeakSet()
+
+
+def connect_to_server(url: sa.URL, configure: Callable[[Any, object], None]) -> sa.Engine:
+    """A pool that pings a connection before lending it, unless it has only just been used."""
+    # Closing a connection ends its transaction. The pool's further rollback logs a traceback if it is cut off.
+    engine = sa.create_engine(
+        url, isolation_level="AUTOCOMMIT", max_overflow=25, pool_use_lifo=True, pool_reset_on_return=None
+    )
+
+    def note_use(connection: Any, record: Any) -> None:
+        if connection:  # or else it has been thrown away
+            record.info["used"] = time.monotonic()
+
+    def ping(connection: Any, record: Any, _: object) -> None:
+        if time.monotonic() - record.info.get("used", math.inf) > _TRUSTED_SECONDS:
+            try:
+                engine.dialect.do_ping(connection)
+            except engine.dialect.loaded_dbapi.Error as error:
+                raise sa.exc.InvalidatePoolError from error
+
+    for event, listener in (("connect", configure), ("checkin", note_use), ("checkout", ping)):
+        sa.event.listen(engine, event, listener)
+    return engine
 
 
 class Connections:
@@ -24,9 +52,18 @@ class Connections:
         with _gate:
             _everyone.add(self)
 
-    def open(self) -> sa.Connection:
-        with _gate if self.to_a_file else nullcontext():
-            return self.engine.connect()
+    @contextmanager
+    def open(self) -> Iterator[sa.Connection]:
+        # A thread that has a connection may need a second in order to finish, so a fork must not hold it up.
+        has_one = getattr(_thread, "has_connection", False)
+        with _gate if self.to_a_file and not has_one else nullcontext():
+            connection = self.engine.connect()
+        _thread.has_connection = True
+        try:
+            with connection:
+                yield connection
+        finally:
+            _thread.has_connection = has_one
 
     def disown(self) -> None:
         """Forget the connections without closing them, since the parent process still uses them."""
@@ -44,9 +81,7 @@ def _before_fork() -> None:
     _gate.acquire()
     files = [connections.engine for connections in _everyone if connections.to_a_file]
     while any(cast(sa.QueuePool, engine.pool).checkedout() for engine in files) and time.monotonic() < deadline:
-        _gate.release()  # a transaction may need a second connection in order to end
         time.sleep(0.001)
-        _gate.acquire()
     for engine in files:
         engine.dispose()
 

@@ -85,7 +85,7 @@ class Database:
         self.engine = self.dialect.connect(parsed, create)
         self.address = self.engine.url.set(drivername=parsed.get_backend_name(), query={}).render_as_string()
         """The URL without its password."""
-        self._connections = Connections(self.engine, to_a_file=self.dialect.begin is not None)
+        self._connections = Connections(self.engine, to_a_file=self.dialect.is_a_file)
 
     @contextmanager
     def reading(self) -> Iterator[Transaction]:
@@ -103,8 +103,7 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Transaction]:
         with self._connections.writers, self.reading() as tx:
-            if self.dialect.begin:
-                tx.sql(self.dialect.begin)
+            tx.sql(self.dialect.begin)
             yield tx
             tx.connection.commit()
 
@@ -118,6 +117,11 @@ class Database:
                 continue
         with self.writing() as tx:
             return work(tx)
+
+    def write_alone(self, statement: Callable[[Transaction], T]) -> T:
+        """For a single statement, which is a transaction by itself."""
+        with self._connections.writers, self.reading() as tx:
+            return statement(tx)
 
     def close(self) -> None:
         self.engine.dispose()

@@ -1,11 +1,13 @@
 """What differs between the databases. Each has a small module of its own."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
 import sqlalchemy as sa
+
+from kickoff.model.values import Fields
 
 Rows = Sequence[Sequence[Any]]
 
@@ -14,25 +16,18 @@ STALL_SECONDS = 8
 # No statement of ours takes this long on a server that is still there.
 PATIENCE_SECONDS = 30
 
-SERVER_OPTIONS: dict[str, Any] = {
-    "isolation_level": "READ COMMITTED",
-    "pool_pre_ping": True,
-    "max_overflow": 25,
-    # Closing a connection ends its transaction. The pool's further rollback logs a traceback if it is cut off.
-    "pool_reset_on_return": None,
-}
-
 
 class Dialect(ABC):
     placeholder = "%s"
     for_update = " FOR UPDATE"
     skip_locked = " FOR UPDATE SKIP LOCKED"
-    begin: str | None = None
-    """The statement that opens a writing transaction, where the driver does not."""
+    is_a_file = False
+    begin = "BEGIN"
+    """Opens a writing transaction. Without it each statement is committed alone, which saves two round trips."""
     now: str | None = None
     """The server's clock in microseconds, where there is a server."""
-    snapshot = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-    """As a transaction's first statement, makes all its reads see one moment."""
+    snapshot: tuple[str, ...]
+    """Opens a transaction whose reads all see one moment."""
 
     @abstractmethod
     def connect(self, url: sa.URL, create: bool) -> sa.Engine: ...
@@ -50,6 +45,10 @@ class Dialect(ABC):
         """Update rows that exist and are locked. The first column is `id`."""
 
     @abstractmethod
+    def insert_unless_taken(self, connection: sa.Connection, table: sa.Table, row: Fields) -> int | None:
+        """The new row's id, or None if another row has its unique key."""
+
+    @abstractmethod
     def last_id(self, connection: sa.Connection, table: str) -> int:
         """The highest id that a table has given out, even if that row is gone."""
 
@@ -60,6 +59,6 @@ class Dialect(ABC):
     def insert(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
         connection.exec_driver_sql(self.insert_statement(table, columns), rows)
 
-    def insert_statement(self, table: sa.Table, columns: Sequence[str]) -> str:
+    def insert_statement(self, table: sa.Table, columns: Collection[str]) -> str:
         values = ", ".join([self.placeholder] * len(columns))
         return f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES ({values})"

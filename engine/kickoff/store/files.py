@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from kickoff.model.clock import Instant
 from kickoff.model.deployment import Kind, Problem
-from kickoff.store.columns import OPTIONS, Serial
+from kickoff.store.columns import Serial
 from kickoff.store.database import Transaction
 from kickoff.store.tables import chains, metadata
 
@@ -20,7 +20,6 @@ file_problems = sa.Table(
     sa.Column("line", sa.Integer),
     sa.Column("message", sa.Text, nullable=False),
     sa.Column("seen_at", sa.BigInteger, nullable=False),
-    **OPTIONS,
 )
 
 

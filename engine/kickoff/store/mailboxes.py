@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from kickoff.model.clock import Instant
 from kickoff.model.values import Fields, dumps
-from kickoff.store.columns import OPTIONS, LongText, Name, Serial
+from kickoff.store.columns import LongText, Name, Serial
 from kickoff.store.database import Transaction
 from kickoff.store.tables import metadata
 from kickoff.store.waiters import in_chunks
@@ -22,7 +22,6 @@ mailboxes = sa.Table(
     metadata,
     sa.Column("process", Name, primary_key=True),
     sa.Column("kept", sa.Integer, nullable=False),
-    **OPTIONS,
 )
 
 messages = sa.Table(
@@ -33,7 +32,6 @@ messages = sa.Table(
     sa.Column("expires_at", sa.BigInteger, nullable=False),
     sa.Column("envelope", LongText, nullable=False),
     sa.Index("kickoff_messages_expiry", "expires_at"),
-    **OPTIONS,
 )
 
 message_keys = sa.Table(
@@ -43,7 +41,6 @@ message_keys = sa.Table(
     sa.Column("sent_at", sa.BigInteger, primary_key=True, autoincrement=False),
     sa.Column("message", sa.BigInteger, primary_key=True, autoincrement=False),
     sa.Index("kickoff_message_keys_message", "message"),
-    **OPTIONS,
 )
 
 

@@ -57,7 +57,8 @@ def _copy_last_ids(source: Database, target: Database, names: list[str]) -> None
 
 def _batches(source: Database, copied: list[sa.Table]) -> Generator[tuple[sa.Table, list[Fields]], None, None]:
     with source.reading() as tx:
-        tx.sql(source.dialect.snapshot)
+        for statement in source.dialect.snapshot:
+            tx.sql(statement)
         for table in copied:
             with tx.execute(sa.select(table).execution_options(yield_per=BATCH)) as result:
                 for rows in result.mappings().partitions(BATCH):

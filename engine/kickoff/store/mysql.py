@@ -8,20 +8,24 @@ from typing import Any
 import sqlalchemy as sa
 
 from kickoff.model.errors import StoreError
-from kickoff.store.dialect import PATIENCE_SECONDS, SERVER_OPTIONS, STALL_SECONDS, Dialect, Rows
+from kickoff.model.values import Fields
+from kickoff.store.connections import connect_to_server
+from kickoff.store.dialect import PATIENCE_SECONDS, STALL_SECONDS, Dialect, Rows
 
 _DEADLOCK, _LOCK_WAIT_TIMEOUT = 1213, 1205
+_IN_TRANSACTION = 1
 _MIGRATION_LOCK = "concat('kickoff.', sha1(database()))"
 
 
 class MySQL(Dialect):
+    snapshot = ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "BEGIN")
     now = "timestampdiff(MICROSECOND, '1970-01-01', utc_timestamp(6))"
 
     def connect(self, url: sa.URL, create: bool) -> sa.Engine:
         timeouts = dict.fromkeys(("read_timeout", "write_timeout"), str(2 * PATIENCE_SECONDS))
         url = url.set(drivername="mysql+pymysql", query={**timeouts, **url.query, "charset": "utf8mb4"})
-        engine = sa.create_engine(url, **SERVER_OPTIONS)
-        sa.event.listen(engine, "connect", _configure)
+        engine = connect_to_server(url, _configure)
+        engine.dialect.do_rollback = _roll_back  # type: ignore[method-assign]
         return engine
 
     @contextmanager
@@ -41,6 +45,10 @@ class MySQL(Dialect):
         changes = ", ".join(f"{column} = VALUES({column})" for column in columns[1:])
         connection.exec_driver_sql(f"{self.insert_statement(table, columns)} ON DUPLICATE KEY UPDATE {changes}", rows)
 
+    def insert_unless_taken(self, connection: sa.Connection, table: sa.Table, row: Fields) -> int | None:
+        statement = f"{self.insert_statement(table, row)} ON DUPLICATE KEY UPDATE id = id"
+        return connection.exec_driver_sql(statement, (*row.values(),)).lastrowid or None
+
     def last_id(self, connection: sa.Connection, table: str) -> int:
         # MySQL's information_schema may answer from a day-old cache.
         following = re.search(
@@ -52,10 +60,17 @@ class MySQL(Dialect):
         connection.exec_driver_sql(f"ALTER TABLE {table} AUTO_INCREMENT = {id + 1}")
 
 
+def _roll_back(dbapi_connection: Any) -> None:
+    # Every use of a connection ends with a rollback, and PyMySQL sends it even if no transaction is open.
+    if dbapi_connection.server_status & _IN_TRANSACTION:
+        dbapi_connection.rollback()
+
+
 def _configure(connection: Any, _: object) -> None:
     # MySQL has no limit for transactions alone. The pool's ping replaces the idle connections that it closes too.
     limit = "idle_transaction_timeout" if "MariaDB" in connection.get_server_info() else "wait_timeout"
     with connection.cursor() as cursor:
+        cursor.execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
         cursor.execute(
             f"SET SESSION {limit} = {STALL_SECONDS}, net_write_timeout = {STALL_SECONDS},"
             f" innodb_lock_wait_timeout = {PATIENCE_SECONDS // 3}"

@@ -8,7 +8,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from kickoff.model.errors import InvalidInput
-from kickoff.store.dialect import PATIENCE_SECONDS, SERVER_OPTIONS, STALL_SECONDS, Dialect, Rows
+from kickoff.model.values import Fields
+from kickoff.store.connections import connect_to_server
+from kickoff.store.dialect import PATIENCE_SECONDS, STALL_SECONDS, Dialect, Rows
 
 _MIGRATION_LOCK = int.from_bytes(b"kickoff")
 _SEQUENCE = "pg_get_serial_sequence(%s, 'id')"
@@ -24,18 +26,18 @@ _TIMEOUTS = {
 
 
 class PostgreSQL(Dialect):
+    snapshot = ("BEGIN ISOLATION LEVEL REPEATABLE READ",)
     now = "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
 
     def connect(self, url: sa.URL, create: bool) -> sa.Engine:
         if not find_spec("psycopg"):
             raise InvalidInput("PostgreSQL needs the extra `postgres`: install timer-kickoff[postgres]", "db")
         url = url.set(drivername="postgresql+psycopg", query={**_TIMEOUTS, **url.query, "client_encoding": "utf8"})
-        engine = sa.create_engine(url, **SERVER_OPTIONS)
-        sa.event.listen(engine, "connect", _configure)
-        return engine
+        return connect_to_server(url, _configure)
 
     @contextmanager
     def migrating(self, connection: sa.Connection) -> Iterator[None]:
+        connection.exec_driver_sql(self.begin)
         connection.exec_driver_sql("SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0")
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
         yield
@@ -58,6 +60,10 @@ class PostgreSQL(Dialect):
             " WHERE old.id = new.id",
             _by_column(rows),
         )
+
+    def insert_unless_taken(self, connection: sa.Connection, table: sa.Table, row: Fields) -> int | None:
+        statement = f"{self.insert_statement(table, row)} ON CONFLICT DO NOTHING RETURNING id"
+        return connection.exec_driver_sql(statement, (*row.values(),)).scalar()
 
     def last_id(self, connection: sa.Connection, table: str) -> int:
         return connection.exec_driver_sql(f"SELECT pg_sequence_last_value({_SEQUENCE})", (table,)).scalar() or 0
@@ -83,5 +89,6 @@ def _configure(connection: Any, _: object) -> None:
     connection.execute(
         f"SET idle_in_transaction_session_timeout = '{STALL_SECONDS}s'; SET tcp_user_timeout = '{STALL_SECONDS}s';"
         f" SET lock_timeout = '{PATIENCE_SECONDS}s'"
+        "; SET default_transaction_isolation = 'read committed'"
     )
     connection.commit()

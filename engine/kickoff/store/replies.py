@@ -5,7 +5,7 @@ import sqlalchemy as sa
 
 from kickoff.model.clock import Instant
 from kickoff.model.values import Fields, dumps
-from kickoff.store.columns import OPTIONS, LongText
+from kickoff.store.columns import LongText
 from kickoff.store.database import Transaction
 from kickoff.store.tables import metadata
 
@@ -16,7 +16,6 @@ replies = sa.Table(
     sa.Column("sent_at", sa.BigInteger, nullable=False),
     sa.Column("answer", LongText, nullable=False),
     sa.Index("kickoff_replies_age", "sent_at"),
-    **OPTIONS,
 )
 
 

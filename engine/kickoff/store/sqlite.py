@@ -10,15 +10,17 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from kickoff.model.errors import InvalidInput, NotFound
+from kickoff.model.values import Fields
 from kickoff.store.dialect import PATIENCE_SECONDS, Dialect, Rows
 
 
 class SQLite(Dialect):
+    is_a_file = True
     placeholder = "?"
     for_update = skip_locked = ""
-    # The driver opens no transaction for a SELECT, and one that began as a reader cannot wait for the write lock.
+    # A transaction that began as a reader cannot wait for the write lock.
     begin = "BEGIN IMMEDIATE"
-    snapshot = "BEGIN"
+    snapshot = ("BEGIN",)
 
     def connect(self, url: sa.URL, create: bool) -> sa.Engine:
         if url.database in (None, "", ":memory:"):
@@ -50,6 +52,11 @@ class SQLite(Dialect):
     def update_by_id(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
         changes = ", ".join(f"{column} = ?" for column in columns[1:])
         connection.exec_driver_sql(f"UPDATE {table.name} SET {changes} WHERE id = ?", [(*r[1:], r[0]) for r in rows])
+
+    def insert_unless_taken(self, connection: sa.Connection, table: sa.Table, row: Fields) -> int | None:
+        statement = f"{self.insert_statement(table, row)} ON CONFLICT DO NOTHING"
+        result = connection.exec_driver_sql(statement, (*row.values(),))
+        return result.lastrowid if result.rowcount else None
 
     def last_id(self, connection: sa.Connection, table: str) -> int:
         return connection.exec_driver_sql("SELECT seq FROM sqlite_sequence WHERE name = ?", (table,)).scalar() or 0

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from kickoff.store.columns import OPTIONS, LongText, Name, Serial, Word, sparse_index
+from kickoff.store.columns import LongText, Name, Serial, Word, sparse_index
 
 metadata = sa.MetaData()
 
@@ -54,7 +54,6 @@ chains = sa.Table(
     sparse_index("chains_group", "group_name", "id", where="group_name IS NOT NULL"),
     sparse_index("chains_failing", "failing_since", where="failing_since IS NOT NULL"),
     sparse_index("chains_watched", "watched", where="watched IS NOT NULL"),
-    **OPTIONS,
 )
 
 history = sa.Table(
@@ -74,7 +73,6 @@ history = sa.Table(
     sa.Column("origin", Word),
     sa.Column("detail", LongText),
     sa.Index("kickoff_history_chain", "chain", "id"),
-    **OPTIONS,
 )
 
 definitions = sa.Table(
@@ -90,7 +88,6 @@ definitions = sa.Table(
     sa.Column("created_at", sa.BigInteger, nullable=False),
     sa.Column("body", LongText),
     sa.Index("kickoff_definitions_name", "kind", "name", "version", unique=True),
-    **OPTIONS,
 )
 
 nodes = sa.Table(
@@ -103,7 +100,6 @@ nodes = sa.Table(
     sa.Column("turn", sa.BigInteger, nullable=False),
     sa.Column("started_at", sa.BigInteger, nullable=False),
     sa.Column("seen_at", sa.BigInteger, nullable=False),
-    **OPTIONS,
 )
 
 inbox = sa.Table(
@@ -115,7 +111,6 @@ inbox = sa.Table(
     sa.Column("sent_at", sa.BigInteger, nullable=False),
     sa.Column("event", LongText, nullable=False),
     sa.Index("kickoff_inbox_instance", "chain", "generation"),
-    **OPTIONS,
 )
 
 marks = sa.Table(
@@ -125,7 +120,6 @@ marks = sa.Table(
     sa.Column("generation", sa.BigInteger, primary_key=True, autoincrement=False),
     sa.Column("step", sa.String(64), primary_key=True),
     sa.Column("token", sa.BigInteger, nullable=False),
-    **OPTIONS,
 )
 
 settings = sa.Table(
@@ -133,5 +127,4 @@ settings = sa.Table(
     metadata,
     sa.Column("name", Name, primary_key=True),
     sa.Column("value", LongText, nullable=False),
-    **OPTIONS,
 )

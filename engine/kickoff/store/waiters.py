@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 import sqlalchemy as sa
 
 from kickoff.store.chains import Claim
-from kickoff.store.columns import OPTIONS, Name
+from kickoff.store.columns import Name
 from kickoff.store.database import Transaction
 from kickoff.store.tables import metadata
 
@@ -19,7 +19,6 @@ waiters = sa.Table(
     sa.Column("definition", sa.BigInteger, nullable=False),
     sa.Index("kickoff_waiters_instance", "chain", "generation", "digest"),
     sa.Index("kickoff_waiters_version", "process", "definition"),
-    **OPTIONS,
 )
 
 _OF_INSTANCE = "FROM kickoff_waiters WHERE chain = ? AND generation = ?"

@@ -16,7 +16,6 @@ from kickoff.model.errors import KickoffError
 from kickoff.model.insight import Outlook
 from kickoff.model.schedule import Schedule
 from kickoff.model.values import Fields
-from kickoff.operations.edit_preview import preview_edit
 from kickoff.process.definition import Process
 
 
@@ -79,7 +78,7 @@ def edit(name: str) -> ResponseReturnValue:
                 audit("edit", name)
             tell(f"Changed {', '.join(changes)}." if changes else "Nothing was changed.")
             return go_to("schedule", name=name)
-    return _with_preview(form, edited, partial(preview_edit, engine.core, name), schedule=schedule)
+    return _with_preview(form, edited, partial(engine.insight.preview_edit, name), schedule=schedule)
 
 
 def _with_preview(
