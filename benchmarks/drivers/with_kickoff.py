@@ -20,7 +20,7 @@ def _completed(node):
     return node.tally.runs["completed"]
 
 
-def add_due(url, count, trigger="interval", due=None, **action):
+def add_due(url, count, trigger="interval", /, due=None, **action):
     """Store schedules that are due now, or at the Unix time `due`, under new names."""
     now, prefix = datetime.fromtimestamp(due or time.time(), UTC), secrets.token_hex(3)
     rules = [

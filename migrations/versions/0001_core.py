@@ -75,6 +75,7 @@ def upgrade() -> None:
         sa.Column("origin", Word),
         sa.Column("detail", LongText),
         sa.Index("kickoff_history_chain", "chain", "id"),
+        sparse_index("history_outcome", "outcome", "id", where="outcome <> 'completed'"),
     )
     create_table(
         "kickoff_definitions",

@@ -125,8 +125,10 @@ class Commit:
         crashes = held.crashes if kinds else 0
         if crashes >= claims.CRASHES_BEFORE_RUNNING_ALONE:
             lane = claims.ALONE
+        elif len(kinds) == 1 and not (state.timers or has_mail):
+            lane = rows.lane_of(*kinds)
         else:
-            lane = claims.NO_WORKER if len(kinds) != 1 or state.timers or has_mail else rows.lane_of(*kinds)
+            lane = chains.UNDER_WAY if held.process.is_schedule else claims.NO_WORKER
         # Open calls are due since the run began, so that work which is handed back keeps its place in the queue.
         wake_at = min(held.identity.began, self._now) if kinds else self._now if has_mail else state.wake_at(self._now)
         return {

@@ -17,14 +17,14 @@ from kickoff.runtime.membership import HEARTBEAT, Membership
 from kickoff.runtime.run_log import log_commit
 from kickoff.runtime.tally import Tally
 from kickoff.store import claims, inbox, nodes
-from kickoff.store.chains import Claim
+from kickoff.store.chains import UNDER_WAY, Claim
 from kickoff.store.claims import ALONE, CRASHES_BEFORE_RUNNING_ALONE, NO_WORKER, Outlook
 from kickoff.store.database import Database, Transaction
 from kickoff.store.inbox import Letter
 
 log = logging.getLogger("kickoff")
 
-LANES = (NO_WORKER, ALONE, *ACTIVITIES)
+LANES = (NO_WORKER, UNDER_WAY, ALONE, *ACTIVITIES)
 MAX_BATCH = 500
 # All in seconds.
 POLL = 0.25  # how soon other processes' writes are noticed

@@ -13,6 +13,8 @@ from kickoff.store.tables import chains
 Status = Literal["active", "paused", "blocked", "finished", "aborted"]
 
 NOBODY = 0
+UNDER_WAY = "underWay"
+"""The lane of a schedule's run that waits, for a retry or for a process that it has called."""
 
 
 @dataclass(slots=True)
@@ -84,6 +86,10 @@ class Chain(Claim):
         return self.status not in ("finished", "aborted")
 
     @property
+    def is_running(self) -> bool:
+        return self.owner != NOBODY or self.lane == UNDER_WAY
+
+    @property
     def has_begun(self) -> bool:
         """Whether a node has taken up its instance. Until then, the instance may be swapped for another."""
         return self.claimed_at is not None or self.began_at is not None
@@ -92,6 +98,7 @@ class Chain(Claim):
 COLUMNS = [field.name for field in fields(Chain)]
 _SELECT = f"SELECT {', '.join(COLUMNS)} FROM kickoff_chains"
 _CHUNK = 500
+_UNSET: Fields = {"generation": 1, "revision": 0, "name": None, "runs": 0, "state": None}
 
 
 def among(ids: Iterable[int]) -> str:
@@ -151,7 +158,7 @@ def queued_runs(tx: Transaction, head: int, limit: int) -> list[Chain]:
 def insert(tx: Transaction, row: Fields) -> Chain | None:
     """None if the row's name is taken."""
     id = tx.dialect.insert_unless_taken(tx.connection, chains, row)
-    return None if id is None else Chain(**{"id": id, "generation": 1, "revision": 0, "name": None, "runs": 0, **row})
+    return None if id is None else Chain(**{"id": id, **_UNSET, **row})
 
 
 def insert_all(tx: Transaction, rows: Iterable[Fields]) -> None:

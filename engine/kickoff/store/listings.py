@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from kickoff.store.chains import COLUMNS, NOBODY, Chain
+from kickoff.store.chains import COLUMNS, NOBODY, UNDER_WAY, Chain
 from kickoff.store.database import Transaction
 from kickoff.store.history import Record
 from kickoff.store.tables import chains, definitions, history
@@ -14,7 +14,10 @@ Query = sa.Select[*tuple[Any, ...]]
 # Written out, not bound, so that the planner sees that the partial index on status applies.
 _NOT_ACTIVE = sa.text("status <> 'active'")
 _IS_SCHEDULE = chains.c.given.is_not(None)
-_RUNNING = (chains.c.owner > NOBODY) | (chains.c.began_at.is_not(None) & chains.c.slot.is_not(None))
+_NOT_COMPLETED = sa.text("outcome <> 'completed'")
+_MOST_FOUND = 10**9  # no bound, but it makes every planner find these rows first
+_HELD = chains.c.owner > NOBODY
+_UNDER_WAY = (chains.c.owner == NOBODY) & (chains.c.lane == UNDER_WAY)
 
 
 class Entry(NamedTuple):
@@ -37,8 +40,12 @@ def chain_page(
     query = sa.select(*chains.c[tuple(COLUMNS)])
     if schedules_only:
         query = query.where(_IS_SCHEDULE)
-    if status in ("waiting", "running"):
-        query = query.where(chains.c.status == "active", _RUNNING if status == "running" else ~_RUNNING)
+    if status == "waiting":
+        query = query.where(chains.c.status == "active", ~_HELD, ~_UNDER_WAY)
+    elif status == "running":
+        query = _among(query, _HELD, _UNDER_WAY).where(chains.c.status == "active")
+    elif status == "failing":
+        query = _among(query, chains.c.failing_since.is_not(None)).where(chains.c.status != "aborted")
     elif status:
         query = query.where(_NOT_ACTIVE, chains.c.status == status)
     if group:
@@ -65,10 +72,18 @@ def history_page(
         query = query.where(history.c.chain == chain)
     if outcome:
         query = query.where(history.c.outcome == outcome)
+    if outcome not in (None, "", "completed") and chain is None:
+        query = query.where(_NOT_COMPLETED)
     if process:
         versions = sa.select(definitions.c.id).filter_by(kind="process", name=process)
         query = query.where(history.c.definition.in_(versions))
     return [Entry(id, name, Record(*rest)) for id, name, *rest in tx.execute(_page(query, history, before, limit))]
+
+
+def _among(query: Query, *conditions: sa.ColumnElement[bool]) -> Query:
+    """For conditions that few rows meet. Asked directly, a planner walks the whole table in the page's order."""
+    few = sa.union_all(*(sa.select(chains.c.id).where(it) for it in conditions)).limit(_MOST_FOUND).subquery()
+    return query.where(chains.c.id.in_(sa.select(few.c.id)))
 
 
 def _page(query: Query, table: sa.Table, before: int | None, limit: int) -> Query:

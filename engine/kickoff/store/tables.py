@@ -73,6 +73,7 @@ history = sa.Table(
     sa.Column("origin", Word),
     sa.Column("detail", LongText),
     sa.Index("kickoff_history_chain", "chain", "id"),
+    sparse_index("history_outcome", "outcome", "id", where="outcome <> 'completed'"),
 )
 
 definitions = sa.Table(
