@@ -99,3 +99,13 @@ def test_the_forwarded_address_counts_only_behind_a_declared_proxy(engine, monke
         basic(app, "guess", headers={"X-Forwarded-For": f"203.0.113.{n}, 198.51.100.1"})
     assert basic(app, PASSWORD, headers={"X-Forwarded-For": "198.51.100.1"}).status_code == 429
     assert basic(app, PASSWORD, headers={"X-Forwarded-For": "198.51.100.2"}).status_code == status
+
+
+def test_failed_logins_are_audited_without_what_was_typed_and_only_up_to_the_limit(app, engine):
+    basic(app, "wrong", name=PASSWORD)
+    for _ in range(FAILURES_PER_NAME + 3):
+        basic(app, "wrong")
+    assert [(it.actor, it.action, it.target) for it in engine.access.audit_log().items] == [
+        *[("nobody", "fail to log in", "ops from 192.0.2.1")] * FAILURES_PER_NAME,
+        ("nobody", "fail to log in", "an unknown name from 192.0.2.1"),
+    ]

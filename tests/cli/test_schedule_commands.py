@@ -91,6 +91,12 @@ def test_next_marks_clock_changes(kickoff):
     ]
 
 
+def test_next_takes_a_schedule_by_name(kickoff):
+    kickoff("schedule", "job", "--start-date", "2099-01-31 09:00Z", "--interval", "P1M", "--count", "2")
+    assert kickoff("next", "job").splitlines()[2:] == ["Sat  2099-01-31 09:00:00Z", "Sat  2099-02-28 09:00:00Z"]
+    assert "if 'hours' is part of a value, quote that" in kickoff("next", "--interval", "2", "hours", fails=2)
+
+
 def test_simulate_plays_an_outage_and_touches_nothing(kickoff, tmp_path, web):
     (tmp_path / "jobs.yaml").write_text(
         f"schedules:\n  job: {{startDate: 2027-01-04T09:00:00Z, interval: PT15M, url: '{web.url}'}}\n"

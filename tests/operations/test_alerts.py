@@ -1,5 +1,6 @@
 import json
 
+from tests.data.conftest import smtp  # noqa: F401
 from tests.support.tasks import TASK, fail
 
 HOURLY = {"start_date": "2027-01-04T09:00Z", "interval": "PT1H", "task": TASK}
@@ -52,3 +53,17 @@ def test_an_alert_is_retried_and_resolves_no_secret_from_an_error(timeline, call
     timeline.engine.schedule("job", **HOURLY, alert=web.url)
     play(timeline, 3)
     assert [event["text"] for event in events(web)] == ["job is failing: ValueError: ${env:PRIVATE}"] * 2
+
+
+def test_an_alert_goes_by_mail_beside_a_webhook(timeline, calls, web, smtp):  # noqa: F811
+    mailbox = smtp()
+    calls.on("Überweisung", lambda context: context.slot.hour in (10, 11) and fail(context))
+    timeline.engine.schedule("Überweisung", **HOURLY, alert=["mailto:ops@example.com", web.url])
+    play(timeline, 5)
+    assert [(mail.recipients, mail["Subject"]) for mail in mailbox] == [
+        (["ops@example.com"], "[Kickoff] Überweisung is failing"),
+        (["ops@example.com"], "[Kickoff] Überweisung has recovered"),
+    ]
+    assert "ValueError: the disk is on fire" in mailbox[0].get_content()
+    assert "Last success: 2027-01-04T09:00:00Z" in mailbox[0].get_content()
+    assert [event["event"] for event in events(web)] == ["failing", "recovered"]

@@ -10,7 +10,7 @@ from kickoff.cli.common import Handler, audit, db_option, emit, json_option, ope
 from kickoff.model.action import MAPPINGS
 from kickoff.model.clock import Clock
 from kickoff.model.definition import TIMER_KICKOFF
-from kickoff.model.errors import InvalidInput, within
+from kickoff.model.errors import InvalidInput, quoted, within
 from kickoff.model.schedule import Schedule, Timing
 from kickoff.model.values import Fields, loads
 from kickoff.model.views import ScheduleView
@@ -115,14 +115,22 @@ def start(process: str, inputs: tuple[str, ...], name: str | None, whole: str | 
 
 
 @click.command("next")
+@click.argument("name", required=False)
 @_options_of(Timing)
 @click.option("--after", default="now", metavar="TIME", help="Show the slots from this time on.")
 @click.option("--limit", "-n", type=click.IntRange(1, 1000), default=10, show_default=True)
-@click.option("--db", hidden=True, expose_value=False)
+@db_option
 @json_option
-def next_slots(after: str, limit: int, as_json: bool, **options: Any) -> None:
-    """Say a rule in plain words, and show its coming slots. Needs no database."""
-    outlook = preview(_fields(options), Clock().now(), limit, after)
+def next_slots(name: str | None, after: str, limit: int, db: str, as_json: bool, **options: Any) -> None:
+    """Say a rule in plain words, and show its coming slots. Only the NAME of a schedule needs a database."""
+    if name is None:
+        outlook = preview(_fields(options), Clock().now(), limit, after)
+    elif _fields(options) or after != "now":
+        raise InvalidInput(
+            f"give a schedule's name or a rule, not both; if {quoted(name)} is part of a value, quote that"
+        )
+    else:
+        outlook = open_engine(db).insight.outlook(name, limit)
     zone = find_zone(outlook.timezone)
     rows = [(f"{slot.at.astimezone(zone):%a}", when(slot.at, zone), slot.note) for slot in outlook.slots]
     emit(as_json, outlook, f"{outlook.rule}\n\n{table((), rows) or 'It has no further slot.'}")

@@ -192,7 +192,12 @@ def _attempt(name: str, check: Callable[[], T | None]) -> T | None:
     source = source_of(request.remote_addr or "")
     with suppress(BadData):
         source = f"browser {_browser_marks(name).loads(request.cookies.get(_browser_cookie(), ''))}"
-    return _discreetly(lambda: throttle.attempt(source, name, check))
+    proof = _discreetly(lambda: throttle.attempt(source, name, check))
+    if proof is None:
+        # Any other name is left out, since people type passwords there.
+        is_user = any(user.name == name for user in _discreetly(current_engine().access.users))
+        audit("fail to log in", f"{name if is_user else 'an unknown name'} from {request.remote_addr}")
+    return proof
 
 
 def _discreetly(look_up: Callable[[], T]) -> T:
