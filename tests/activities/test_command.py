@@ -1,5 +1,6 @@
 """The activity `command`."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from tests.support.web import eventually
     ("fields", "stdout"),
     [
         ({"command": ["printf", "[%s]", "a b", "$HOME", 5]}, "[a b][$HOME][5]"),
-        ({"command": "printf [%s] 'a b' $HOME ; *"}, "[a b][$HOME][;][*]"),
+        ({"command": "printf [%s] 'a b' '$HOME' ';' *"}, "[a b][$HOME][;][*]"),
         ({"command": "echo $WORD | tr a-z A-Z", "shell": True, "env": {"WORD": "hi"}}, "HI\n"),
         ({"command": "cat", "stdin": "grüß\n"}, "grüß\n"),
         ({"command": "cat"}, ""),
@@ -144,3 +145,10 @@ def test_a_secret_is_masked_in_what_is_kept(run, monkeypatch):
     monkeypatch.setenv("WORD", "hush-" * 100)
     item = run(command=["sh", "-c", 'echo "$0"; echo "$0" >&2; exit 1', "${env:WORD}"])
     assert (item.reason, item.output["stdout"]) == ("commandFailed: it exited with 1: ***", "***\n")
+
+
+def test_it_runs_as_its_user_or_not_at_all(run, monkeypatch):
+    if os.geteuid() == 0:
+        assert run(command="id -un; echo $USER", shell=True, user="nobody").output["stdout"] == "nobody\nnobody\n"
+    monkeypatch.setattr(os, "geteuid", lambda: 54321)
+    assert "only a node that is root can switch users" in run(command="true", user="nobody").reason

@@ -97,3 +97,14 @@ def test_the_outside_suites_services_run(deploy, mariadb, timeline):
     services.call_resource("RESTDataService", "POST", "student", {"name": "Di", "school": "Elm", "grade": 4})
     found = services.call_resource("RESTDataService", "GET", "student")
     assert found == {"students": {"student": [{"name": "Di", "school": "Elm", "grade": "4"}]}}
+
+
+def test_a_negative_query_timeout_is_none(deploy):
+    text = """<data name="S">
+      <config><property name="url">jdbc:sqlite::memory:</property><property name="queryTimeout">-1</property></config>
+      <query id="q">
+        <sql>with recursive n (i) as (select 1 union all select i + 1 from n limit 99999) select max(i) m from n</sql>
+      </query>
+      <operation name="q"><call-query href="q"/></operation>
+    </data>"""
+    assert deploy(text=text, name="S.dbs").call("S.q") == {"rows": [{"m": 99999}]}

@@ -14,6 +14,7 @@ from lxml import etree
 
 from tests.support.databases import sql
 from tests.support.history import story
+from tests.support.tasks import TASK
 
 TUTORIAL = """
 dataServices:
@@ -153,3 +154,26 @@ def test_mail_logs_in_over_tls(timeline, smtp, tls, scheme):
     )
     assert send(timeline).reason is None
     assert mailbox[0]["From"] == "me@example.com"
+
+
+def test_recipients_as_people_write_them(timeline, smtp, monkeypatch):
+    mailbox = smtp()
+    monkeypatch.setenv("TEAM", "c@example.com, d@example.com")
+    send(timeline, to='"Ops, Berlin" <a@example.com>; b@example.com, ${env:TEAM}')
+    assert mailbox[0].recipients == [f"{name}@example.com" for name in "abcd"]
+
+
+def test_a_retried_task_repeats_a_writes_messages_under_the_same_keys(deploy, timeline, calls, web, smtp, tmp_path):
+    mailbox, events = smtp(), {"when": True, "to": [web.url, "ops@example.com"]}
+    deploy(f"sqlite:///{tmp_path}/data.db", make={"sql": "create table t (n integer)", "events": events})
+
+    def write_and_fail(context):
+        context.invoke_operation("S", "make")
+        raise ValueError
+
+    calls.on("job", write_and_fail)
+    timeline.engine.schedule("job", task=TASK, retries=1)
+    timeline.advance("PT1M")
+    assert len(calls.contexts) == 2
+    assert len({request.headers["Idempotency-Key"] for request in web.requests}) == 1
+    assert len({mail["Message-ID"] for mail in mailbox}) == 1

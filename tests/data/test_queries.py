@@ -124,9 +124,10 @@ def test_out_parameters_on_postgres(deploy, scratch):
 
 def test_a_timeout_ends_the_statement_and_rolls_back(deploy, parts, backend):
     services = deploy(parts, slow=f"update parts set name = 'x'; {SLOW[backend]}", touch="update parts set id = id")
-    with pytest.raises(OperationFailed, match=r"did not end within 0\.3 s"):
+    with pytest.raises(OperationFailed, match=r"did not end within 0\.3 s") as failure:
         services.call("S.slow", timeout="300ms")
     assert services.call("S.touch", timeout="PT20S") == {"updated": 2}  # its locks are free
+    del failure  # until here, its traceback has kept alive whatever was left open
     assert sql(parts, "select name from parts order by id") == [("bolt",), ("nut",)]
 
 

@@ -66,14 +66,11 @@ def test_a_system_crontab_has_a_user_column(folder, name, user):
     assert only(folder, f"17 * * * *\t{user}    cd / && ls", name)["command"] == "cd / && ls"
 
 
-def test_another_users_job_never_runs_as_root(folder, monkeypatch):
-    monkeypatch.setattr(os, "geteuid", lambda: 0)
-    command = only(folder, "@daily nobody ls", "cron.d/web")["command"]
-    assert [command[0].rpartition("/")[2], *command[1:]] == ["runuser", "-u", "nobody", "--", "/bin/sh", "-c", "ls"]
-    monkeypatch.setattr(os, "geteuid", lambda: 54321)
-    assert folder.warnings() == [
-        "cron.d/web:1: runs as the node's own user; only a node that is root can switch to nobody"
-    ]
+def test_a_job_keeps_its_user_whoever_reads_the_file(folder, monkeypatch):
+    for uid in (0, 54321):
+        monkeypatch.setattr(os, "geteuid", lambda uid=uid: uid)
+        assert only(folder, "@daily nobody ls", "cron.d/web")["user"] == "nobody"
+    assert folder.warnings() == ["cron.d/web:1: its runs will fault on a node that runs as neither nobody nor root"]
 
 
 @pytest.mark.parametrize(

@@ -136,3 +136,8 @@ def test_targets_that_cannot_be_seen_are_warnings(folder):
         "c.yaml:3: schedules.e.process: its runs will fault since Here refuses its input: n: unknown field",
         "d.yaml:2: schedules.f.task: its runs will fault unless its node can import 'nested_jobs', which is not here",
     ]
+
+
+def test_free_data_loses_no_digit(folder):
+    folder.write("a.yaml", "schedules: {a: {task: 'a:b', input: {sum: 12345678901234567.89, rate: 0.1}}}")
+    assert folder.schedules()["a"]["input"] == {"sum": "12345678901234567.89", "rate": 0.1}

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kickoff import InvalidInput, KickoffError
+from kickoff.model.errors import without_logins
 from kickoff.model.schedule import Schedule
 from kickoff.model.values import storable
 from kickoff.timing.settle import settle
@@ -59,8 +60,21 @@ def test_what_is_stored(fields, stored):
         ({"body": 0}, "body: has a meaning only beside url"),
         ({"queue": "fast"}, "queue: has a meaning only beside celery"),
         ({"url": "example.com"}, "url: 'example.com' should begin with http://"),
+        ({"url": "http://me:hu/sh@example.com"}, "url: its port should be a number from 1 to 65535; in a password"),
+        ({"url": "htp://me:h:u/sh@example.com"}, "url: 'htp://me:***@example.com' should begin with http://"),
+        ({"alert": "htp://me:hush@example.com"}, "alert: 'htp://me:***@example.com' should begin with mailto:"),
+        ({"mail": {"to": "operations"}}, "mail.to[0]: 'operations' is not a mail address"),
+        ({"command": "dump && upload"}, "command: only a shell understands '&&'"),
+        ({"command": "dump >/tmp/all.sql"}, "command: only a shell understands '>'"),
+        ({"command": "rm -rf $CACHE"}, "command: only a shell understands '$CACHE'"),
+        ({"interval": "1y6m"}, "interval: '1y6m' could be minutes or months"),
+        ({"startDate": "2027010409"}, "startDate: '2027010409' is not a date and time"),
+        ({"startDate": "2027-01-04 09:00 +01:75"}, "is not a date and time"),
+        ({"timezone": "GMT+2"}, "is not a known time zone; write it like Europe/Berlin, UTC or +02:00"),
+        ({"timezone": "EST"}, "timezone: 'EST' does not say which place's clock to follow"),
+        ({"cron": "0 9 * * ? *"}, "lacks the second"),
         ({"url": "htp://me:hush@example.com"}, "url: 'htp://me:***@example.com' should begin with http://"),
-        ({"url": URL, "headers": {"X": "a\nb"}}, "headers.X: 'a\\nb' may not hold a line break"),
+        ({"url": URL, "headers": {"X": "a\nb"}}, "headers.X: may not hold a line break"),
         ({"task": "jobs.run"}, "task: 'jobs.run' should be module:function"),
         ({"task": lambda: None}, "could not be found again after a restart"),
         ({"operation": "Update"}, "operation: 'Update' should be Service.Operation"),
@@ -88,3 +102,19 @@ def test_anything_is_stored_or_refused_clearly(fields):
     with suppress(KickoffError):
         settled = settle(Schedule.parse(fields).given(), 0)
         assert storable(settled) == settled
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("see https://me:p@ss@example.com/a", "see https://me:***@example.com/a"),
+        ('{"Authorization":"Bearer ab.c"}', '{"Authorization":"Bearer ***"}'),
+        ("curl -H 'authorization: Basic YQ=='", "curl -H 'authorization: Basic ***'"),
+        ("Authorization: Bearer ${env:TOKEN}", None),
+        ("https://me:${env:PASSWORD}@example.com", None),
+        ("https://${env:LOGIN}@example.com", None),
+        ("https://example.com:8443/?to=a@example.com", None),
+    ],
+)
+def test_logins_are_masked(text, shown):
+    assert without_logins(text) == (shown or text)

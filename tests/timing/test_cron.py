@@ -274,3 +274,15 @@ def test_any_field_gives_slots_and_words_or_a_clear_error(size, place, field, by
         return
     assert describe_cron(" ".join(fields))
     assert cron.after(-MINUTE) % SECOND == 0
+
+
+@pytest.mark.parametrize(
+    ("cron", "words"),
+    [
+        ("0 9, 17 * Sept tues, Thurs", "At 09:00 and 17:00, only on Tuesday and Thursday, only in September (UTC)"),
+        ("*/45 * * * *", "At 0 and 45 minutes past the hour (UTC)"),
+        ("0 */10 * * *", "At 00:00, 10:00 and 20:00 (UTC)"),
+    ],
+)
+def test_typed_lists_and_uneven_steps_in_words(cron, words):
+    assert Trigger(cron=cron, timezone="UTC").describe() == words

@@ -1,6 +1,7 @@
 """The activity `command`."""
 
 import os
+import pwd
 import re
 import selectors
 import shlex
@@ -76,6 +77,7 @@ def _start(request: Fields, context: Context) -> ProcessGroup:
     environment |= {"RUN_NAME": context.name, "RUN_ATTEMPT": str(context.attempt), "RUN_KEY": context.idempotency_key}
     if context.instance.slot is not None:
         environment["RUN_SLOT"] = to_iso(context.instance.slot)
+    identity = _become(request["user"], environment) if "user" in request else {}
     arguments, folder = _arguments(request), request.get("cwd") and str(Path(request["cwd"]).expanduser())
     # A file, unlike a pipe, never waits for a command that does not read.
     with tempfile.TemporaryFile() if request.get("stdin") else open(os.devnull, "r+b") as stdin:  # noqa: PTH123
@@ -89,12 +91,29 @@ def _start(request: Fields, context: Context) -> ProcessGroup:
                 stderr=subprocess.PIPE,
                 cwd=folder,
                 env=environment | request.get("env", {}),
+                **identity,
             )
         except (OSError, ValueError) as error:
             program, place = context.masked([arguments[0], folder])
             blames_folder = folder is not None and getattr(error, "filename", None) == folder
             what = f"enter the folder {quoted(place)}" if blames_folder else f"run {quoted(program)}"
             raise Fault("commandNotStarted", f"cannot {what}: {getattr(error, 'strerror', error)}") from None
+
+
+def _become(user: str, environment: dict[str, str]) -> Fields:
+    """Adds what a login would to `environment`, and gives the options for the switch."""
+    try:
+        account = pwd.getpwnam(user)
+    except KeyError:
+        raise Fault("commandNotStarted", f"this node's machine has no user {quoted(user)}") from None
+    environment.update(HOME=account.pw_dir, USER=user, LOGNAME=user)
+    if account.pw_uid == os.geteuid():
+        return {}
+    if os.geteuid() != 0:
+        raise Fault(
+            "commandNotStarted", f"it is to run as {quoted(user)}, and only a node that is root can switch users"
+        )
+    return {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": os.getgrouplist(user, account.pw_gid)}
 
 
 class _Stream:

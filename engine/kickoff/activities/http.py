@@ -73,7 +73,8 @@ class _Call:
         self.url: str = request["url"]
         self._method: str = request.get("method") or ("GET" if body is None else "POST")
         self._body = None if body is None else body.encode() if isinstance(body, str) else orjson.dumps(body)
-        self._public = CaseInsensitiveDict({**_USUAL_HEADERS, "Idempotency-Key": context.idempotency_key})
+        key = request.get("key", context.idempotency_key)
+        self._public = CaseInsensitiveDict({**_USUAL_HEADERS, "Idempotency-Key": key})
         if context.instance.slot is not None:
             self._public["Kickoff-Slot"] = to_iso(context.instance.slot)
         if body is not None:

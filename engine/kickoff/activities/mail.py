@@ -15,6 +15,7 @@ from typing import Self
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from kickoff.activities import Performer
+from kickoff.model.action import split_addresses
 from kickoff.model.context import Context
 from kickoff.model.errors import Fault, quoted
 from kickoff.model.values import Fields, Json, clean
@@ -75,7 +76,7 @@ class _Server:
 class Mail(Performer):
     def perform(self, request: Fields, context: Context) -> Json:
         server = _Server.from_environment()
-        message = _compose(request["mail"], server.sender, context.idempotency_key)
+        message = _compose(request["mail"], server.sender, request.get("key", context.idempotency_key))
         try:
             with closing(server.connect()) as connection, context.watching(lambda: _cut(connection)):
                 server.log_in(connection)
@@ -93,7 +94,7 @@ class Mail(Performer):
 def _compose(mail: Fields, sender: str, key: str) -> EmailMessage:
     message = EmailMessage(_SEVEN_BIT)
     message["From"] = _address(sender)
-    message["To"] = [*map(_address, mail["to"])]
+    message["To"] = [_address(one) for entry in mail["to"] for one in split_addresses(entry)]
     # The library would decode an encoded word in the text, line breaks and all.
     message["Subject"] = " ".join(clean(mail.get("subject", "")).split()).replace("=?", "=\N{ZERO WIDTH SPACE}?")
     message["Date"] = formatdate(usegmt=True)

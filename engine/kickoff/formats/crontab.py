@@ -63,21 +63,22 @@ def read_crontab(path: Path) -> Contents:
 
 def _jobs(text: str, contents: Contents) -> Iterator[_Job]:
     variables: dict[str, str] = {}
-    name = None
+    name, length = None, 0
     for number, line in enumerate(map(str.strip, re.split(r"\r\n?|\n", text)), 1):
         if not line or line.startswith("#"):
             name = found[1] if (found := _NAME.fullmatch(line)) else name
         elif found := _VARIABLE.fullmatch(line):
             value = found[3][1:-1] if re.fullmatch(r"""(['"]).*\1""", found[3]) else found[3]
-            variables = {**variables, found[2]: value}
-            if sum(len(key) + len(it) for key, it in variables.items()) > MAX_VARIABLES_LENGTH:
+            length += len(value) - len(variables[found[2]]) if found[2] in variables else len(found[2] + value)
+            variables[found[2]] = value
+            if length > MAX_VARIABLES_LENGTH:
                 raise InvalidInput(f"the variables pass the limit of {MAX_VARIABLES_LENGTH:,} characters", line=number)
             if cause := _check_variable(found[2], value, number):
                 contents.warn(cause, found[2], line=number)
         elif found := _JOB.fullmatch(line):
             if re.match(r"[*?](\s|$)|[\d,/*-]+\s", found[2]):
                 raise InvalidInput("has more than five time fields; for seconds, use a YAML schedule", line=number)
-            yield _Job(number, " ".join(found[1].lower().split()), found[2], variables, name)
+            yield _Job(number, " ".join(found[1].lower().split()), found[2], {**variables}, name)
             name = None
         else:
             raise InvalidInput(f"{quoted(line)} is neither NAME=value nor five time fields and a command", line=number)
@@ -147,20 +148,14 @@ def _action(job: _Job, user: str | None, command: str, contents: Contents) -> Fi
     script, has_input, stdin = literal(text).partition("\n")
     if has_input and script.endswith("+"):
         contents.warn(r"as in cron, % ends the command; write \% for a percent sign", line=job.line)
-    shell, account = job.variables.get("SHELL") or _DEFAULT_SHELL, _account(None)
-    arguments = [shell, "-c", script.rstrip()]
-    if user and not (account and user == account.pw_name):
-        if os.geteuid() == 0:
-            arguments, account = (
-                [shutil.which("runuser") or "/usr/sbin/runuser", "-u", user, "--", *arguments],
-                _account(user),
-            )
-        else:
-            contents.warn(f"runs as the node's own user; only a node that is root can switch to {user}", line=job.line)
-    is_plain = arguments[0] == _DEFAULT_SHELL
+    shell, account = job.variables.get("SHELL") or _DEFAULT_SHELL, _account(user)
+    if user and os.geteuid() not in (0, account and account.pw_uid):
+        contents.warn(f"its runs will fault on a node that runs as neither {user} nor root", line=job.line)
+    is_plain = shell == _DEFAULT_SHELL
     home = account.pw_dir if account and Path(account.pw_dir).is_dir() else None
     return {
-        "command": arguments[-1] if is_plain else arguments,
+        "command": script.rstrip() if is_plain else [shell, "-c", script.rstrip()],
+        "user": user,
         "shell": is_plain,
         "stdin": stdin.removesuffix("\n") + "\n" if stdin else None,
         "env": job.variables or None,

@@ -67,7 +67,8 @@ def _read_queries(file: DbsFile, root: Element, name: str, service: DataService)
     elements = file.by_name(root, "query", "id")
     for id, element in elements.items():
         query = service.queries[id] = read_query(file, element, namespace, elements)
-        query.timeout = query.timeout or file.timeouts.get(f"{name}.{query.source}")
+        seconds = query.timeout or file.timeouts.get(f"{name}.{query.source}")
+        query.timeout = seconds if seconds and seconds > 0 else None  # -1 is the JDBC pool's word for none
         if query.source not in service.sources:
             file.warn(
                 element, f"there is no config {quoted(query.source)}; define the data source {name}.{query.source}"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from math import isfinite
 
 from kickoff.formats.contents import source_line
 from kickoff.formats.sources import Passwords
@@ -91,7 +92,7 @@ class DbsFile:
         text = (text or "").strip()
         if re.fullmatch(r"[+-]?[0-9]{1,19}", text):
             return int(text)
-        if re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?", text):
+        if re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?", text) and isfinite(float(text)):
             return float(text)
         if text:
             raise self.error(element, f"{name} should be a number, not {quoted(text)}")

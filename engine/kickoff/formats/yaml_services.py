@@ -43,7 +43,7 @@ from kickoff.model.parameters import accept, check_pattern
 from kickoff.model.secrets import OPENING
 from kickoff.model.sql import parse_query
 from kickoff.model.values import Fields, Json
-from kickoff.timing.durations import parse_duration
+from kickoff.timing.durations import parse_positive
 
 _ROUTE = re.compile(r"(GET|POST|PUT|PATCH|DELETE)\s+/?(\S+?)/?", re.IGNORECASE)
 
@@ -194,7 +194,7 @@ def add_operation(service: DataService, name: str, fields: object) -> None:
             query.result = Shape(fields={"rows": Shape(each=_row(given.result))})
     if given.timeout:
         with within("timeout"):
-            query.timeout = parse_duration(given.timeout).length / SECOND
+            query.timeout = parse_positive(given.timeout).length / SECOND
     service.queries[name] = query
     service.operations[name] = Endpoint(query=name, description=given.description)
     if given.resource:

@@ -5,6 +5,7 @@ libyaml parses; the values are built here, so that each means what was typed and
 
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
 import yaml
@@ -207,7 +208,9 @@ def _kind_below(kind: _Kind, key: str, is_section: bool) -> _Kind:
 
 def _scalar(text: str) -> Json:
     if number := _NUMBER.fullmatch(text):
-        return float(text) if number.lastindex else int(text)
+        if not number.lastindex:
+            return int(text)
+        return float(text) if Decimal(repr(float(text))) == Decimal(text) else text  # no digit is lost
     return None if text in _NULLS else _BOOLEANS.get(text, text)
 
 

@@ -10,12 +10,13 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.inputs import Input, Line
-from kickoff.model.secrets import MASK, OPENING
+from kickoff.model.secrets import OPENING
 from kickoff.model.values import Fields, loads
 
 # The field that is present says which kind of activity is meant.
 KINDS = ("url", "task", "operation", "command", "process", "mail", "celery", "soap")
 MAPPINGS = ("input", "headers", "env", "mail")
+MAX_COMMAND_LENGTH = 100_000
 _ONLY_WITH = {
     "method": "url",
     "headers": "url",
@@ -25,10 +26,14 @@ _ONLY_WITH = {
     "env": "command",
     "stdin": "command",
     "cwd": "command",
+    "user": "command",
     "args": "celery",
     "queue": "celery",
 }
 _HTTP_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|\$\{env:\w*\}""", re.DOTALL)
+_SHELL_SYNTAX = re.compile(r"\|+|&&|[<>`]+|[;&](?!\S)|\$[({]|\$[A-Za-z_]\w*")
+_ADDRESS = re.compile(r"""(?:"[^"]*"|[^,;])+""")
 
 
 def kind_of(request: Fields) -> str | None:
@@ -59,11 +64,13 @@ def _check_task(task: str) -> str:
 
 def _check_url(url: str) -> str:
     if not url.startswith(OPENING):
-        parts, shown = urlsplit(url), quoted(re.sub(r":[^:/]*@", f":{MASK}@", url))
+        parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise ValueError(f"{shown} should begin with http:// or https:// and a host")
-        if OPENING not in parts.netloc and parts.port == 0:
-            raise ValueError(f"{shown} names port 0")
+            raise ValueError(f"{quoted(url)} should begin with http:// or https:// and a host")
+        port = parts.netloc.rpartition("@")[2].rpartition("]")[2].partition(":")[2]
+        if port and OPENING not in parts.netloc and not (re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 2**16):
+            hint = "; in a password, write / ? # as %2F %3F %23" if "@" in url else ""
+            raise ValueError(f"its port should be a number from 1 to 65535{hint}")
     return url
 
 
@@ -85,6 +92,12 @@ def _check_operation(operation: str) -> str:
     return operation
 
 
+def _check_header(value: str) -> str:
+    if not value.strip().isprintable():
+        raise ValueError("may not hold a line break or a control character")  # not quoted, as it may be a secret
+    return value.strip()
+
+
 def _as_text(value: object) -> object:
     """YAML reads `true` and `5` as a boolean and a number even where only text makes sense."""
     if isinstance(value, list):
@@ -104,13 +117,30 @@ def split_words(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
+def split_addresses(text: str) -> list[str]:
+    """Commas and semicolons part them, and so do spaces unless there is a name, as in `Ops <ops@example.com>`."""
+    return [one for part in _ADDRESS.findall(text) for one in ([part.strip()] if "<" in part else part.split())]
+
+
+def _check_address(address: str) -> str:
+    if "@" not in address and OPENING not in address:
+        raise ValueError(f"{quoted(address)} is not a mail address")
+    return address
+
+
+def _as_addresses(value: object) -> object:
+    return split_addresses(value) if isinstance(value, str) else value
+
+
 DurationText = Annotated[str, BeforeValidator(_duration_text)]
 Text = Annotated[str, BeforeValidator(_as_text)]
 Token = Annotated[Line, AfterValidator(_check_token)]
 
 
 class Mail(Input):
-    to: Annotated[list[Line], BeforeValidator(split_words), Field(min_length=1)]
+    to: Annotated[
+        list[Annotated[Line, AfterValidator(_check_address)]], BeforeValidator(_as_addresses), Field(min_length=1)
+    ]
     subject: str = ""
     body: str = ""
 
@@ -120,7 +150,7 @@ class Action(Input):
     """Call this URL. A status of 400 or more is a fault."""
     method: Annotated[Token, AfterValidator(str.upper)] | None = None
     """The HTTP method: GET, or POST if there is a body."""
-    headers: dict[Token, Annotated[Line, BeforeValidator(_as_text)]] | None = None
+    headers: dict[Token, Annotated[Text, AfterValidator(_check_header)]] | None = None
     """Further HTTP headers."""
     body: Any = None
     """The HTTP body: text as it is, anything else as JSON."""
@@ -140,6 +170,8 @@ class Action(Input):
     """Text for the command's standard input."""
     cwd: Line | None = None
     """The folder in which the command runs."""
+    user: Line | None = None
+    """The account under which the command runs. Only a node that is root can switch to another."""
     process: Line | None = None
     """Run this deployed process and wait for its end."""
     mail: Mail | None = None
@@ -165,7 +197,8 @@ class Action(Input):
 
     @model_validator(mode="after")
     def _check_action(self) -> Self:
-        given = {name for name in self.model_fields_set if getattr(self, name) != type(self).model_fields[name].default}
+        values = vars(self)
+        given = {name for name in self.model_fields_set if values[name] is not None and values[name] is not False}
         kinds = [kind for kind in KINDS if kind in given]
         if len(kinds) > 1:
             raise InvalidInput(f"cannot stand beside {kinds[0]}; a run does one thing", kinds[1])
@@ -177,6 +210,8 @@ class Action(Input):
         return self
 
     def _check_command(self, command: str | list[str]) -> None:
+        if isinstance(command, str) and len(command) > MAX_COMMAND_LENGTH:
+            raise InvalidInput(f"has {len(command):,} characters; the limit is {MAX_COMMAND_LENGTH:,}", "command")
         try:
             words = shlex.split(command) if isinstance(command, str) and not self.shell else command
         except ValueError as error:
@@ -185,5 +220,8 @@ class Action(Input):
             raise InvalidInput("is empty", "command")
         if "\0" in "".join(words):
             raise InvalidInput("may not hold a NUL character", "command")
+        if isinstance(command, str) and not self.shell and (found := _SHELL_SYNTAX.search(_QUOTED.sub("_", command))):
+            cause = f"only a shell understands {quoted(found[0])}; set shell to true, or quote it if it is plain text"
+            raise InvalidInput(cause, "command")
         if self.shell and isinstance(command, list) and len(command) > 1:
             raise InvalidInput("is one text, not a list of arguments, when it is handed to a shell", "command")

@@ -4,8 +4,8 @@ import re
 from typing import Literal, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlencode
 
-from kickoff.model.errors import InvalidInput
-from kickoff.model.secrets import MASK, REFERENCE
+from kickoff.model.errors import MASK, InvalidInput
+from kickoff.model.secrets import REFERENCE
 
 DialectName = Literal["mysql", "postgresql", "sqlite"]
 

@@ -1,11 +1,19 @@
 """What Kickoff raises."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any, Self
 
 Path = tuple[str | int, ...]
+
+MASK = "***"
+_LOGIN = re.compile(
+    r"""(://[^\s:/?"'<>]{0,200}:)(?!\$\{env:|(?<=env:)|\d+[/?])[^\s"'<>]{1,200}(?=@)"""
+    r"""|(Authorization\W(?:[\s"':,=]|&#\d+;|&quot;){0,20}(?:Bearer|Basic|Token) )[\w.~+/=-]+""",
+    re.IGNORECASE,
+)
 
 
 class KickoffError(Exception):
@@ -74,9 +82,14 @@ def within(*path: str | int) -> Iterator[None]:
         raise
 
 
+def without_logins(text: str) -> str:
+    """Masks the passwords that were written out in URLs and in Authorization headers."""
+    return _LOGIN.sub(rf"\1\2{MASK}", text)
+
+
 def quoted(value: object) -> str:
-    """A value as a message shows it: in quotes, and short."""
-    text = str(value)
+    """A value as a message shows it: in quotes, short, and with no password."""
+    text = without_logins(str(value)[:500])
     return repr(text if len(text) <= 80 else f"{text[:77]}...")
 
 

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import BeforeValidator, Field, model_validator
 
 from kickoff.model.action import Action, DurationText, split_words
-from kickoff.model.errors import InvalidInput
+from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.inputs import MAX_NAME_LENGTH, Input, Line
 from kickoff.model.values import Fields, storable
 
@@ -90,7 +90,7 @@ class Schedule(Action, Timing):
             raise InvalidInput("has a meaning only beside allowConcurrent", "maxConcurrent")
         for target in self.alert or ():
             if not target.startswith(("mailto:", "http://", "https://", "${env:")):
-                raise InvalidInput(f"{target!r} should begin with mailto:, http:// or https://", "alert")
+                raise InvalidInput(f"{quoted(target)} should begin with mailto:, http:// or https://", "alert")
         return self
 
 

@@ -4,12 +4,11 @@ import os
 import re
 from urllib.parse import quote, quote_plus
 
-from kickoff.model.errors import Fault
+from kickoff.model.errors import MASK, Fault
 from kickoff.model.values import Json, map_text
 
 OPENING = "${env:"
 REFERENCE = re.compile(r"\$\{env:(\w*)\}")
-MASK = "***"
 
 
 def literal(value: Json) -> Json:

@@ -14,17 +14,18 @@ _CHANGING = frozenset({"insert", "update", "delete", "merge", "into"})
 _ROUTINES = frozenset({"trigger", "procedure", "function", "event"})
 
 _ESCAPED = r"'(?:[^'\\]|\\.)*+'"
-_DOLLARS = r"\$(?P<tag>(?:[^\W\d]\w*)?)\$.*?\$(?P=tag)\$"
+_DOLLARS = r"\$(?P<tag>(?:[^\W\d]\w*)?)\$.*?(?:\$(?P=tag)\$|\Z)"
 # Quoted text and comments, for each database. None stands for one that is not known yet.
+# What is never closed runs to the end, so that the rest is not searched again for each opening.
 _QUOTING = {
-    "mysql": (rf"""{_ESCAPED}|"(?:[^"\\]|\\.)*+"|/\*!.*?\*/""", r"--(?=\s|$)[^\n]*|\#[^\n]*"),
+    "mysql": (rf"""{_ESCAPED}|"(?:[^"\\]|\\.)*+"|/\*!.*?(?:\*/|\Z)""", r"--(?=\s|$)[^\n]*|\#[^\n]*"),
     "postgresql": (rf"[eE]{_ESCAPED}|'[^']*'|{_DOLLARS}", r"--[^\n]*"),
-    "sqlite": (r"'[^']*'|\[[^\]]*\]", r"--[^\n]*"),
+    "sqlite": (r"'[^']*'|\[[^\]]*\]?", r"--[^\n]*"),
     None: (rf"{_ESCAPED}|{_DOLLARS}", r"--[^\n]*"),
 }
 _TOKENS = {
     dialect: re.compile(
-        rf"""(?P<quoted>{quoted})|(?P<word>"[^"]*"|`[^`]*`|\w[\w$]*)|(?P<blank>\s+|{comment}|/\*.*?\*/)"""
+        rf"""(?P<quoted>{quoted})|(?P<word>"[^"]*"|`[^`]*`|\w[\w$]*)|(?P<blank>\s+|{comment}|/\*.*?(?:\*/|\Z))"""
         r"|(?P<slot>\?(?!\?)|(?<![\w\]]):[^\W\d]\w*)|(?P<sign>::|\?\?|[<>]=|<>|->>?|.)",
         re.DOTALL,
     )

@@ -95,6 +95,8 @@ class HistoryItem(Model):
     instance: str | None
     """Absent for skipped slots."""
     name: str | None
+    process: str = ""
+    """The process that ran; for an alert or a trigger's message, what it was for."""
     slot: datetime | None
     last_slot: datetime | None
     slots: int

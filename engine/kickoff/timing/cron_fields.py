@@ -20,8 +20,9 @@ _NICKNAMES = {
     "@hourly": "0 * * * *",
 }
 _LONG_NAME = re.compile(
-    r"(?<=JAN)UARY|(?<=FEB)RUARY|(?<=MAR)CH|(?<=APR)IL|(?<=JUN)E|(?<=JUL)Y|(?<=AUG)UST|(?<=SEP)TEMBER|(?<=OCT)OBER"
-    r"|(?<=NOV|DEC)EMBER|(?<=SUN|MON|FRI)DAY|(?<=TUE)SDAY|(?<=WED)NESDAY|(?<=THU)RSDAY|(?<=SAT)URDAY"
+    r"(?<=JAN)UARY|(?<=FEB)RUARY|(?<=MAR)CH|(?<=APR)IL|(?<=JUN)E|(?<=JUL)Y|(?<=AUG)UST|(?<=SEP)T(?:EMBER)?|(?<=OCT)OBER"
+    r"|(?<=NOV|DEC)EMBER|(?<=SUN|MON|FRI)DAY|(?<=TUE)S(?:DAY)?|(?<=WED)NESDAY|(?<=THU)RS?(?:DAY)?"
+    r"|(?<=SAT)URDAY"
 )
 _VALUE = r"[0-9]{1,4}|[A-Z]{3}"
 _TERM = re.compile(rf"(?:\*|(?=/)|(?P<low>{_VALUE})(?:-(?P<high>{_VALUE}))?)(?:/(?P<step>[0-9]{{1,4}}))?")
@@ -65,7 +66,7 @@ def split(text: str) -> Expression:
     if nickname.startswith("@") and nickname not in _NICKNAMES:
         hint = suggestion(nickname, _NICKNAMES) or f"; known are {', '.join(_NICKNAMES)}"
         raise InvalidInput(f"{quoted(text)} is not a known nickname{hint}")
-    fields = _LONG_NAME.sub("", _NICKNAMES.get(nickname, text).upper()).split()
+    fields = _LONG_NAME.sub("", re.sub(r",\s+(?=\w)", ",", _NICKNAMES.get(nickname, text)).upper()).split()
     if len(fields) not in (5, 6, 7):
         raise InvalidInput(
             f"{quoted(text)} has {len(fields)} field{'s' * (len(fields) != 1)}; write five (minute hour day month "
@@ -74,6 +75,8 @@ def split(text: str) -> Expression:
     quartz = len(fields) > 5
     second, minute, hour, day, month, weekday, year = [*([] if quartz else ["0"]), *fields, "*"][:7]
     if quartz:
+        if "?" in (hour, month):
+            raise InvalidInput(f"{quoted(text)} lacks the second, which comes first when there are six or seven fields")
         _check_quartz_days(day, weekday)
     day, weekday = ("*" if field == "?" else field for field in (day, weekday))
     return Expression(second, minute, hour, day, month, weekday, year, quartz)

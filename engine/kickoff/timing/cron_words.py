@@ -34,6 +34,8 @@ def _plainly(field: Field, term: str, quartz: bool) -> str:
     if "/" not in term:
         return term
     values = expand(field, term, quartz)
+    if field in (SECOND, MINUTE, HOUR) and "-" not in term and len(field.values) % int(term.partition("/")[2]):
+        return ",".join(map(str, values))  # */45 is not every 45 minutes, since it begins anew in each hour
     if "-" not in term and field not in (MONTH, WEEKDAY):
         return f"*{term}" if term.startswith("/") else term
     if field is WEEKDAY:

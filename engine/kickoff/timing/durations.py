@@ -73,7 +73,7 @@ def parse_duration(text: str) -> Duration:
         raise InvalidInput(f"{quoted(text)} is negative")
     if re.fullmatch(r"[\d.,]+", text):
         raise InvalidInput(f"{quoted(text)} has no unit, so it could be seconds or milliseconds; {_EXAMPLES}")
-    if re.fullmatch(r"\d+ ?M", text):
+    if re.fullmatch(r"[\d.]+ ?M|\d+ ?(?i:y[a-z]*,? ?\d+ ?m)", text):
         raise InvalidInput(f"{quoted(text)} could be minutes or months; {_EXAMPLES}")
     try:
         if len(text) > 100 or not text:

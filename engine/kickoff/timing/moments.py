@@ -13,7 +13,11 @@ from kickoff.model.errors import InvalidInput, quoted, suggestion
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[T ](\d\d?)(.*))?")
 _YEAR_LAST = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?\b")
 # fromisoformat takes any character for the T and a fraction anywhere, so 2027-01-04+02:00 and 9.30 would be misread.
-_DATE_AND_TIME = re.compile(r"[\dW-]+[T ]\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)?(Z|[+-][\d:]+)?")
+_DATE_AND_TIME = re.compile(r"[\dW-]+[T ]\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)?(Z|[+-]\d\d(:?[0-5]\d){0,2})?")
+_DATE = re.compile(r"\d{8}|\d{4}-\d\d-\d\d|\d{4}-?W\d\d(-?\d)?")
+_OFFSET = re.compile(r"[+-]\d\d(:[0-5]\d){1,2}")
+# The zone database has these, but they keep no summer time, or differ from machine to machine.
+_MISLEADING = ("EST", "MST", "LOCALTIME", "POSIXRULES", "FACTORY")
 _YEARS = range(1900, 9000)
 
 
@@ -30,8 +34,10 @@ def find_zone(name: str) -> tzinfo:
     name = name.strip()
     if name.upper() in ("UTC", "Z", "ETC/UTC"):
         return UTC
+    if name.upper() in _MISLEADING:
+        raise InvalidInput(f"{quoted(name)} does not say which place's clock to follow; write it like America/New_York")
     try:
-        if re.fullmatch(r"[+-]\d\d:\d\d(:\d\d)?", name):
+        if _OFFSET.fullmatch(name):
             return time.fromisoformat(f"00:00{name}").tzinfo or UTC
         return ZoneInfo(name)
     except (LookupError, ValueError, OSError):
@@ -39,8 +45,11 @@ def find_zone(name: str) -> tzinfo:
     for zone in known:
         if zone.lower() == name.lower().replace(" ", "_"):
             return ZoneInfo(zone)
-    by_city = [zone for zone in known if zone.lower().endswith(f"/{name.lower().replace(' ', '_')}")]
-    hint = suggestion(by_city[0] if by_city else name, known) or "; write it like Europe/Berlin or UTC"
+    # Only places are offered: Etc/GMT+2 lies two hours behind GMT, and MST is no neighbour of IST.
+    places = [zone for zone in known if "/" in zone and not zone.startswith("Etc/")]
+    by_city = [zone for zone in places if zone.lower().endswith(f"/{name.lower().replace(' ', '_')}")]
+    near = suggestion(by_city[0] if by_city else name, places) if by_city or "/" in name else ""
+    hint = near or "; write it like Europe/Berlin, UTC or +02:00"
     raise InvalidInput(f"{quoted(name)} is not a known time zone{hint}")
 
 
@@ -58,7 +67,7 @@ def read_moment(text: str, *, end_of_day: bool = False) -> datetime:
     elif _YEAR_LAST.match(iso):
         raise InvalidInput(f"{quoted(typed)} could have the day or the month first; write it like 2027-01-04 09:00")
     try:
-        if len(iso) <= len("2027-01-04"):
+        if _DATE.fullmatch(iso):
             moment = datetime.combine(date.fromisoformat(iso), time.max if end_of_day else time.min)
         elif _DATE_AND_TIME.fullmatch(iso):
             moment = datetime.fromisoformat(iso)

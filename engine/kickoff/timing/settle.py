@@ -1,6 +1,7 @@
 """From a schedule as it was given to one with nothing left open: checked once, at the edge."""
 
 from datetime import UTC, tzinfo
+from functools import lru_cache
 
 from kickoff.model.clock import Instant, from_iso, to_instant
 from kickoff.model.errors import InvalidInput, quoted, within
@@ -38,8 +39,13 @@ def settle_durations(given: Fields) -> Fields:
     for field in DURATION_FIELDS:
         if field in given:
             with within(field):
-                settled[field] = str((parse_duration if field in _MAY_BE_ZERO else parse_positive)(given[field]))
+                settled[field] = _spelling(given[field], field in _MAY_BE_ZERO)
     return settled
+
+
+@lru_cache(maxsize=4096)
+def _spelling(duration: str, may_be_zero: bool) -> str:
+    return str(parse_duration(duration) if may_be_zero else parse_positive(duration))
 
 
 def _check_cron(schedule: Fields, *, has_start: bool) -> None:

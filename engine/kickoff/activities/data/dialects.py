@@ -1,5 +1,6 @@
 """What differs between the databases that a data source can be."""
 
+import socket
 import sqlite3
 import ssl
 from abc import ABC, abstractmethod
@@ -25,6 +26,8 @@ Row = Sequence[Any]
 CONNECT_SECONDS = 10
 # The server ends a transaction that has been silent for this long, so that a frozen node's locks come free.
 STALL_SECONDS = 30
+# Without these, a statement whose server has vanished would wait for over two hours.
+_KEEPALIVES = {"TCP_KEEPIDLE": 10, "TCP_KEEPINTVL": 5, "TCP_USER_TIMEOUT": STALL_SECONDS * 1000}
 
 
 class Trouble(Enum):
@@ -97,6 +100,9 @@ class MySQL(Dialect):
             options["ssl"] = ssl.create_default_context()
         timeouts = {"connect_timeout": CONNECT_SECONDS, "read_timeout": CONNECT_SECONDS}
         connection = open(**{**timeouts, **options, "charset": "utf8mb4"})
+        for name, value in _KEEPALIVES.items():
+            if hasattr(socket, name) and not connection.unix_socket:
+                connection._sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
         connection.decoders[FIELD_TYPE.BIT] = int.from_bytes
         if "MariaDB" in connection.get_server_info():
             connection.query(f"SET SESSION idle_write_transaction_timeout = {STALL_SECONDS}")
@@ -141,7 +147,9 @@ class PostgreSQL(Dialect):
     version = "SELECT 'PostgreSQL ' || split_part(current_setting('server_version'), ' ', 1)"
 
     def connect(self, open: Callable[..., Connection], options: Fields) -> Connection:
-        keepalives = {"keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": STALL_SECONDS * 1000}
+        keepalives = dict(
+            zip(("keepalives_idle", "keepalives_interval", "tcp_user_timeout"), _KEEPALIVES.values(), strict=True)
+        )
         # A prepared statement would fail once after its table is altered.
         return open(**{"connect_timeout": CONNECT_SECONDS, **keepalives, **options, "prepare_threshold": None})
 

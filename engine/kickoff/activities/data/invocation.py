@@ -93,6 +93,8 @@ class Invocation:
                 self._check_that_the_run_lives()
             result, messages = self._work.do(session_on)
             if receipt:
+                # An attempt that finds the receipt sends these again, and must not pass them off as new.
+                messages = [{**message, "key": f"{receipt.id}-{n}"} for n, message in enumerate(messages)]
                 receipt.complete(session, {"result": self._context.masked(bounded(result)), "messages": messages})
                 self._is_in_doubt = True
             for each in reversed(sessions.values()):

@@ -31,7 +31,7 @@ class ReceiptsDenied(Exception):
 class Receipt:
     def __init__(self, id: str, parameters: str) -> None:
         """`parameters` is a hash of the operation's name and parameters."""
-        self._id = id
+        self.id = id
         self._parameters = parameters
 
     def begin(self, session: Session) -> Json | Literal[False]:
@@ -48,7 +48,7 @@ class Receipt:
 
     def complete(self, session: Session, kept: Json) -> None:
         with _noticing_denial():
-            if not session.sql(f"UPDATE {TABLE} SET result = ? WHERE id = ?", dumps(kept), self._id).updated:
+            if not session.sql(f"UPDATE {TABLE} SET result = ? WHERE id = ?", dumps(kept), self.id).updated:
                 self._insert(session, dumps(kept))  # a procedure has rolled back, and gone on
 
     def _begin(self, session: Session) -> Trouble | None:
@@ -63,12 +63,10 @@ class Receipt:
         return None
 
     def _insert(self, session: Session, result: str | None) -> None:
-        session.sql(
-            f"INSERT INTO {TABLE} (id, parameters, result) VALUES (?, ?, ?)", self._id, self._parameters, result
-        )
+        session.sql(f"INSERT INTO {TABLE} (id, parameters, result) VALUES (?, ?, ?)", self.id, self._parameters, result)
 
     def _read(self, session: Session) -> Json:
-        found = session.sql(f"SELECT parameters, result FROM {TABLE} WHERE id = ?", self._id).rows
+        found = session.sql(f"SELECT parameters, result FROM {TABLE} WHERE id = ?", self.id).rows
         if not found or found[0][1] is None:
             raise Fault(OUTCOME_UNKNOWN, "outcome unknown: an earlier attempt committed a part of this write")
         if found[0][0] != self._parameters:

@@ -98,8 +98,14 @@ class Session:
         self._context.raise_if_cancelled()
         with self._interruptible(timeout), self._explained():
             cursor = self.dialect.cursor(self._connection)
-            rows = self.dialect.rows(cursor, sql, [*map(self.dialect.adapt, values)], reads)
-            table = self._fetch(cursor, rows, max_rows)
+            try:
+                rows = self.dialect.rows(cursor, sql, [*map(self.dialect.adapt, values)], reads)
+                table = self._fetch(cursor, rows, max_rows)
+            except Exception:
+                # A closed SQLite connection keeps its locks for as long as a traceback holds an open cursor.
+                with suppress(Exception):
+                    cursor.close()
+                raise
             cursor.close()  # in MySQL, this is where a procedure's later statements can fail
             return table
 
@@ -111,8 +117,6 @@ class Session:
                 self._rows_left, self._bytes_left = self._rows_left - len(chunk), self._bytes_left - len(encoded)
                 if self._rows_left < 0 or self._bytes_left < 0:
                     self._interrupt()
-                    with suppress(Exception):
-                        cursor.close()
                     limit = f"{MAX_ROWS:,} rows or {MAX_RESULT_BYTES // 2**20} MiB"
                     raise Fault("resultTooLarge", f"the result has more than {limit}; narrow the query")
                 table.rows += orjson.loads(encoded)
