@@ -131,6 +131,10 @@ class Engine:
     ) -> Page[ScheduleView]:
         return queries.schedules(self.core, status, group, search, limit, cursor)
 
+    def pending_runs(self, name: str, *, limit: int = DEFAULT_LIMIT, cursor: str | None = None) -> Page[InstanceView]:
+        """A schedule's concurrent and hand-started runs that are under way or queued, oldest first."""
+        return queries.pending_runs(self.core, name, limit, cursor)
+
     def instance(self, name_or_id: str) -> InstanceDetail:
         return instance_detail.instance(self.core, name_or_id)
 

@@ -67,3 +67,43 @@ def test_an_alert_goes_by_mail_beside_a_webhook(timeline, calls, web, smtp):  # 
     assert "ValueError: the disk is on fire" in mailbox[0].get_content()
     assert "Last success: 2027-01-04T09:00:00Z" in mailbox[0].get_content()
     assert [event["event"] for event in events(web)] == ["failing", "recovered"]
+
+
+def test_a_schedule_that_is_begun_again_alerts_again(timeline, calls, web):
+    calls.on("job", fail)
+    timeline.engine.schedule("job", **HOURLY, alert=web.url)
+    play(timeline, 1)
+    assert [it.name for it in timeline.engine.schedules(status="failing").items] == ["job"]
+    timeline.engine.abort("job")
+    timeline.engine.edit("job", retries=1)
+    assert timeline.engine.schedules(status="failing").items == []
+    play(timeline, 1)
+    assert [event["event"] for event in events(web)] == ["failing", "failing"]
+
+
+def test_a_deadline_counts_from_the_end_of_a_pause_or_an_abort(timeline, web):
+    engine = timeline.engine
+    for name in ("paused", "aborted"):
+        engine.schedule(name, **HOURLY, deadline="PT2H", alert=web.url)
+    play(timeline, 1)
+    engine.pause("paused")
+    engine.abort("aborted")
+    play(timeline, 4)
+    engine.resume("paused")
+    engine.edit("aborted", retries=1)
+    timeline.advance("PT1M")
+    timeline.do_chores()
+    assert events(web) == []
+
+
+def test_an_alert_that_cannot_be_sent_needs_attention(each_timeline, calls, web):
+    timeline = each_timeline
+    web.respond = lambda request: (503 if len(web.requests) == 1 else 200, {}, b"")
+    calls.on("job", fail)
+    timeline.engine.schedule("job", **HOURLY, alert=web.url)
+    timeline.advance("PT5M")
+    timeline.do_chores()
+    assert timeline.engine.insight.attention()[1].message.startswith("alert for job: not sent yet: httpError")
+    timeline.advance("PT10M")
+    assert len(timeline.engine.insight.attention()) == 1
+    assert [(it.name, it.process) for it in timeline.history()] == [("job", "TimerKickoff"), (None, "alert for job")]

@@ -83,3 +83,44 @@ def test_a_bad_time_is_named(timeline, time):
     timeline.engine.schedule("job", **HOURLY)
     with pytest.raises(InvalidInput, match=r"^time: "):
         why(timeline, time)
+
+
+def test_a_whole_day_is_told_by_what_went_wrong(timeline, calls):
+    calls.on("job", lambda context: context.slot.hour == 10 and fail(context))
+    timeline.engine.schedule("job", **HOURLY)
+    timeline.advance_to("2027-01-04T11:30Z")
+    answer = why(timeline, "2027-01-04")
+    assert answer.startswith("faulted: The slot 2027-01-04 10:00:00 UTC")
+    assert answer.endswith("Of the 3 records listed for that time, 2 completed.")
+
+
+@pytest.mark.parametrize("concurrent", [False, True])
+def test_a_run_that_is_under_way_is_found_even_after_an_edit(timeline, calls, concurrent):
+    calls.on("job", calls.block)
+    timeline.engine.schedule("job", **HOURLY, allow_concurrent=concurrent)
+    timeline.clock.advance("PT5M")
+    timeline.settle(until=lambda: len(calls))
+    timeline.engine.edit("job", cron="30 * * * *")
+    assert why(timeline, "09:00").startswith("running:")
+
+
+def test_slots_that_were_skipped_under_an_earlier_rule(timeline):
+    timeline.engine.schedule("job", cron="0 * * * *", timezone="UTC")
+    timeline.outage(until="2027-01-04T12:30Z")
+    timeline.engine.edit("job", cron="45 * * * *")
+    assert why(timeline, "11:00").startswith("skipped: It is one of 3 slots")
+
+
+def test_a_slot_that_waits_for_its_jitter_is_not_overdue(timeline):
+    timeline.engine.schedule("job", **HOURLY, jitter="PT1H")
+    timeline.advance_to("2027-01-04T09:00Z")
+    assert why(timeline, "09:00").startswith("pending: The slot 2027-01-04 09:00:00 UTC is put off by its jitter")
+
+
+def test_the_time_between_an_abort_and_a_new_beginning(timeline):
+    timeline.engine.schedule("job", **HOURLY)
+    timeline.advance_to("2027-01-04T09:30Z")
+    timeline.engine.abort("job")
+    timeline.advance("PT2H")
+    timeline.engine.edit("job", retries=1)
+    assert why(timeline, "11:00").endswith("had ended by then, and was begun again at 2027-01-04 11:30:00 UTC.")

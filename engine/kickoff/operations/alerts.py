@@ -10,7 +10,7 @@ from kickoff.operations.core import Core
 from kickoff.operations.views import readable
 from kickoff.runtime import rows
 from kickoff.runtime.node import Node
-from kickoff.store import alerts, chains, surveys
+from kickoff.store import alerts, chains, listings, surveys
 from kickoff.store.alerts import Alert
 from kickoff.store.chains import Chain
 from kickoff.store.database import Transaction
@@ -50,7 +50,8 @@ class _DeadlineWatch:
         core, now = self._core, self._core.clock.now()
         with core.database.reading() as tx:
             heads = surveys.watched(tx, self._after_id, _BATCH)
-            late = [head for head in heads if _has_missed_deadline(head, now) and not alerts.is_open(tx, head.id)]
+            late = [head for head in heads if has_missed_deadline(head, now) and not alerts.is_open(tx, head.id)]
+            late = [head for head in late if has_missed_deadline(head, now, _resumed_at(tx, head))]
         for head in late:
             core.write(partial(_open, core, head, "deadline", missed_deadline(head)))
         self._after_id = heads[-1].id if len(heads) == _BATCH else 0
@@ -61,12 +62,19 @@ def missed_deadline(head: Chain) -> str:
     return f"has had no success within its deadline of {readable(head.settled).get('deadline')}"
 
 
-def _has_missed_deadline(head: Chain, now: Instant) -> bool:
+def has_missed_deadline(head: Chain, now: Instant, resumed_at: Instant = 0) -> bool:
     schedule = readable(head.settled)
     if head.status != "active" or "deadline" not in schedule:
         return False
     start = from_iso(schedule["startDate"]) if "startDate" in schedule else 0
-    return now > max(head.succeeded_at or 0, head.created_at, start) + parse_duration(schedule["deadline"]).length
+    counted_from = max(head.succeeded_at or 0, head.created_at, start, resumed_at)
+    return now > counted_from + parse_duration(schedule["deadline"]).length
+
+
+def _resumed_at(tx: Transaction, head: Chain) -> Instant:
+    """Resuming records the slots of the pause. If anything has run since, that tells more than the pause does."""
+    newest = [entry.record for entry in listings.history_page(tx, None, 1, chain=head.id)]
+    return newest[0].ended_at if newest and newest[0].reason == "paused" else 0
 
 
 def _open(core: Core, head: Chain, kind: str, news: str, tx: Transaction, now: Instant) -> None:

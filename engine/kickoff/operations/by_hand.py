@@ -10,7 +10,7 @@ from kickoff.model.errors import Conflict, InvalidInput, NotFound, quoted, withi
 from kickoff.model.schedule import Timing
 from kickoff.model.values import Fields
 from kickoff.model.views import Origin
-from kickoff.operations import schedules
+from kickoff.operations import heads
 from kickoff.operations.core import Core, find_schedule, parse_id
 from kickoff.runtime import family, rows
 from kickoff.store import chains, history, listings
@@ -89,7 +89,7 @@ def _start(
         action = {
             field: value for field, value in orjson.loads(head.settled or "").items() if field not in _NOT_FOR_ONE_RUN
         }
-        deployed, first = schedules.process_of(core, head), rows.next_generation(head)
+        deployed, first = heads.process_of(core, head), rows.next_generation(head)
         belonging = {"head": head.id, "parent": head.id, "origin": origin, "wake_at": None}
         runs = [
             # `queued_at` is also the order in which they are admitted.

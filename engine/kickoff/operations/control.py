@@ -1,23 +1,29 @@
 """Starting, aborting, pausing and resuming."""
 
 import secrets
+from typing import Annotated
 
-import orjson
+from pydantic import Field
 
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Conflict, InvalidInput, NotFound, quoted
-from kickoff.model.inputs import check_name
+from kickoff.model.inputs import Input, Line, check_name
 from kickoff.model.values import Fields
-from kickoff.operations import schedules
+from kickoff.operations import heads, schedules
 from kickoff.operations.core import Core, find_head, find_schedule, parse_id
+from kickoff.operations.views import readable
 from kickoff.runtime import children, family, rows
 from kickoff.runtime.abort import abort as abort_row
 from kickoff.runtime.post_office import hold_start_keys
-from kickoff.store import chains, history
+from kickoff.store import chains, history, runs
 from kickoff.store.chains import Chain
 from kickoff.store.database import Transaction
 from kickoff.timing.catch_up import Position, skip
 from kickoff.timing.rule import Rule
+
+
+class Pause(Input):
+    reason: Annotated[Line, Field(max_length=1000)] | None = None
 
 
 def start(core: Core, process: str, input: Fields, name: str | None) -> Chain:
@@ -31,10 +37,10 @@ def start(core: Core, process: str, input: Fields, name: str | None) -> Chain:
     name, accepted = None if name is None else check_name(name), deployed.process.accept(input)
     columns = {**rows.for_instance(deployed, accepted, name or process, now), "process": process}
     if not deployed.process.held_sets:
-        return schedules.begin_chain(core, name, columns, now)
+        return heads.begin_chain(core, name, columns, now)
 
     def write(tx: Transaction, now: Instant) -> Chain:
-        row = schedules.begin_chain_in(tx, name, columns, now)
+        row = heads.begin_chain_in(tx, name, columns, now)
         hold_start_keys(tx, row, deployed.process, accepted)
         return row
 
@@ -63,17 +69,29 @@ def stop(core: Core, name_or_id: str) -> None:
         else:
             head = find_head(tx, name_or_id, lock=True)
             candidates = [head, *(row for row in chains.children(tx, head.id) if row.head and not row.queued_at)]
-        running = [row for row in candidates if row and row.state and (row.has_begun or row.head or not row.given)]
+        running = [row for row in candidates if row and _can_be_stopped(row)]
         if not running:
             raise Conflict(f"{quoted(name_or_id)} is not running")
         for row in running:
-            if row.head and (not row.has_begun or row.status == "blocked"):
-                abort_row(tx, row, "it was stopped before it began", now)
+            if row.head and (row.status == "blocked" or not row.has_begun):
+                abort_row(tx, row, "it was stopped" if row.has_begun else "it was stopped before it began", now)
                 family.admit(tx, row.head, now)
             else:
                 children.post(tx, row.chain, row.generation, {"type": "stop"}, now)
 
     core.write(write)
+
+
+def _can_be_stopped(row: Chain) -> bool:
+    if row.head:
+        return True
+    if row.state is None or row.status == "blocked":
+        return False
+    if row.given is None:
+        return True
+    # Under allowConcurrent a run moves to a row of its own before its activity begins. To stop it sooner would
+    # leave the chain without a successor.
+    return row.has_begun and "allowConcurrent" not in readable(row.state).get("input", {}).get("schedule", {})
 
 
 def pause(tx: Transaction, head: Chain, reason: str | None, now: Instant) -> None:
@@ -87,27 +105,31 @@ def pause(tx: Transaction, head: Chain, reason: str | None, now: Instant) -> Non
 
 
 def resume(core: Core, tx: Transaction, row: Chain, now: Instant) -> None:
+    if row.status == "active":
+        return
     if not row.is_live:
         raise Conflict(f"{quoted(row.name)} is {row.status} and cannot be resumed; start it anew")
     resumed = {"status": "active", "reason": None}
-    if row.status == "active":
-        return
     if row.status == "paused" and row.has_begun:
         chains.change(tx, row, resumed)
+    elif row.head and row.slot is not None:
+        # It gave up its place when it was blocked, so it queues for another.
+        chains.change(tx, row, {**resumed, "queued_at": now})
+        family.admit(tx, row.head, now)
     elif row.settled is None:
         chains.change(tx, row, {**resumed, "wake_at": now})
-    else:
+    elif schedule := readable(row.settled):
         # The instance is made anew from the head, which also mends one that could not be read.
-        rule = Rule(orjson.loads(row.settled))
         position = Position(row.slot, row.runs)
         if row.status == "paused":
-            position = skip(rule, position, now, "paused")
-        schedules.move(tx, row, schedules.process_of(core, row), rule.schedule, position, now, resumed)
-        if row.has_runs:
-            family.admit(tx, row.id, now)
+            position = skip(Rule(schedule), position, now, "paused")
+        heads.move(tx, row, heads.process_of(core, row), schedule, position, now, resumed)
+    else:
+        raise Conflict(f"the stored fields of {quoted(row.name)} cannot be read; edit it, or abort it and start anew")
 
 
 def pause_named(core: Core, name: str, reason: str | None) -> None:
+    reason = Pause.parse({"reason": reason}).reason or None
     core.write(lambda tx, now: pause(tx, find_schedule(tx, name, lock=True), reason, now))
 
 
@@ -119,7 +141,11 @@ def resume_named(core: Core, name_or_id: str) -> None:
         row = chains.of_instance(tx, *id, lock=True) if id else find_head(tx, name_or_id, lock=True)
         if row is None:
             raise NotFound(f"there is no live instance {name_or_id}")
-        resume(core, tx, row, now)
+        blocked_runs = [] if row.head else runs.blocked(tx, row.id)
+        if row.is_live or not blocked_runs:
+            resume(core, tx, row, now)
+        for run in blocked_runs:
+            resume(core, tx, run, now)
 
     core.write(write)
 

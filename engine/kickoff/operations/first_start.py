@@ -4,7 +4,7 @@ import orjson
 
 from kickoff.model.clock import Instant, to_iso
 from kickoff.model.values import dumps
-from kickoff.operations import schedules
+from kickoff.operations import heads
 from kickoff.operations.core import Core
 from kickoff.runtime.node import Node
 from kickoff.store import chains, nodes
@@ -16,10 +16,10 @@ from kickoff.timing.catch_up import Position
 class FirstStart:
     """After a crash the table of nodes still lists the dead, so it can take a lease to learn who is first."""
 
-    def __init__(self, core: Core, node: Node, heads: list[Chain]) -> None:
+    def __init__(self, core: Core, node: Node, once: list[Chain]) -> None:
         self._core = core
         # If another node has run one of them since, its generation has moved on.
-        self._generations = {str(head.name): head.generation for head in heads if head.status == "finished"}
+        self._generations = {str(head.name): head.generation for head in once if head.status == "finished"}
         with core.database.reading() as tx:
             members = sorted(nodes.everyone(tx), key=lambda member: (member.started_at, member.id))
         ids = [member.id for member in members]
@@ -41,5 +41,5 @@ class FirstStart:
         for name, head in chains.named(tx, self._generations, lock=True).items():
             if (head.status, head.generation) == ("finished", self._generations[name]) and head.settled:
                 settled = {**orjson.loads(head.settled), "startDate": to_iso(now)}
-                deployed = schedules.process_of(self._core, head)
-                schedules.move(tx, head, deployed, settled, Position(now, 0), now, {"settled": dumps(settled)})
+                deployed = heads.process_of(self._core, head)
+                heads.move(tx, head, deployed, settled, Position(now, 0), now, {"settled": dumps(settled)})

@@ -7,9 +7,9 @@ from kickoff.model.errors import InvalidInput
 from kickoff.model.insight import Concern, Counts, Explanation, Hour, NodeView, Outlook
 from kickoff.model.values import Fields
 from kickoff.model.views import ScheduleView
-from kickoff.operations import attention, views, why
+from kickoff.operations import attention, schedules, views, why
 from kickoff.operations.core import Core, find_schedule
-from kickoff.operations.edit_preview import preview_edit
+from kickoff.operations.editing import plan_edit
 from kickoff.runtime.loop import LANES
 from kickoff.runtime.node import Node
 from kickoff.store import activity, nodes, surveys
@@ -45,9 +45,22 @@ class Insight:
         """What a schedule with these fields would do. Bad fields get the message that storing them would get."""
         return preview(fields, self._core.clock.now(), _within(limit, MAX_SLOTS, "limit"))
 
-    def preview_edit(self, name: str, fields: Fields) -> Outlook:
-        """What a schedule would do if these were its fields."""
-        return preview_edit(self._core, name, fields)
+    def preview_edit(self, name: str, fields: Fields, limit: int = 5) -> Outlook:
+        """What a schedule would do if these were its fields, which is not what a new one with them would do."""
+        now = self._core.clock.now()
+        with self._core.database.reading() as tx:
+            head = find_schedule(tx, name)
+        checked = schedules.check(name, fields, now)
+        edit = plan_edit(head, checked.given, checked.settled, now)
+        pending_is_over = edit.effect == "follow the run" or head.status == "paused"
+        return outlook(
+            edit.settled,
+            edit.position.slot,
+            edit.position.runs,
+            now,
+            _within(limit, MAX_SLOTS, "limit"),
+            pending_is_over,
+        )
 
     def outlook(self, name: str, limit: int = 5) -> Outlook:
         """A schedule's rule in words, and its coming slots."""

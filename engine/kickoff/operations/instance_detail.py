@@ -41,7 +41,7 @@ def describe(core: Core, found: Chain | Record, name: str | None) -> InstanceDet
         trail += _open_steps(stored, labels, is_held=found.owner != chains.NOBODY)
     scopes = [progress.get("variables", {}), *(frame[4] or {} for frame in stored.get("frames", ()))]
     return InstanceDetail(
-        **summary,
+        **dict(summary),
         input=stored.get("input", {}),
         variables={name: value for scope in scopes for name, value in scope.items() if not name.startswith(HIDDEN)},
         output=progress.get("output"),

@@ -8,8 +8,9 @@ from kickoff.model.values import clean
 from kickoff.model.views import HistoryItem, InstanceView, Outcome, Page, ScheduleStatus, ScheduleView
 from kickoff.operations import views
 from kickoff.operations.core import Core, find_head, find_schedule, parse_id
-from kickoff.store import chains, definitions, listings
+from kickoff.store import chains, definitions, listings, runs
 from kickoff.store.chains import Chain
+from kickoff.store.database import Transaction
 from kickoff.store.listings import Entry
 
 Row = TypeVar("Row", Chain, Entry)
@@ -29,7 +30,7 @@ def schedule(core: Core, name: str) -> ScheduleView:
 def schedules(
     core: Core, status: str | None, group: str | None, search: str | None, limit: int, cursor: str | None
 ) -> Page[ScheduleView]:
-    _check_choice("status", status, _STATUSES)
+    _check_choice("status", status, (*_STATUSES, "failing"))
     window, group, search = page_window(limit, cursor), group and clean(group), search and clean(search)
     with core.database.reading() as tx:
         heads = listings.chain_page(tx, *window, schedules_only=True, status=status, group=group, search=search)
@@ -41,26 +42,29 @@ def instances(
 ) -> Page[InstanceView]:
     """Each live instance and each named chain; or, by an outcome, the instances that ended so."""
     _check_choice("status", status, (*_STATUSES, "completed", "faulted"))
+    window, process = page_window(limit, cursor), process and clean(process)
     with core.database.reading() as tx:
         if status in ("completed", "faulted"):
-            entries = listings.history_page(
-                tx, *page_window(limit, cursor), outcome=status, process=process and clean(process)
-            )
-            versions = definitions.by_id(tx, {entry.record.definition for entry in entries})
-            return _page(
-                entries,
-                limit,
-                lambda it: InstanceView(**views.ended_instance(it.record, versions[it.record.definition], it.name)),
-            )
-        window = page_window(limit, cursor)
-        rows = listings.chain_page(tx, *window, schedules_only=False, status=status, process=process and clean(process))
-        versions = definitions.by_id(tx, {row.definition for row in rows})
-        names = chains.names_of(tx, {row.chain for row in rows})
-    return _page(
-        rows,
-        limit,
-        lambda row: InstanceView(**views.live_instance(row, versions[row.definition], names.get(row.chain))),
-    )
+            return _ended_page(tx, listings.history_page(tx, *window, outcome=status, process=process), limit)
+        rows = listings.chain_page(tx, *window, schedules_only=False, status=status, process=process)
+        return _live_page(tx, rows, limit)
+
+
+def pending_runs(core: Core, name: str, limit: int, cursor: str | None) -> Page[InstanceView]:
+    after_id, most = page_window(limit, cursor)
+    with core.database.reading() as tx:
+        return _live_page(tx, runs.live(tx, find_head(tx, name).id, after_id or 0, most), limit)
+
+
+def _live_page(tx: Transaction, rows: list[Chain], limit: int) -> Page[InstanceView]:
+    versions = definitions.by_id(tx, {row.definition for row in rows})
+    names = chains.names_of(tx, {row.chain for row in rows})
+    return _page(rows, limit, lambda row: views.live_instance(row, versions[row.definition], names.get(row.chain)))
+
+
+def _ended_page(tx: Transaction, entries: list[Entry], limit: int) -> Page[InstanceView]:
+    versions = definitions.by_id(tx, {entry.record.definition for entry in entries})
+    return _page(entries, limit, lambda it: views.ended_instance(it.record, versions[it.record.definition], it.name))
 
 
 def history(
@@ -73,7 +77,8 @@ def history(
         entries = listings.history_page(tx, *page_window(limit, cursor), chain=chain, outcome=outcome)
         if id and not (entries or outcome or cursor or chains.get(tx, id[0])):
             raise NotFound(f"there is no instance {name_or_id}")
-    return _page(entries, limit, lambda entry: views.history_item(entry.record, entry.name))
+        versions = definitions.by_id(tx, {entry.record.definition for entry in entries})
+    return _page(entries, limit, lambda it: views.history_item(it.record, it.name, versions[it.record.definition].name))
 
 
 def _check_choice(field: str, value: str | None, choices: Sequence[str]) -> None:

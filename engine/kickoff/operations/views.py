@@ -1,13 +1,13 @@
 """From rows and records to what users see."""
 
 from datetime import datetime
-from typing import Any
 
 import orjson
 
 from kickoff.model.clock import Instant, to_datetime
+from kickoff.model.definition import TIMER_KICKOFF
 from kickoff.model.values import Fields
-from kickoff.model.views import HistoryItem, ScheduleStatus, ScheduleView
+from kickoff.model.views import HistoryItem, InstanceView, ScheduleStatus, ScheduleView
 from kickoff.store.chains import NOBODY, Chain
 from kickoff.store.definitions import Version
 from kickoff.store.history import Record
@@ -32,10 +32,20 @@ def progress(stored: Fields) -> Fields:
     return found
 
 
+def last_call(stored: Fields) -> Fields:
+    return next((entry for entry in reversed(progress(stored).get("trail", ())) if "attempt" in entry), {})
+
+
+def purpose(stored: Fields) -> str:
+    """The name of the schedule that a run belongs to. An alert's says whom it is about."""
+    schedule = stored.get("input", {}).get("schedule")
+    return str(schedule.get("name", "")) if isinstance(schedule, dict) else ""
+
+
 def status_of(row: Chain) -> ScheduleStatus:
     if row.status != "active":
         return row.status
-    return "running" if row.owner != NOBODY or (row.began_at and row.slot is not None) else "waiting"
+    return "running" if row.is_running else "waiting"
 
 
 def reason_of(row: Chain) -> str | None:
@@ -66,45 +76,46 @@ def schedule_view(head: Chain) -> ScheduleView:
     )
 
 
-def live_instance(row: Chain, version: Version, name: str | None) -> dict[str, Any]:
-    return {
-        "id": f"{row.chain}.{row.generation}",
-        "name": name,
-        "process": row.process,
-        "version": version.version,
-        "status": status_of(row),
-        "reason": reason_of(row),
-        "slot": moment(row.slot),
-        "wakes_at": moment(row.wake_at if row.owner == NOBODY else None),
-        "began_at": moment(row.began_at or row.claimed_at),
-        "ended_at": None,
-        "origin": row.origin,
-    }
+def live_instance(row: Chain, version: Version, name: str | None) -> InstanceView:
+    return InstanceView(
+        id=f"{row.chain}.{row.generation}",
+        name=name,
+        process=row.process,
+        version=version.version,
+        status=status_of(row),
+        reason=reason_of(row),
+        slot=moment(row.slot),
+        wakes_at=moment(row.wake_at if row.owner == NOBODY else None),
+        began_at=moment(row.began_at or row.claimed_at),
+        ended_at=None,
+        origin=row.origin,
+    )
 
 
-def ended_instance(record: Record, version: Version, name: str | None) -> dict[str, Any]:
-    return {
-        "id": f"{record.chain}.{record.generation}",
-        "name": name,
-        "process": version.name,
-        "version": version.version,
-        "status": record.outcome,
-        "reason": record.reason,
-        "slot": moment(record.slot),
-        "wakes_at": None,
-        "began_at": moment(record.began_at),
-        "ended_at": moment(record.ended_at),
-        "origin": record.origin,
-    }
+def ended_instance(record: Record, version: Version, name: str | None) -> InstanceView:
+    return InstanceView(
+        id=f"{record.chain}.{record.generation}",
+        name=name,
+        process=version.name,
+        version=version.version,
+        status=record.outcome,
+        reason=record.reason,
+        slot=moment(record.slot),
+        wakes_at=None,
+        began_at=moment(record.began_at),
+        ended_at=moment(record.ended_at),
+        origin=record.origin,
+    )
 
 
-def history_item(record: Record, name: str | None) -> HistoryItem:
-    detail = progress(readable(record.detail))
-    calls = [entry for entry in detail.get("trail", ()) if "attempt" in entry]
-    last_call, fault = calls[-1] if calls else {}, detail.get("fault")
+def history_item(record: Record, name: str | None, process: str) -> HistoryItem:
+    stored = readable(record.detail)
+    detail, call = progress(stored), last_call(stored)
+    fault = detail.get("fault")
     return HistoryItem(
         instance=None if record.outcome == "skipped" else f"{record.chain}.{record.generation}",
         name=name,
+        process=purpose(stored) if name is None and process == TIMER_KICKOFF else process,
         slot=moment(record.slot),
         last_slot=moment(detail.get("lastSlot", record.slot)),
         slots=record.slots,
@@ -115,7 +126,7 @@ def history_item(record: Record, name: str | None) -> HistoryItem:
         began_at=moment(record.began_at),
         ended_at=to_datetime(record.ended_at),
         node=record.node,
-        attempts=last_call.get("attempt", 0),
-        output=last_call.get("output") if detail.get("output") is None else detail["output"],
+        attempts=call.get("attempt", 0),
+        output=call.get("output") if detail.get("output") is None else detail["output"],
         error=(fault["trace"] or record.reason) if fault else None,
     )

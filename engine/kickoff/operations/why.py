@@ -1,19 +1,22 @@
 """Answers "Why didn't it run at 02:30?", for any time."""
 
-import re
-from datetime import datetime, time, timedelta, tzinfo
+from dataclasses import dataclass
+from datetime import datetime
 
-from kickoff.model.clock import DAY, MINUTE, SECOND, Instant, from_iso, to_datetime, to_instant
-from kickoff.model.errors import Conflict, InvalidInput, quoted, within
+from kickoff.model.clock import Instant, from_iso, to_datetime, to_instant
+from kickoff.model.errors import Conflict, quoted, within
 from kickoff.model.insight import Explanation, Verdict
 from kickoff.model.views import HistoryItem
 from kickoff.operations import attention, views
 from kickoff.operations.core import Core, find_schedule
-from kickoff.store import surveys
+from kickoff.operations.period import Period, read_period
+from kickoff.store import runs
 from kickoff.store.chains import Chain
-from kickoff.timing.moments import find_zone, parse_moment
+from kickoff.timing.moments import find_zone
 from kickoff.timing.rule import Rule
 from kickoff.timing.words import describe
+
+Answer = tuple[Verdict, str]
 
 _CAUSES = {
     "outage": "it came due while no node was able to run it",
@@ -21,8 +24,7 @@ _CAUSES = {
     "paused": "the schedule was paused",
     "ended": "the schedule ended before a node got to it",
 }
-_RECORDS_LOOKED_AT = 200
-_TIME_OF_DAY = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?")
+_LOOKED_AT = 200
 
 
 def why(core: Core, name: str, typed: str) -> Explanation:
@@ -32,121 +34,140 @@ def why(core: Core, name: str, typed: str) -> Explanation:
         if not (schedule := views.readable(head.settled)):
             raise Conflict(f"the stored fields of {quoted(name)} cannot be read")
         with within("time"):
-            question = _Question(head, Rule(schedule), typed, now, attention.live_labels(tx, now))
-        records = surveys.records_up_to(tx, head.id, question.end, _RECORDS_LOOKED_AT)
-    items = [views.history_item(record, head.name) for record in records if record.slots or record.origin]
-    matching = [item for item in items if item.last_slot and to_instant(item.last_slot) >= question.start]
-    verdict, answer = question.answer([item for item in matching if item.slots], has_older_history=bool(items))
-    if by_hand := [item for item in matching if item.origin]:
-        answer += f" It was run by hand for that time, as instance {by_hand[0].instance}, which {by_hand[0].outcome}."
-    asked = to_datetime(question.start)
+            period = read_period(typed, find_zone(schedule["timezone"]), now)
+        labels = attention.live_labels(tx, now)
+        live = [head, *runs.live_between(tx, head.id, period.start, period.end, _LOOKED_AT)]
+        records = runs.accounting_up_to(tx, head.id, period.end, _LOOKED_AT)
+        records += runs.by_hand_between(tx, head.id, period.start, period.end, _LOOKED_AT)
+    items = [views.history_item(record, head.name, head.process) for record in records]
+    matching = [item for item in items if item.last_slot and to_instant(item.last_slot) >= period.start]
+    question = _Question(head, Rule(schedule), period, now, labels, has_history=any(item.slots for item in items))
+    verdict, answer = question.answer([item for item in matching if item.slots], live)
+    if period.lies_in_a_gap:
+        answer = f"Clocks went forward, so {period.typed:%H:%M} became {question.at(period.start)}. {answer}"
+    if again := next((item for item in matching if item.origin), None):
+        answer += f" It was run by hand for that time, as instance {again.instance}, which {_ending(again)}."
+    asked = to_datetime(period.start)
     return Explanation(name=str(head.name), time=asked, verdict=verdict, answer=answer, records=matching)
 
 
+@dataclass
 class _Question:
-    """A typed time stands for its whole second, its minute or its day, whichever is as exact as it was typed."""
+    head: Chain
+    rule: Rule
+    period: Period
+    now: Instant
+    labels: set[str]
+    """Of the nodes that are running."""
+    has_history: bool
+    """Whether the history reaches back to the period."""
 
-    def __init__(self, head: Chain, rule: Rule, typed: str, now: Instant, labels: set[str]) -> None:
-        self.head, self.rule, self.now, self.labels = head, rule, now, labels
-        self.zone = find_zone(rule.schedule["timezone"])
-        self.typed = _read_time(typed.strip(), self.zone, now)
-        self.start = to_instant(self.typed)
-        has_seconds = re.search(r"(^|[T ])\d\d?:\d\d:\d\d", typed)
-        self.end = self.start + (SECOND if has_seconds else MINUTE if ":" in typed or "now" in typed else DAY) - 1
-        slot = rule.without_limits().after(self.start - 1)
-        self.slot = slot if slot is not None and slot <= self.end else None
+    def answer(self, records: list[HistoryItem], live: list[Chain]) -> Answer:
+        """What was recorded or is under way comes first, since the rule may have been another then."""
+        slot = self.rule.without_limits().after(self.period.start - 1)
+        slot = slot if self.period.holds(slot) else None
+        if slot is None and self.period.end >= self._rule_began():
+            # The period may lie within a stretch of skipped slots, and still between two of them.
+            records = [item for item in records if self._holds(item.slot) or self._holds(item.last_slot)]
+        if records:
+            return self._recorded(records)
+        for row in live:
+            if self.period.holds(row.slot) and not row.origin and row.has_begun:
+                return self._under_way(row)
+        return ("noSlot", self._no_slot()) if slot is None else self._unrecorded(slot)
 
-    def answer(self, records: list[HistoryItem], has_older_history: bool) -> tuple[Verdict, str]:
-        runs = [item for item in records if item.outcome != "skipped"]
-        skips = [item for item in records if self.slot is not None or to_instant(item.slot or self.typed) >= self.start]
-        verdict: Verdict
-        if found := (runs or skips)[-1:]:
-            verdict, answer = found[0].outcome, self._tell(found[0])
-        elif self.slot is None:
-            verdict, answer = "noSlot", self._no_slot()
-        else:
-            verdict, answer = self._unrecorded(self.slot, has_older_history)
-        if self.typed.utcoffset() != to_datetime(self.start).astimezone(self.zone).utcoffset() and self._is_in_zone():
-            answer = f"Clocks went forward, so {self.typed:%H:%M} became {self._at(self.start)}. {answer}"
-        return verdict, answer
+    def at(self, moment: Instant | datetime | None) -> str:
+        exact = moment if isinstance(moment, datetime) else to_datetime(moment or 0)
+        return f"{exact.astimezone(self.period.zone):%Y-%m-%d %H:%M:%S %Z}"
 
-    def _is_in_zone(self) -> bool:
-        return self.typed.tzinfo is self.zone
+    def _holds(self, moment: datetime | None) -> bool:
+        return moment is not None and self.period.holds(to_instant(moment))
 
-    def _tell(self, item: HistoryItem) -> str:
-        if item.outcome == "skipped":
-            count = f"{'at least ' * item.at_least}{item.slots:,} slots"
-            stretch = f"{count} from {self._at(item.slot)} to {self._at(item.last_slot)}"
-            which = f"It is one of {stretch} that were" if item.slots > 1 else f"The slot {self._at(item.slot)} was"
-            return f"{which} skipped, because {_CAUSES.get(str(item.reason), item.reason)}."
-        late = (item.began_at - item.slot).total_seconds() if item.began_at and item.slot else 0
-        began = f", beginning late at {self._at(item.began_at)}," if late >= 1 else ""
-        end = {"completed": "completed", "faulted": f"faulted with {item.reason}"}.get(item.outcome, "was aborted")
+    def _rule_began(self) -> Instant:
+        start = self.rule.schedule.get("startDate")
+        return from_iso(start) if start else self.now
+
+    def _recorded(self, records: list[HistoryItem]) -> Answer:
+        """Of several, which come newest first, the earliest that went wrong is the one that is asked about."""
+        item = ([item for item in records if item.outcome != "completed"] or records)[-1]
+        told = self._skipped(item) if item.outcome == "skipped" else self._ran(item)
+        if len(records) > 1:
+            completed = sum(item.outcome == "completed" for item in records)
+            told += f" Of the {len(records)} records listed for that time, {completed} completed."
+        return item.outcome, told
+
+    def _skipped(self, item: HistoryItem) -> str:
+        because = f"because {_CAUSES.get(str(item.reason), item.reason)}"
+        if item.slots == 1:
+            return f"The slot {self.at(item.slot)} was skipped, {because}."
+        count = f"at least {item.slots:,}" if item.at_least else f"{item.slots:,}"
+        stretch = f"from {self.at(item.slot)} to {self.at(item.last_slot)}"
+        return f"It is one of {count} slots {stretch} that were skipped, {because}."
+
+    def _ran(self, item: HistoryItem) -> str:
+        is_late = item.began_at and item.slot and (item.began_at - item.slot).total_seconds() >= 1
+        began = f", beginning late at {self.at(item.began_at)}," if is_late else ""
         where = f" on {item.node}" if item.node else ""
-        return f"The slot {self._at(item.slot)} ran as instance {item.instance}{where}{began} and {end}."
+        return f"The slot {self.at(item.slot)} ran as instance {item.instance}{where}{began} and {_ending(item)}."
+
+    def _under_way(self, row: Chain) -> Answer:
+        this, instance = f"The slot {self.at(row.slot)}", f"instance {row.chain}.{row.generation}"
+        if row.status == "blocked":
+            return "overdue", f"{this} has not run to its end: {instance} is blocked ({row.reason})."
+        return "running", f"{this} is running now, as {instance}."
 
     def _no_slot(self) -> str:
-        schedule = self.rule.schedule
-        if "manual" in schedule:
+        if "manual" in self.rule.schedule:
             return "It has no slots: it runs only by hand."
-        if self.end < (start := from_iso(schedule["startDate"])):
-            return f"That is before its start, {self._at(start)}."
-        following = self.rule.after(self.end)
-        after = f" The first slot after it is {self._at(following)}." if following else ""
-        return f"No slot lies at {self._at(self.start)}. The rule is: {describe(schedule)}.{after}"
+        if self.period.end < (start := self._rule_began()):
+            what = "the start of its present rule" if self.has_history else "its start"
+            return f"That is before {what}, {self.at(start)}."
+        following = self.rule.after(self.period.end)
+        after = f" The first slot after it is {self.at(following)}." if following else ""
+        return f"No slot lies at {self.at(self.period.start)}. The rule is: {describe(self.rule.schedule)}.{after}"
 
-    def _unrecorded(self, slot: Instant, has_older_history: bool) -> tuple[Verdict, str]:
-        head, this = self.head, f"The slot {self._at(slot)}"
+    def _unrecorded(self, slot: Instant) -> Answer:
+        head = self.head
         if slot > self.rule.end:
-            return "noSlot", f"That is after its end, {self._at(self.rule.end)}."
+            return "noSlot", f"That is after its end, {self.at(self.rule.end)}."
         if head.slot is not None and slot >= head.slot:
-            return self._still_open(slot, this)
-        if slot < head.created_at and not has_older_history:
-            return "noSlot", f"The schedule was made later, at {self._at(head.created_at)}."
-        if not head.is_live and (has_older_history or slot > self.now):
-            cause = "was aborted" if head.status == "aborted" else f"had finished, after {head.runs:,} runs"
-            return (
-                "noSlot",
-                f"The schedule {cause}." if head.status == "finished" else f"The schedule {cause} before then.",
-            )
-        if has_older_history:
-            return "unknown", f"{this} has no record yet: its run may still be going, or the rule was another then."
-        return "unknown", "The history no longer reaches back that far, or the rule was another then."
+            return self._still_open(slot, f"The slot {self.at(slot)}")
+        if slot < head.created_at and head.generation > 1 and self.has_history:
+            return "noSlot", f"The schedule had ended by then, and was begun again at {self.at(head.created_at)}."
+        if slot < head.created_at and head.generation == 1:
+            return "noSlot", f"The schedule was made later, at {self.at(head.created_at)}."
+        if head.status == "aborted" and (self.has_history or slot > self.now or not head.runs):
+            return "noSlot", "The schedule was aborted before then."
+        if head.status == "finished" and (self.has_history or slot > self.now):
+            return "noSlot", f"The schedule had finished, after {head.runs:,} runs."
+        if self.has_history:
+            return "noSlot", "Its present rule has a slot there, but was not in force then: it has been edited since."
+        return "unknown", "The history does not reach back that far, or the rule was another then."
 
-    def _still_open(self, slot: Instant, this: str) -> tuple[Verdict, str]:
-        head, schedule = self.head, self.rule.schedule
-        if head.has_begun and slot == head.slot and head.status != "blocked":
-            return "running", f"{this} is running now, as instance {head.id}.{head.generation}."
+    def _still_open(self, slot: Instant, this: str) -> Answer:
+        head = self.head
         if head.status != "active":
-            cause = f"the schedule is {head.status}{f' ({head.reason})' if head.reason else ''}"
-            return (
-                ("overdue", f"{this} has not run: {cause}.")
-                if slot <= self.now
-                else ("pending", f"{this} will not run while {cause}.")
-            )
+            cause = f"the schedule is {head.status}" + (f" ({head.reason})" if head.reason else "")
+            if slot > self.now:
+                return "pending", f"{this} will not run while {cause}."
+            return "overdue", f"{this} has not run: {cause}."
         if slot > self.now:
-            ahead = self.rule.span(max(head.slot or 0, self.rule.after(self.now) or 0), slot)
-            if ahead and not self.rule.allows(slot, head.runs + ahead.slots - 1):
-                return "noSlot", f"Its count of {self.rule.count:,} runs will be used up before then."
-            return "pending", f"{this} is still to come."
+            return self._to_come(slot, this)
+        if not head.has_begun and head.wake_at and head.wake_at > self.now:
+            return "pending", f"{this} is put off by its jitter; the next run begins at {self.at(head.wake_at)}."
         cause = "an earlier run is still going" if head.has_begun else attention.hold_up(head, self.labels)
-        will_run = schedule.get("catchUp") == "all" or (slot == head.slot and "catchUp" not in schedule)
+        policy = self.rule.schedule.get("catchUp", "once")
+        will_run = policy == "all" or (policy == "once" and slot == head.slot and "endDate" not in self.rule.schedule)
         outlook = "It will run" if will_run else "It may be skipped"
         return "overdue", f"{this} has not run, because {cause}. {outlook} when that ends."
 
-    def _at(self, moment: Instant | datetime | None) -> str:
-        local = (moment if isinstance(moment, datetime) else to_datetime(moment or 0)).astimezone(self.zone)
-        return f"{local:%Y-%m-%d %H:%M:%S %Z}"
+    def _to_come(self, slot: Instant, this: str) -> Answer:
+        head, rule = self.head, self.rule
+        ahead = rule.span(max(head.slot or 0, rule.after(self.now) or 0), slot)
+        if ahead and not rule.allows(slot, head.runs + head.has_begun + ahead.slots - 1):
+            return "noSlot", f"Its count of {rule.count:,} runs will be used up before then."
+        return "pending", f"{this} is still to come."
 
 
-def _read_time(typed: str, zone: tzinfo, now: Instant) -> datetime:
-    """A time of day alone means the last time that the clock showed it."""
-    match = _TIME_OF_DAY.fullmatch(typed)
-    if not match:
-        return parse_moment(typed, zone, now)
-    try:
-        of_day = time(*(int(part or 0) for part in match.groups()))  # type: ignore[arg-type]
-    except ValueError as error:
-        raise InvalidInput(f"{quoted(typed)} is not a time of day; {error}") from None
-    today = datetime.combine(to_datetime(now).astimezone(zone), of_day, zone)
-    return today if to_instant(today) <= now else today - timedelta(days=1)
+def _ending(item: HistoryItem) -> str:
+    return {"completed": "completed", "faulted": f"faulted with {item.reason}"}.get(item.outcome, "was aborted")

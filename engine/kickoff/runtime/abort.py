@@ -17,6 +17,9 @@ from kickoff.store.history import Record
 from kickoff.timing.catch_up import Position, skip
 from kickoff.timing.rule import Rule
 
+# A damaged row can be aborted too.
+_UNREADABLE = (ValueError, LookupError, TypeError)
+
 
 def abort(tx: Transaction, row: Chain, reason: str, now: Instant) -> None:
     """End a locked row's instance and all that it has started, with no successor.
@@ -44,7 +47,7 @@ def _refuse_callers(tx: Transaction, row: Chain, reason: str, now: Instant) -> N
     letters = inbox.take_all(tx, row) if row.has_mail else ()
     callers = [orjson.loads(letter.event).get("envelope", {}).get("caller") for letter in letters]
     if '"conversation"' in (row.state or ""):
-        with suppress(ValueError, LookupError, TypeError):  # an unreadable instance can be aborted too
+        with suppress(*_UNREADABLE):
             callers += Conversation.load(orjson.loads(row.state or "")["conversation"]).callers()
         if keys := waiters.remove_all(tx, row):
             mailboxes.lock(tx, row.process)
@@ -60,15 +63,20 @@ def _records(row: Chain, reason: str, now: Instant) -> list[Record]:
     began_at = row.began_at or row.claimed_at
     ended = Record(row.chain, row.generation, row.definition, "aborted", now, row.slot, int(accounts_for_slot), reason)
     records = [ended._replace(began_at=began_at, origin=row.origin, detail=row.state)]
-    if row.settled is None or row.slot is None:
-        return records
-    rule, skipped = Rule(orjson.loads(row.settled)), []
+    if row.settled is not None and row.slot is not None:
+        with suppress(*_UNREADABLE):
+            return _slots_left_behind(row, Rule(orjson.loads(row.settled)), row.slot, now) + records
+    return records
+
+
+def _slots_left_behind(row: Chain, rule: Rule, slot: Instant, now: Instant) -> list[Record]:
+    skipped = []
     if row.has_begun and row.edited_at:
-        with suppress(ValueError, LookupError, TypeError):
+        with suppress(*_UNREADABLE):
             old = Rule(orjson.loads(row.state or "")["input"]["schedule"])
-            skipped = _missed(row, old, old.after(row.slot), row.edited_at, now)
-    first_missed = rule.after(row.edited_at or row.slot) if row.has_begun else row.slot
-    return skipped + _missed(row, rule, first_missed, now, now) + records
+            skipped = _missed(row, old, old.after(slot), row.edited_at, now)
+    first_missed = rule.after(row.edited_at or slot) if row.has_begun else slot
+    return skipped + _missed(row, rule, first_missed, now, now)
 
 
 def _missed(row: Chain, rule: Rule, first: Instant | None, until: Instant, now: Instant) -> list[Record]:

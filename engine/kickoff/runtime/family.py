@@ -25,7 +25,7 @@ def admit(tx: Transaction, head_id: int, now: Instant, outcome: str = "") -> Non
     changes = rows.health(head, outcome, now)
     if head.concurrency is not None:
         admitted = chains.count_admitted_runs(tx, head.id)
-        free = head.concurrency - admitted - head.has_begun
+        free = head.concurrency - admitted - (head.has_begun and head.status != "blocked")
         if head.queued_at and not head.has_begun and head.status == "active" and free > 0:
             changes["wake_at"] = head.wake_at or now
             free -= 1
@@ -34,3 +34,9 @@ def admit(tx: Transaction, head_id: int, now: Instant, outcome: str = "") -> Non
             chains.change(tx, run, {"queued_at": None, "wake_at": now})
         changes["has_runs"] = 1 if admitted or queued else None
     chains.change(tx, head, changes)
+
+
+def pin_runs(tx: Transaction, head_id: int, pinned: str | None) -> None:
+    """A run that waited for a node which the schedule no longer names would keep its place for ever."""
+    for child in chains.children(tx, head_id):
+        chains.change(tx, child, {"pinned": pinned})
