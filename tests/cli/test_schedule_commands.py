@@ -91,6 +91,14 @@ def test_next_marks_clock_changes(kickoff):
     ]
 
 
+def test_show_lists_queued_runs_and_no_next_slot_during_a_pause(kickoff):
+    kickoff("schedule", "job", "--start-date", "2099-01-01", "--interval", "P1D")
+    id = kickoff("run", "job", "--json")["id"]
+    kickoff("pause", "job")
+    shown = kickoff("show", "job")
+    assert (shown.splitlines()[-1].split()[0], "Next slot" in shown) == (id, False)
+
+
 def test_next_takes_a_schedule_by_name(kickoff):
     kickoff("schedule", "job", "--start-date", "2099-01-31 09:00Z", "--interval", "P1M", "--count", "2")
     assert kickoff("next", "job").splitlines()[2:] == ["Sat  2099-01-31 09:00:00Z", "Sat  2099-02-28 09:00:00Z"]

@@ -5,14 +5,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kickoff.cli.common import Handler, emit, facts, json_option, table, when, with_engine
-from kickoff.model.errors import NotFound
+from kickoff.model.errors import InvalidInput, NotFound
 from kickoff.model.values import shorten
-from kickoff.model.views import HistoryItem, InstanceDetail, Page, ScheduleView
+from kickoff.model.views import HistoryItem, InstanceDetail, InstanceView, Page, ScheduleView
 from kickoff.timing.moments import find_zone
 from kickoff.timing.words import describe
 
 if TYPE_CHECKING:
     from kickoff.engine import Engine
+
+_PENDING_SHOWN = 10
 
 
 def paged(handler: Handler) -> Handler:
@@ -28,7 +30,7 @@ def emit_page(as_json: bool, page: Page[Any], text: str) -> None:
 
 @click.command("list")
 @click.option("--instances", is_flag=True, help="List the instances of all processes instead.")
-@click.option("--status", help="waiting, running, paused, blocked, finished or aborted.")
+@click.option("--status", help="waiting, running, paused, blocked, finished, aborted or failing.")
 @click.option("--group")
 @click.option("--search", metavar="TEXT", help="Only names that hold this.")
 @click.option("--process", help="Only instances of this process.")
@@ -45,6 +47,8 @@ def list_(
 ) -> None:
     """List schedules, newest first."""
     if instances or process:
+        if group or search:
+            raise InvalidInput("--group and --search filter schedules, not instances")
         found = engine.instances(process=process, **how)
         lines = [(it.id, it.name, it.process, it.status, it.wakes_at or it.ended_at) for it in found.items]
         emit_page(as_json, found, table(("ID", "NAME", "PROCESS", "STATUS", "WAKES OR ENDED"), lines))
@@ -66,7 +70,7 @@ def show(engine: "Engine", name: str, as_json: bool) -> None:
         instance = engine.instance(name)
         emit(as_json, instance, lambda: _instance_text(instance))
     else:
-        emit(as_json, schedule, lambda: _schedule_text(schedule))
+        emit(as_json, schedule, lambda: _schedule_text(schedule, engine.pending_runs(name, limit=_PENDING_SHOWN)))
 
 
 @click.command()
@@ -77,7 +81,10 @@ def show(engine: "Engine", name: str, as_json: bool) -> None:
 def history(engine: "Engine", name: str | None, as_json: bool, **how: Any) -> None:
     """List what a chain, or every chain, has run and skipped, newest first."""
     page = engine.history(name, **how)
-    rows = [(item.name, item.slot, item.outcome, item.instance, _took(item), remark(item)) for item in page.items]
+    rows = [
+        (item.name or item.process, item.slot or item.began_at, item.outcome, item.instance, _took(item), remark(item))
+        for item in page.items
+    ]
     emit_page(as_json, page, table(("NAME", "SLOT", "OUTCOME", "INSTANCE", "TOOK", ""), rows))
 
 
@@ -97,7 +104,7 @@ def _status(schedule: ScheduleView) -> str:
 
 
 def _next_slot(schedule: ScheduleView) -> str:
-    return when(schedule.next_slot, find_zone(schedule.timezone))
+    return "" if schedule.status == "paused" else when(schedule.next_slot, find_zone(schedule.timezone))
 
 
 def _rule(schedule: ScheduleView) -> str:
@@ -109,7 +116,7 @@ def _rule(schedule: ScheduleView) -> str:
     )
 
 
-def _schedule_text(schedule: ScheduleView) -> str:
+def _schedule_text(schedule: ScheduleView, pending: Page[InstanceView]) -> str:
     summary = {
         "Name": schedule.name,
         "Status": _status(schedule),
@@ -122,7 +129,9 @@ def _schedule_text(schedule: ScheduleView) -> str:
         "Instance": schedule.instance,
         "File": schedule.source,
     }
-    return f"{facts(summary)}\n\n{facts(schedule.fields)}"
+    runs = [(it.id, it.slot, it.status, it.origin) for it in pending.items] + [("...", "", "", "")] * bool(pending.next)
+    queue = table(("UNDER WAY OR QUEUED", "SLOT", "STATUS", ""), runs) if runs else ""
+    return "\n\n".join(filter(None, [facts(summary), facts(schedule.fields), queue]))
 
 
 def _instance_text(instance: InstanceDetail) -> str:

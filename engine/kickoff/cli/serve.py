@@ -89,7 +89,8 @@ def serve(
     node.start()
     log.info("Node %s is running on %s", node.label, engine.core.database.address)
     if server:
-        _announce(_address(server, host), password)
+        click.echo(f"API:      {_address(server, host)}/api/" if no_console else f"Console:  {_address(server, host)}/")
+        _announce_login(password)
         threading.Thread(target=server.run, name="kickoff-web", daemon=True).start()
     stopping.wait()
     log.info("Stopping. Runs under way have %g s to end", drain)
@@ -119,9 +120,8 @@ def _address(server: Any, host: str) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
 
-def _announce(address: str, password: str | None) -> None:
+def _announce_login(password: str | None) -> None:
     # Printed rather than logged, so that the password is not among the log's records.
-    click.echo(f"Console:  {address}/")
     if password:
         click.echo(f"Login:    admin\nPassword: {password}   (shown only this once)")
     elif os.environ.get("KICKOFF_ADMIN_PASSWORD"):

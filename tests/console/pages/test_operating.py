@@ -41,6 +41,22 @@ def test_schedules_are_searched_filtered_and_paged(admin, engine):
     assert sorted(names(first) + names(second)) == [f"job-{n:02}" for n in range(60)]
 
 
+def test_the_count_of_failing_schedules_leads_to_their_list(admin, engine, timeline, calls):
+    calls.on("bad", fail)
+    engine.schedule_all({"bad": EVERY_QUARTER, "good": EVERY_QUARTER})
+    timeline.advance_to("2027-01-04T09:01:00Z")
+    [link] = admin.open("/").tree.xpath("//nav[@class='tiles']/a[contains(., 'Failing')]/@href")
+    assert names(admin.open(link)) == ["bad"]
+
+
+def test_runs_by_hand_show_on_their_schedules_page_until_they_end(admin, engine, timeline):
+    engine.schedule("job", **EVERY_QUARTER)
+    ids = [engine.run("job").id for _ in range(2)]
+    assert admin.open("/schedules/job").tree.xpath("//*[@id='pending']//a/text()") == ids
+    timeline.settle()
+    assert admin.open("/schedules/job").text("//*[@id='pending']") == ""
+
+
 def test_a_bulk_action_does_what_it_can_and_tells_the_rest(admin, engine):
     engine.schedule_all(dict.fromkeys("abcd", EVERY_QUARTER))
     engine.abort("c")
@@ -58,6 +74,7 @@ def test_stopping_a_run_leaves_the_schedule_and_aborting_ends_it(admin, engine, 
     page = admin.open("/schedules/job").press("Stop this run")
     timeline.settle()
     assert "'job' is not running" in page.press("Stop this run").text()
+    assert "Stop this run" not in admin.open("/schedules/job").text()
     assert page.press("Abort this schedule").text("//h1") == "job aborted"
     assert deeds(engine) == ["stop job", "abort job"]
 

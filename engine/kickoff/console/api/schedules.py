@@ -17,7 +17,7 @@ from kickoff.operations.schedules import Change
 
 class ScheduleFilter(Paging):
     status: str | None = None
-    """waiting, running, paused, blocked, finished or aborted."""
+    """waiting, running, paused, blocked, finished or aborted; or failing, for those whose last run faulted."""
     group: str | None = None
     search: str | None = None
     """A part of the name."""

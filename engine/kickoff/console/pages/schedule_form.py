@@ -18,7 +18,7 @@ KINDS = {
     "url": ("Web request", ("url", "method", "headers", "body")),
     "operation": ("Data operation", ("operation",)),
     "task": ("Python", ("task", "isolate")),
-    "command": ("Command", ("command", "shell", "cwd", "env", "stdin")),
+    "command": ("Command", ("command", "shell", "cwd", "user", "env", "stdin")),
     "process": ("Process", ("process",)),
     "mail": ("Mail", ("mail.to", "mail.subject", "mail.body")),
     "celery": ("Celery", ("celery", "queue", "args")),

@@ -12,6 +12,7 @@ from kickoff.console.security import audit, current_engine, requires
 from kickoff.model.errors import KickoffError
 from kickoff.model.values import Fields
 
+_PENDING_SHOWN = 8
 _RANGE = (
     Field("from", "From", help="Without an offset, it is read in the schedule's zone.", example="2027-01-04 09:00"),
     Field("to", "To", help="A date alone means that day's end. Without it, now.", example="now"),
@@ -51,6 +52,7 @@ def schedule(name: str) -> str:
         "schedule.html",
         schedule=found,
         outlook=engine.insight.outlook(name),
+        pending=engine.pending_runs(name, limit=_PENDING_SHOWN),
         records=records,
         outcomes=charts.outcomes(records),
         durations=charts.durations(records),
