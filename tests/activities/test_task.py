@@ -266,3 +266,7 @@ def test_an_async_object_stays_on_the_loop_of_its_init(timeline, module):
     timeline.node.close()
     assert (len(jobs.loops), len(set(jobs.loops))) == (4, 1)
     eventually(jobs.loops[0].is_closed)
+
+
+def test_a_task_from_another_script_says_so(run):
+    assert "move it to a module" in run(task="__main__:report").reason

@@ -22,7 +22,8 @@ def find(name: str) -> Code:
         code: Code = attrgetter(path)(importlib.import_module(module))
     except (ImportError, AttributeError) as error:
         importlib.invalidate_caches()  # so that a module which is put back is found at the next run
-        raise Fault("taskNotFound", f"cannot load {name}: {error}") from error
+        in_script = "it is defined in a script, so only that script's own node can run it; move it to a module"
+        raise Fault("taskNotFound", f"cannot load {name}: {in_script if module == '__main__' else error}") from error
     if not callable(code):
         raise Fault("invalidTask", f"{name} is neither a function nor a class")
     return code

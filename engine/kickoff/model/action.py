@@ -44,7 +44,9 @@ def kind_of(request: Fields) -> str | None:
 
 
 def _duration_text(value: object) -> object:
-    return f"PT{value.total_seconds():f}S" if isinstance(value, timedelta) else value
+    if not isinstance(value, timedelta):
+        return value
+    return f"PT{value.total_seconds():f}".rstrip("0").removesuffix(".") + "S"
 
 
 def _task_name(task: object) -> object:

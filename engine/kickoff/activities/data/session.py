@@ -23,7 +23,8 @@ log = logging.getLogger("kickoff")
 
 MAX_ROWS = 1_000_000
 MAX_RESULT_BYTES = 128 * 1024 * 1024
-_CHUNK = 250
+_CHUNK_ROWS = 250
+_CHUNK_BYTES = 1024 * 1024
 
 
 @dataclass
@@ -110,8 +111,8 @@ class Session:
             return table
 
     def _fetch(self, cursor: Cursor, rows: Iterator[Row], max_rows: int | None) -> Table:
-        table = Table()
-        while chunk := [*islice(rows, _CHUNK)]:
+        table, size = Table(), 1
+        while chunk := [*islice(rows, size)]:
             if max_rows is None or len(table.rows) < max_rows:
                 encoded = encode(chunk)
                 self._rows_left, self._bytes_left = self._rows_left - len(chunk), self._bytes_left - len(encoded)
@@ -120,6 +121,7 @@ class Session:
                     limit = f"{MAX_ROWS:,} rows or {MAX_RESULT_BYTES // 2**20} MiB"
                     raise Fault("resultTooLarge", f"the result has more than {limit}; narrow the query")
                 table.rows += orjson.loads(encoded)
+                size = min(_CHUNK_BYTES * len(chunk) // len(encoded) + 1, _CHUNK_ROWS)  # few, if they are large
         del table.rows[max_rows or MAX_ROWS :]
         if cursor.description:
             table.columns = [column[0] for column in cursor.description]
