@@ -35,13 +35,17 @@ def run(backends, rounds):
             small, large = (cleanup.enter_context(new_database(backend, folder)) for _ in range(2))
             fill(small, SMALL)
             fill(large, LARGE)
-            report.heading(report.DATABASES[backend], f"{SMALL:,}", f"{LARGE:,}", "Ratio")
-            with Server(small, folder) as one, Server(large, folder) as other:
-                _idle(one, other)
-                _pages(one, other, 5 * rounds)
-            for command in _COMMANDS:
-                _compare(f"`kickoff {command}`, ms", partial(_command, command), small, large, rounds)
-            _compare("Burst of 5,000, firings/s", partial(_burst, backend, folder), None, large, rounds)
+            compare(backend, small, large, folder, rounds)
+
+
+def compare(backend, small, large, folder, rounds):
+    report.heading(report.DATABASES[backend], f"{SMALL:,}", f"{LARGE:,}", "Ratio")
+    with Server(small, folder) as one, Server(large, folder) as other:
+        _idle(one, other)
+        _pages(one, other, 5 * rounds)
+    for command in _COMMANDS:
+        _compare(f"`kickoff {command}`, ms", partial(_command, command), small, large, rounds)
+    _compare("Burst of 5,000, firings/s", partial(_burst, backend, folder), None, large, rounds)
 
 
 def fill(url, count):

@@ -25,7 +25,8 @@ def log_commit(commit: Commit, batch: Iterable[Held]) -> None:
 
 def _log(record: Record, name: str | None) -> None:
     instance, slot = f"{record.chain}.{record.generation}", record.slot and to_iso(record.slot)
-    what = f"{record.slots:,} slot(s) from {slot}" if record.outcome == "skipped" else f"instance {instance}"
+    slots = f"{record.slots:,} slots from {slot}" if record.slots > 1 else f"the slot {slot}"
+    what = slots if record.outcome == "skipped" else f"instance {instance}"
     fields = {"name": name, "instance": instance, "slot": slot, "outcome": record.outcome}
-    cause = f": {record.reason!r}" if record.reason else ""
+    cause = f": {repr(record.reason)[1:-1]}" if record.reason else ""  # one line, whatever a task has raised
     log.log(_LEVELS[record.outcome], "%s: %s %s%s", name, what, record.outcome, cause, extra={"fields": fields})

@@ -131,8 +131,8 @@ def names_of(tx: Transaction, ids: Collection[int]) -> dict[int, str | None]:
 def of_instance(tx: Transaction, chain: int, generation: int, *, lock: bool = False) -> Chain | None:
     """The row of an instance that has not ended."""
     head = get(tx, chain, lock=lock)
-    if head and head.head is None and head.generation == generation:
-        return head if head.state is not None else None
+    if head and head.head is None and head.generation == generation and head.state is not None:
+        return head
     runs = where(tx, "parent = ? AND head = ? AND generation = ?", chain, chain, generation, lock=lock)
     return next(iter(runs), None)
 
@@ -147,8 +147,8 @@ def child_of(tx: Transaction, chain: int, caller: str) -> Chain | None:
 
 
 def count_admitted_runs(tx: Transaction, head: int) -> int:
-    count = "SELECT count(*) FROM kickoff_chains WHERE parent = ? AND queued_at IS NULL AND head = ?"
-    return int(tx.sql(count, head, head).scalar_one())
+    admitted = "parent = ? AND queued_at IS NULL AND head = ? AND status <> 'blocked'"
+    return int(tx.sql(f"SELECT count(*) FROM kickoff_chains WHERE {admitted}", head, head).scalar_one())
 
 
 def queued_runs(tx: Transaction, head: int, limit: int) -> list[Chain]:
