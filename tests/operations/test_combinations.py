@@ -138,3 +138,9 @@ def test_pending_runs_come_in_pages_oldest_first(each_timeline):
     ids = [engine.run("job").id for _ in range(3)]
     first = engine.pending_runs("job", limit=2)
     assert [it.id for it in (*first.items, *engine.pending_runs("job", cursor=first.next).items)] == ids
+
+
+def test_a_single_run_that_is_moved_into_the_past_is_accounted_for(timeline):
+    timeline.engine.schedule("job", start_date="2027-01-04T09:00Z", task=TASK)
+    assert timeline.engine.edit("job", start_date="2027-01-04T08:00Z").status == "finished"
+    assert story(timeline.engine, "job") == ["08:00:00-08:00:00 skipped 1 ended"]

@@ -6,7 +6,7 @@ from kickoff.model.clock import Instant
 from kickoff.model.values import Fields
 from kickoff.operations.views import readable
 from kickoff.store.chains import Chain
-from kickoff.timing.catch_up import Position, after_edit
+from kickoff.timing.catch_up import Position, after_edit, skip
 from kickoff.timing.rule import Rule, same_grid
 from kickoff.timing.settle import settle
 
@@ -36,6 +36,9 @@ def plan_edit(head: Chain, given: Fields, settled: Fields, now: Instant) -> Edit
     rule = Rule(new)
     pending = Position(rule.after(now) if head.status == "finished" else head.slot, head.runs)
     position = after_edit(Rule(old), rule, pending, now, now, None)
+    if head.slot and not head.has_begun and position.slot is None and not new.keys() & {"interval", "cron"}:
+        # A single run that is moved into the past does not fire, and the history has to say so.
+        position = skip(rule, position._replace(slot=rule.first(now)), now, "ended")
     if head.status == "paused":
         position = position._replace(skipped=tuple(it._replace(reason="paused") for it in position.skipped))
     return Edit("follow the run" if head.has_begun and head.status != "blocked" else "move", new, position)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from kickoff.model.clock import SECOND
 from kickoff.model.errors import Fault, InvalidInput, KickoffError, within
 from kickoff.model.inputs import Model
-from kickoff.model.values import Json, storable
+from kickoff.model.values import Json, clean, storable
 from kickoff.operations.core import Core
 from kickoff.runtime import replies
 from kickoff.runtime.post_office import PostOffice, prune
@@ -65,7 +65,7 @@ class Messages:
     def reply(self, ticket: str, *, timeout: float = DEFAULT_TIMEOUT) -> Json:
         """Wait for a reply, in any process. Raises `NoReply`, or the `Fault` that the instance answers or ends with."""
         _check_timeout(timeout)
-        answer = replies.wait(self._core.database, ticket, time.monotonic() + timeout)
+        answer = replies.wait(self._core.database, clean(ticket), time.monotonic() + timeout)
         if answer is None:
             raise NoReply(f"no reply came within {timeout:g} seconds")
         if answer["fault"]:
