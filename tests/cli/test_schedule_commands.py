@@ -99,6 +99,10 @@ def test_show_lists_queued_runs_and_no_next_slot_during_a_pause(kickoff):
     assert (shown.splitlines()[-1].split()[0], "Next slot" in shown) == (id, False)
 
 
+def test_a_filter_that_does_not_apply_is_refused_rather_than_ignored(kickoff):
+    assert "--group" in kickoff("list", "--instances", "--group", "billing", fails=2)
+
+
 def test_next_takes_a_schedule_by_name(kickoff):
     kickoff("schedule", "job", "--start-date", "2099-01-31 09:00Z", "--interval", "P1M", "--count", "2")
     assert kickoff("next", "job").splitlines()[2:] == ["Sat  2099-01-31 09:00:00Z", "Sat  2099-02-28 09:00:00Z"]

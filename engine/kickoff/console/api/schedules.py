@@ -8,10 +8,11 @@ from pydantic import Field, RootModel
 
 from kickoff.console.api.routes import Created, Paging, route
 from kickoff.engine import Engine
-from kickoff.model.inputs import Input, Line, Model
+from kickoff.model.inputs import Input, Model
 from kickoff.model.schedule import Schedule
 from kickoff.model.values import Fields
 from kickoff.model.views import HistoryItem, InstanceDetail, Page, ScheduleView
+from kickoff.operations.control import Pause
 from kickoff.operations.schedules import Change
 
 
@@ -26,10 +27,6 @@ class ScheduleFilter(Paging):
 class HistoryFilter(Paging):
     outcome: str | None = None
     """completed, faulted, aborted or skipped."""
-
-
-class Pause(Input):
-    reason: Annotated[Line, Field(max_length=1000)] | None = None
 
 
 class Range(Input):
