@@ -83,6 +83,7 @@ def test_what_runs(shop, steps, said):
     ("steps", "name"),
     [
         (for_each(-1, 1), "invalidExpressionValue"),
+        (for_each(1, "'1_0'"), "invalidExpressionValue"),
         (for_each(1, 1.5), "invalidExpressionValue"),
         (for_each(1, 1, "<completionCondition><branches>2</branches></completionCondition>"), "invalidBranchCondition"),
         (DEAD_PATH.format("no"), "joinFailure"),
@@ -94,6 +95,10 @@ def test_what_runs(shop, steps, said):
                 '<messageExchanges><messageExchange name="x"/></messageExchanges>',
             ),
             "missingRequest",
+        ),
+        (
+            scope(scope(THROW, catching(otherwise=copy("$in.body/s:due")), 'exitOnStandardFault="yes"'), catching()),
+            "selectionFailure",
         ),
         ("<exit/>", "exited"),
     ],

@@ -4,7 +4,9 @@ from xml.sax.saxutils import quoteattr
 
 import pytest
 
+from kickoff.formats.bpel.names import XP20
 from kickoff.model.errors import Fault
+from tests.support import bpel
 from tests.support.bpel import REPLY, TELL, outline
 from tests.support.needs import ROOT
 
@@ -152,3 +154,25 @@ def test_the_example_catches_up_and_one_abort_ends_its_chain(each_timeline, chai
     timeline.advance("P1D")
     assert [item.outcome for item in timeline.history()] == ["completed"] * 3 + ["aborted"]
     assert live(engine) == []
+
+
+@pytest.mark.parametrize("lines", [0, 2])
+def test_count_nodes(shop, lines):
+    steps = bpel.copy("ora:countNodes('in', 'body', '/s:order/s:line')")
+    assert shop.answer(steps, {"id": 7, "line": [{"item": "a", "count": 1}] * lines}, oracle=True) == f"answer({lines})"
+
+
+def test_a_stylesheet_has_the_date_functions(shop):
+    (shop.folder / "map.xsl").write_text(
+        f"""<x:stylesheet version="1.0" xmlns:x="http://www.w3.org/1999/XSL/Transform" xmlns:xp20="{XP20}">
+        <x:template match="/"><day><x:value-of select="xp20:current-date()"/></day></x:template></x:stylesheet>"""
+    )
+    assert shop.answer(bpel.copy("ora:processXSLT('map.xsl', $in.body)"), oracle=True) == "answer(2027-01-04)"
+
+
+def test_a_runtime_fault_is_thrown_with_only_its_summary(shop):
+    variables = '<variable name="why" messageType="bpelx:RuntimeFaultMessage"/>'
+    steps = bpel.copy("'late'", "$why.summary") + '<throw faultName="bpelx:remoteFault" faultVariable="why"/>'
+    with pytest.raises(Fault) as raised:
+        shop.answer(steps, variables=variables, oracle=True)
+    assert raised.value.data["value"] == {"summary": "late"}

@@ -2,7 +2,6 @@ from base64 import b64encode
 
 import pytest
 
-from kickoff.formats.bpel.names import BPELX, WSDL, XSD
 from kickoff.model.errors import Fault
 from tests.support.bpel import BUY, INVOKE, REPLY, TELL, copy, envelope, outline, write_suitcase
 
@@ -179,11 +178,6 @@ def test_a_partner_with_no_address_is_a_fault(shop):
 
 def test_a_remote_fault_fills_oracles_runtime_fault_message(shop, web):
     web.respond = lambda request: (503, {}, b"")
-    parts = "".join(f'<part name="{name}" type="xs:string"/>' for name in ("code", "summary", "detail"))
-    (shop.folder / "RuntimeFault.wsdl").write_text(
-        f'<definitions xmlns="{WSDL}" xmlns:xs="{XSD}" targetNamespace="{BPELX}">'
-        f'<message name="RuntimeFaultMessage">{parts}</message></definitions>'
-    )
     tell = '<assign><copy><from variable="why" part="summary"/><to variable="out" part="body"/></copy></assign>'
     catch = f'<catch faultName="bpelx:remoteFault" faultVariable="why">{tell}</catch>'
     options = {"variables": '<variable name="why" messageType="bpelx:RuntimeFaultMessage"/>', "address": web.url}

@@ -1,6 +1,7 @@
 """XPath 1.0, compiled once, with functions that are written in Python."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from decimal import Decimal
@@ -21,6 +22,7 @@ Functions = Mapping[tuple[str | None, str], Callable[..., Any]]
 
 EXECUTION_FAULT = "subLanguageExecutionFault"
 
+_NUMBER = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|INF|Infinity)", re.ASCII)
 _MANY = 1000
 _CORE_FUNCTIONS = {
     name: arguments
@@ -86,7 +88,7 @@ class XPath:
         used = {prefix: namespaces[prefix] for prefix in syntax.prefixes(tree) - {"xml"}}
         # lxml registers every function anew for each evaluation, so it gets only those that are called.
         called = {item.name.rpartition(":")[2] for _, item in tree.walk() if isinstance(item, syntax.Group)}
-        extensions: Any = {key: _extension(function) for key, function in functions.items() if key[1] in called}
+        extensions = as_extensions({key: function for key, function in functions.items() if key[1] in called})
         self._evaluate = etree.XPath(str(tree), namespaces=used, extensions=extensions, regexp=False)
 
     def __call__(self, context: Element, environment: object) -> Value:
@@ -100,6 +102,11 @@ class XPath:
             _environment.reset(previous)
         value: Value = result
         return value
+
+
+def as_extensions(functions: Functions) -> Any:
+    """As lxml takes them. They get the environment of the `XPath` that is being evaluated."""
+    return {key: _extension(function) for key, function in functions.items()}
 
 
 def _extension(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -124,7 +131,6 @@ def boolean_of(value: Value) -> bool:
 
 
 def number_of(value: Value | Node) -> float:
-    try:
-        return float(value if isinstance(value, bool | float) else string_of(value))
-    except ValueError:
-        return math.nan
+    if isinstance(value, bool | float):
+        return float(value)
+    return float(text) if _NUMBER.fullmatch(text := string_of(value).strip()) else math.nan

@@ -15,12 +15,14 @@ from kickoff.model.errors import InvalidInput, quoted, suggestion, within
 from kickoff.model.values import Fields, Json, shorten
 from kickoff.process.activity import Activity, Expression
 from kickoff.process.basic import Assign, Empty, Exit, Reinstantiate, Throw, Validate, Wait
+from kickoff.process.catch import Catch
+from kickoff.process.compensation import Compensate, Rethrow
 from kickoff.process.event_handlers import EventHandler, OnAlarm, OnEvent
 from kickoff.process.for_each import ForEach
 from kickoff.process.inbound import Inbound
 from kickoff.process.invoke import Invoke
 from kickoff.process.messaging import Pick, Receive, Reply
-from kickoff.process.scope import Catch, Compensate, Rethrow, Scope
+from kickoff.process.scope import Scope
 from kickoff.process.structured import Flow, If, RepeatUntil, Sequence, While
 
 MAX_DEPTH = 50

@@ -16,8 +16,8 @@ class Catch:
     variable: str | None = None
     """Where the handler finds `value` of the fault."""
     value: Callable[[Fault], Json] = Fault.dump
-    fit: Callable[[Fault], int] | None = None
-    """For a catch of one type of data: 2 if the fault's data has that type, 1 if its only part has, and else 0."""
+    fit: Callable[[Fault], float] | None = None
+    """For a catch of one type of data: 0 if it cannot take the fault's data, and else the more the better it fits."""
 
 
 def choose(catches: Sequence[Catch], fault: Fault) -> Catch | None:

@@ -12,9 +12,14 @@ def exchange_variable(name: str = "") -> str:
     return f"{HIDDEN}exchange {name}"
 
 
+def link_exchange(partner_link: str) -> str:
+    """A scope that declares a partner link lists this among its exchanges."""
+    return f"of {partner_link}"
+
+
 def open_request(run: Run, inbound: Inbound, caller: Address) -> None:
-    variable, frame = exchange_variable(inbound.exchange), run.frame
-    while frame.parent and variable not in (frame.variables or ()):
+    owners, frame = {exchange_variable(inbound.exchange), exchange_variable(link_exchange(inbound.link))}, run.frame
+    while frame.parent and owners.isdisjoint(frame.variables or ()):
         frame = frame.parent
     requests, pair = run.conversation.requests.setdefault(frame.id, {}), _pair(inbound.operation, inbound.exchange)
     if pair in requests:

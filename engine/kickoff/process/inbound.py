@@ -41,6 +41,8 @@ class Inbound:
     """True if the operation is request-response."""
     accept: Callable[[Json], Json] | None = None
     """Turns what a sender gave into the message, or raises `InvalidInput`. A message is left as it is."""
+    link: str = ""
+    """Its partner link. A request must be answered before the scope ends that declares this or the exchange."""
 
 
 def start_input(operation: str, message: Json) -> Fields:

@@ -1,7 +1,17 @@
 """The isolated scopes of an instance run one at a time, in the order in which they were reached."""
 
+from kickoff.process.links import hold_back, let_out, must_wait
 from kickoff.process.run import Run
 from kickoff.process.state import Frame
+
+
+def begin(run: Run, frame: Frame, entering: list[str]) -> bool:
+    """`acquire`, for a scope's first run. The links that leave it have no status outside until `release`."""
+    # If it waited for a link during its turn, the link's source might be waiting for that turn.
+    if must_wait(run, frame, entering) or not acquire(run, frame):
+        return False
+    hold_back(frame, frame.activity.leaving)
+    return True
 
 
 def acquire(run: Run, frame: Frame) -> bool:
@@ -19,6 +29,7 @@ def acquire(run: Run, frame: Frame) -> bool:
 
 
 def release(run: Run, frame: Frame) -> None:
+    let_out(run, frame, frame.activity.leaving)
     queue = run.turns.isolated
     if queue and queue[0] == frame.id:
         queue.popleft()

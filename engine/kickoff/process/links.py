@@ -75,9 +75,33 @@ def must_wait(run: Run, frame: Frame, links: Iterable[str]) -> bool:
 
 
 def links_entering(activity: Activity) -> list[str]:
-    own = activity.targets if isinstance(activity, Linked) else ()
-    inner = [name for _, part in activity.parts() for name in links_entering(part)]
-    return [name for name in (*own, *inner) if name not in activity.links]
+    """Those whose target is inside `activity`, and whose source is not."""
+    targets, sources = _open_ends(activity)
+    return sorted(targets - sources)
+
+
+def _open_ends(activity: Activity) -> tuple[set[str], set[str]]:
+    """The targets and the sources, inside `activity`, of links that are declared outside it."""
+    targets = {*activity.targets} if isinstance(activity, Linked) else set()
+    sources: set[str] = set()
+    for _, part in activity.parts():
+        inner_targets, inner_sources = _open_ends(part)
+        targets |= inner_targets
+        sources |= inner_sources
+    return targets.difference(activity.links), activity.links_leaving(sources)
+
+
+def hold_back(frame: Frame, links: Iterable[str]) -> None:
+    """Until `let_out`, the status of `links` can be seen only inside `frame`."""
+    frame.variables = {**(frame.variables or {}), **dict.fromkeys(map(link_variable, links))}
+
+
+def let_out(run: Run, frame: Frame, links: Iterable[str]) -> None:
+    acting, run.frame = run.frame, frame
+    for name in links:
+        if isinstance(status := (frame.variables or {}).pop(link_variable(name), None), bool):
+            _settle(run, name, status)
+    run.frame = acting
 
 
 def eliminate(run: Run, links: Iterable[str]) -> None:

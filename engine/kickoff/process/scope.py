@@ -7,16 +7,14 @@ from kickoff.model.errors import Fault
 from kickoff.process import isolation
 from kickoff.process.activity import Activity, Expression, Parts, in_reading_order
 from kickoff.process.catch import Catch, choose
-from kickoff.process.compensation import Compensate, Phase, Rethrow
+from kickoff.process.compensation import Compensate, Phase
 from kickoff.process.correlation import set_variable
 from kickoff.process.event_handlers import EventHandler, disable
 from kickoff.process.exchanges import exchange_variable, missing_reply, refuse_all
 from kickoff.process.faults import STANDARD_FAULTS
-from kickoff.process.links import eliminate, links_entering, must_wait
+from kickoff.process.links import eliminate, links_entering
 from kickoff.process.run import Run
 from kickoff.process.state import Frame
-
-__all__ = ["Catch", "Compensate", "Rethrow", "Scope", "has_faulted"]
 
 
 class Scope(Activity):
@@ -108,7 +106,7 @@ class Scope(Activity):
             run.terminate_children(frame)
             run.attempt(run.wind_down, frame)
             return True
-        if _phase(frame) or not frame.children:
+        if not frame.children or (_phase(frame) and not self._exits_on(fault)):
             frame.data = {"phase": Phase.FAILED, "fault": fault.dump()}
             return False
         return self._handle(run, frame, fault)
@@ -135,11 +133,14 @@ class Scope(Activity):
         return links_entering(self)
 
     def _has_turn(self, run: Run, frame: Frame) -> bool:
-        # If it waited for a link during its turn, the link's source might be waiting for that turn.
-        return not must_wait(run, frame, self._entering) and isolation.acquire(run, frame)
+        is_compensating = frame.data is not None
+        return isolation.acquire(run, frame) if is_compensating else isolation.begin(run, frame, self._entering)
+
+    def _exits_on(self, fault: Fault) -> bool:
+        return self.exit_on_standard_fault and fault.name in STANDARD_FAULTS and fault.name != "joinFailure"
 
     def _handle(self, run: Run, frame: Frame, fault: Fault) -> bool:
-        if self.exit_on_standard_fault and fault.name in STANDARD_FAULTS and fault.name != "joinFailure":
+        if self._exits_on(fault):
             run.fail(fault)
             return True
         frame.data = {**(frame.data or {}), "phase": Phase.CLOSING, "fault": fault.dump()}

@@ -55,15 +55,17 @@ class If(Activity):
             run.finish(frame)
 
 
-class While(Activity):
-    kind = "while"
-
+class Loop(Activity):
     def __init__(self, condition: Expression, body: Activity) -> None:
         self.condition = condition
         self.body = body
 
     def parts(self) -> Parts:
         return [("do", self.body)]
+
+
+class While(Loop):
+    kind = "while"
 
     def enter(self, run: Run, frame: Frame) -> None:
         if self.condition(run):
@@ -75,15 +77,8 @@ class While(Activity):
         self.enter(run, frame)
 
 
-class RepeatUntil(Activity):
+class RepeatUntil(Loop):
     kind = "repeatUntil"
-
-    def __init__(self, condition: Expression, body: Activity) -> None:
-        self.condition = condition
-        self.body = body
-
-    def parts(self) -> Parts:
-        return [("do", self.body)]
 
     def enter(self, run: Run, frame: Frame) -> None:
         run.begin(self.body, frame)

@@ -14,9 +14,10 @@ from kickoff.formats.bpel.variables import Shape, Variable
 from kickoff.model.xml import Element
 from kickoff.process.activity import Activity
 from kickoff.process.basic import Assign, Empty, Exit, Throw, Validate, Wait
+from kickoff.process.compensation import Compensate, Rethrow
 from kickoff.process.for_each import ForEach
 from kickoff.process.messaging import Pick, Receive, Reply
-from kickoff.process.scope import Compensate, Rethrow, Scope
+from kickoff.process.scope import Scope
 from kickoff.process.structured import Flow, If, RepeatUntil, Sequence, While
 
 _FAULT_HANDLERS = ("{*}catch", "{*}catchAll")
@@ -65,7 +66,8 @@ def _throw(element: Element, declared: Declarations) -> Activity:
     if not element.get("faultVariable"):
         return Throw(faults.fault_name(element))
     variable = declared.variable(element, "faultVariable")
-    return Throw(faults.fault_name(element), data=lambda values: faults.typed(variable.type, variable.whole(values)))
+    value = variable.partial if declared.project.is_oracle else variable.whole
+    return Throw(faults.fault_name(element), data=lambda values: faults.typed(variable.type, value(values)))
 
 
 def _rethrow(element: Element, _: Declarations) -> Activity:

@@ -86,7 +86,7 @@ def copy_into(start: Element, variable: Variable, declared: Declarations) -> Cha
         return _mismatch(start, declared, f"{variable.name} takes only a message of its own type")
 
     def copy(draft: Overlay) -> None:
-        draft.values[variable.name] = draft.read(source.name) or source.whole(draft)
+        draft.values[variable.name] = source.partial(draft)
 
     return copy
 
@@ -129,7 +129,7 @@ def put(draft: Overlay, source: Node, target: Target, keeps_name: bool = False) 
     shape = target.place.shape
     if isinstance(source, Element) and isinstance(node, Element) and not shape.built_in:
         if keeps_name and not (node is root and shape.type_name):
-            if node is root and not target.project.schemas.may_stand_for(source.tag, shape.tag):
+            if node is root and shape.tag not in target.project.schemas.stands_for(source.tag):
                 raise Fault(MISMATCH, f"{target.place} holds a <{local(shape.tag)}>, not a <{local(source.tag)}>")
             node.tag = source.tag
         fill(node, source)

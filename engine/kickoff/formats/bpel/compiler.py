@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from kickoff.formats.bpel.activities import read_activity
 from kickoff.formats.bpel.bundle import Bundle
+from kickoff.formats.bpel.conversations import is_start
 from kickoff.formats.bpel.declarations import Declarations, Project
 from kickoff.formats.bpel.inputs import MessageForm
 from kickoff.formats.bpel.names import children, refusal
@@ -11,6 +12,7 @@ from kickoff.formats.bpel.scopes import read_scope
 from kickoff.formats.bpel.structure import check_structure
 from kickoff.model.errors import InvalidInput, quoted, suggestion
 from kickoff.model.values import Fields
+from kickoff.model.xml import Element
 from kickoff.process.activity import in_reading_order
 from kickoff.process.definition import Parameter, Process
 from kickoff.process.inbound import start_input
@@ -36,11 +38,21 @@ def compile_bundle(name: str, bundle: Bundle) -> BpelProcess:
     starts = [inbound.operation for each in in_reading_order(root) if each.creates for inbound in each.inbounds]
     if not starts:
         raise refusal(element, 'the process needs a <receive> or <pick> with createInstance="yes"')
+    for each in filter(is_start, project.receivers):
+        if _follows_a_receive(each):
+            project.warn(each, "this comes after another receive, so an instance that it creates may wait for ever")
     start = _Start({name: MessageForm(project.entrances[name].operation.input, project) for name in starts})
     words = " ".join(each.text or "" for each in children(element, "documentation"))
     return BpelProcess(
         name, root, start.accept, start.parameters(), description=" ".join(words.split()), project=project
     )
+
+
+def _follows_a_receive(receiver: Element) -> bool:
+    steps = (each for sequence in receiver.iterancestors("{*}sequence") for each in sequence)
+    around = {receiver, *receiver.iterancestors()}
+    earlier = (each for step in steps if step in around for each in step.itersiblings(preceding=True))
+    return any(next(each.iter("{*}receive", "{*}pick"), None) is not None for each in earlier)
 
 
 class _Start:

@@ -10,8 +10,19 @@ from kickoff.expressions.xpath import Node, Value
 from kickoff.expressions.xpath_syntax import Group
 from kickoff.formats.bpel import endpoints, expressions
 from kickoff.formats.bpel.declarations import Declarations, Project, place_in
-from kickoff.formats.bpel.names import BPELX, XSI, child, children, namespace_of, prefixes_at, qname, qualified, refusal
-from kickoff.formats.bpel.queries import SELECTION_FAILURE, Query, Selection
+from kickoff.formats.bpel.names import (
+    BPELX,
+    XSI,
+    child,
+    children,
+    namespace_of,
+    own_text,
+    prefixes_at,
+    qname,
+    qualified,
+    refusal,
+)
+from kickoff.formats.bpel.queries import SELECTION_FAILURE, Query, Selection, query_in
 from kickoff.formats.bpel.skeletons import Step, grow, skeleton
 from kickoff.formats.bpel.trees import text_of
 from kickoff.formats.bpel.variables import Evaluation, MessageType, Place, Variable
@@ -24,7 +35,7 @@ Source = Callable[[Variables], Value]
 
 def whole_message(end: Element, declared: Declarations) -> Variable | None:
     """The message variable, if a <from> or <to> names no less than that."""
-    if "variable" not in end.attrib or end.get("part") or "property" in end.attrib or _path(end)[1]:
+    if "variable" not in end.attrib or end.get("part") or "property" in end.attrib or query_in(end)[1]:
         return None
     variable = declared.variable(end, "variable")
     return variable if isinstance(variable.type, MessageType) else None
@@ -41,7 +52,7 @@ def read_source(end: Element, declared: Declarations) -> Source:
         return expressions.general(end, end.get("expression", ""), declared)
     if (literal := end if declared.project.is_version_1 else child(end, "literal")) is not None:
         return _literal(literal)
-    return expressions.general(end, _own_text(end), declared)
+    return expressions.general(end, own_text(end), declared)
 
 
 def source_of(selection: Selection) -> Source:
@@ -52,7 +63,7 @@ def source_of(selection: Selection) -> Source:
 
 def _literal(holder: Element) -> Source:
     elements = [each for each in holder if namespace_of(each.tag) != BPELX]
-    text = _own_text(holder)
+    text = own_text(holder)
     if not elements:
         return lambda _: text
     if len(elements) > 1 or text.strip():
@@ -116,7 +127,7 @@ def read_target(end: Element, declared: Declarations) -> Target:
     if "variable" in end.attrib:
         selection = _selection(end, declared)
         return Target(declared.project, selection.place, selection.query)
-    query = Query(end, _own_text(end), declared)
+    query = Query(end, own_text(end), declared)
     first, *rest = query.tree.items
     if not str(first).startswith("$"):
         raise refusal(end, f"{quoted(query.text)} must begin with the variable that takes the copy")
@@ -132,21 +143,12 @@ def one_node(value: Value, what: str) -> Node:
 
 def describe(end: Element) -> str:
     """A <from> as a message names it."""
-    return " ".join((_path(end)[1] or end.get("expression") or end.get("property") or _own_text(end)).split())
+    return " ".join((query_in(end)[1] or end.get("expression") or end.get("property") or own_text(end)).split())
 
 
 def _selection(end: Element, declared: Declarations) -> Selection:
     variable = declared.variable(end, "variable")
     if "property" in end.attrib:
         return Selection.by_alias(end, variable, qname(end, "property"), declared)
-    holder, path = _path(end)
+    holder, path = query_in(end)
     return Selection.of(holder, place_in(end, variable, end.get("part") or None), path, declared)
-
-
-def _path(end: Element) -> tuple[Element, str | None]:
-    query = child(end, "query")
-    return (end, end.get("query")) if query is None else (query, query.text)
-
-
-def _own_text(element: Element) -> str:
-    return (element.text or "") + "".join(each.tail or "" for each in element)

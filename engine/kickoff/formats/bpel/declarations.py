@@ -6,6 +6,7 @@ from datetime import tzinfo
 
 from kickoff.formats.bpel.bundle import Bundle
 from kickoff.formats.bpel.names import BPEL_1, local, look_up, namespace_of, optional_qname, refusal, required
+from kickoff.formats.bpel.oracle import oracle_functions
 from kickoff.formats.bpel.schemas import Schemas
 from kickoff.formats.bpel.stylesheets import Stylesheets
 from kickoff.formats.bpel.validation import Validator
@@ -26,8 +27,8 @@ class Project:
         self.schemas = Schemas(bundle)
         self.wsdl = Wsdl(bundle, self.schemas)
         self.validator = Validator(self.schemas)
-        self.stylesheets = Stylesheets(bundle)
         self.zone: tzinfo = find_zone(bundle.timezone)
+        self.stylesheets = Stylesheets(bundle, oracle_functions(self.zone))
         self.is_version_1 = namespace_of(bundle.process.tag) == BPEL_1
         self.is_oracle = bundle.is_oracle
         self.warnings: list[InvalidInput] = []

@@ -6,7 +6,7 @@ from typing import NoReturn
 from kickoff.expressions.xpath import EXECUTION_FAULT, boolean_of, number_of, string_of
 from kickoff.expressions.xpath_dates import INVALID_VALUE, add_duration, in_zone, moment_of
 from kickoff.formats.bpel.declarations import Declarations
-from kickoff.formats.bpel.names import child, children, local, refusal, required, required_child
+from kickoff.formats.bpel.names import child, children, local, own_text, refusal, required, required_child
 from kickoff.formats.bpel.queries import Query
 from kickoff.model.clock import to_datetime, to_instant
 from kickoff.model.errors import Fault, quoted
@@ -21,7 +21,7 @@ def written(owner: Element, name: str, declared: Declarations) -> tuple[Element,
     if child(owner, name) is None and (declared.project.is_version_1 or name in owner.attrib):
         return owner, required(owner, name)
     holder = required_child(owner, name)
-    return holder, holder.text or ""
+    return holder, own_text(holder)
 
 
 def has(owner: Element, name: str) -> bool:

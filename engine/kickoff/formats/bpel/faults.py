@@ -6,7 +6,7 @@ Data holds its `value`, the same as `xml` for SOAP, and the `messageType`, `elem
 from collections.abc import Callable
 
 from kickoff.formats.bpel.names import BPEL_1, BPEL_2, BPELX, local, namespace_of, qname
-from kickoff.formats.bpel.variables import MessageType, Shape
+from kickoff.formats.bpel.variables import RUNTIME_FAULT, MessageType, Shape
 from kickoff.model.envelope import NOT_XML
 from kickoff.model.errors import Fault
 from kickoff.model.values import Fields, Json
@@ -16,7 +16,7 @@ from kickoff.model.xml import Element
 def remote_fault(code: str, summary: str) -> Fault:
     """Oracle's, with the data that a catch of its RuntimeFaultMessage expects."""
     data = {
-        "messageType": f"{{{BPELX}}}RuntimeFaultMessage",
+        "messageType": RUNTIME_FAULT.name,
         "value": {"code": code, "summary": NOT_XML.sub("?", summary), "detail": ""},
     }
     return Fault(f"{{{BPELX}}}remoteFault", f"{code}: {summary}", data)
@@ -46,16 +46,18 @@ def detail_of(fault: Fault) -> list[str]:
     return detail
 
 
-def fit_for(type: MessageType | Shape, may_stand_for: Callable[[str, str], bool]) -> Callable[[Fault], int]:
-    def fit(fault: Fault) -> int:
+def fit_for(type: MessageType | Shape, stands_for: Callable[[str], list[str]]) -> Callable[[Fault], float]:
+    """The data's own type fits better than that of its only part, and an element better than a head of its group."""
+
+    def fit(fault: Fault) -> float:
         data = _data_of(fault)
         if isinstance(type, MessageType):
             return 2 if data.get("messageType") == type.name else 0
         if type.type_name:
             return 2 if data.get("type") == type.type_name else 0
-        if not may_stand_for(data.get("element") or "", type.tag):
+        if type.tag not in (names := stands_for(data.get("element") or "")):
             return 0
-        return 1 if "messageType" in data else 2
+        return (1 if "messageType" in data else 2) - names.index(type.tag) / len(names)
 
     return fit
 

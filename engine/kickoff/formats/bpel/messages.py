@@ -34,8 +34,8 @@ def read_inbound(element: Element, declared: Declarations) -> Inbound:
         sender = {link.variable: message[conversations.REPLY_TO]} if conversations.REPLY_TO in message else {}
         return take(variables, message) | sender
 
-    accept = MessageForm(operation.input, project).accept
-    return Inbound(name, take_with_sender, uses, exchange(element, declared), operation.output is not None, accept)
+    replies, accept = operation.output is not None, MessageForm(operation.input, project).accept
+    return Inbound(name, take_with_sender, uses, exchange(element, declared), replies, accept, link.name)
 
 
 def exchange(element: Element, declared: Declarations) -> str:

@@ -104,6 +104,11 @@ def child(element: Element | None, *path: str) -> Element | None:
     return next(iter(children(element, *path)), None)
 
 
+def own_text(element: Element) -> str:
+    """Without that of its children, such as <documentation>."""
+    return (element.text or "") + "".join(each.tail or "" for each in element)
+
+
 def required_child(element: Element, name: str) -> Element:
     found = children(element, name)
     if len(found) != 1:

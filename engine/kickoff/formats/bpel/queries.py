@@ -19,6 +19,7 @@ from kickoff.formats.bpel.names import (
     at,
     child,
     look_up,
+    own_text,
     prefixes_at,
     refusal,
     resolve,
@@ -30,9 +31,13 @@ from kickoff.model.xml import Element
 from kickoff.process.activity import Variables
 
 SELECTION_FAILURE = "selectionFailure"
-TRANSFORMS = ("doXslTransform", "processXSLT")
 
-_LANGUAGES = ("urn:oasis:names:tc:wsbpel:2.0:sublang:xpath1.0", "http://www.w3.org/TR/1999/REC-xpath-19991116")
+_TRANSFORMS = ("doXslTransform", "processXSLT")
+# Projects for Apache ODE declare this by habit. Whatever XPath 1.0 lacks is refused where it stands.
+_XPATH_2 = "urn:oasis:names:tc:wsbpel:2.0:sublang:xpath2.0"
+_XPATH_1 = "urn:oasis:names:tc:wsbpel:2.0:sublang:xpath1.0"
+_LANGUAGES = (_XPATH_1, _XPATH_2, "http://www.w3.org/TR/1999/REC-xpath-19991116")
+_LANGUAGE_ATTRIBUTES = ("expressionLanguage", "queryLanguage")
 _OWN = "urn:kickoff"
 # The standard makes numbers only of the types that a float holds exactly.
 _NUMBERS = ("float", "int", "short", "byte", "unsignedInt", "unsignedShort", "unsignedByte")
@@ -41,8 +46,8 @@ _EXACT_DIGITS = 15
 
 
 def check_languages(element: Element) -> None:
-    for attribute in ("expressionLanguage", "queryLanguage"):
-        if element.get(attribute, _LANGUAGES[0]).strip() not in _LANGUAGES:
+    for attribute in _LANGUAGE_ATTRIBUTES:
+        if element.get(attribute, _XPATH_1).strip() not in _LANGUAGES:
             raise refusal(
                 element, f"the {attribute} {quoted(element.get(attribute))} is not supported; only XPath 1.0 is"
             )
@@ -70,7 +75,8 @@ class Query:
             self.needs_context_node = needs_context_node(self.tree)
             rewritten = xpath.parse(text, namespaces, functions)
             self._bind(rewritten)
-        if declared.project.is_oracle:
+        around = (element, *element.iterancestors())
+        if declared.project.is_oracle or _XPATH_2 in (it.get(name) for it in around for name in _LANGUAGE_ATTRIBUTES):
             wrap_compared(rewritten, "_:comparable")
         self._xpath = XPath(rewritten, namespaces, functions)
         self._main = next((place for place in self.places if not place.shape.built_in), None)
@@ -106,20 +112,20 @@ class Query:
     def _check_call(self, call: Group, around: Group) -> None:
         name, arguments = call.name.rpartition(":")[2], call.arguments()
         literals = arguments[: arguments.index(None)] if None in arguments else arguments
-        if name == "getVariableData":
+        if name in ("getVariableData", "countNodes"):
             if literals == arguments or len(literals) == 2:
                 key = tuple(filter(None, literals))
                 self._written[key] = selection = self._find_data(self._declared, *key)
                 self.places.append(selection.place)
             elif literals:
                 self._variable(str(literals[0]))
-            if around.name in ("count", "sum", "boolean", "not"):
+            if name == "getVariableData" and around.name in ("count", "sum", "boolean", "not"):
                 call.name = "_:anyData"
         elif name == "getVariableProperty" and literals == arguments:
             self.places.append(self._property(*literals).place)
         elif name == "getLinkStatus" and literals:
             look_up(self.element, "incoming link", str(literals[0]), self._links)
-        elif name in TRANSFORMS:
+        elif name in _TRANSFORMS:
             if not literals or len(arguments) % 2:
                 raise InvalidInput(f"{name} takes a stylesheet's path in quotes, a source, and pairs of name and value")
             try:
@@ -137,6 +143,10 @@ class Query:
         def data(evaluation: Evaluation, variable: Value, part: Value = "", path: Value = "") -> Value:
             return _something(any_data(evaluation, variable, part, path), f"{quoted(string_of(path or part))}")
 
+        def count(evaluation: Evaluation, variable: Value, part: Value = "", path: Value = "") -> int:
+            found = any_data(evaluation, variable, part, path)
+            return len(found) if isinstance(found, list) else 1
+
         def property(evaluation: Evaluation, variable: Value, name: Value) -> Value:
             return _something(self._property(string_of(variable), string_of(name)).value(evaluation), string_of(name))
 
@@ -152,6 +162,7 @@ class Query:
             **{(namespace, "getVariableProperty"): property for namespace in (BPEL_1, BPEL_2)},
             (BPEL_1, "getLinkStatus"): link,
             (BPEL_2, "doXslTransform"): transform,
+            (ORA, "countNodes"): count,
             (ORA, "processXSLT"): transform,
             (_OWN, "anyData"): any_data,
             (_OWN, "link"): link,
@@ -196,14 +207,19 @@ class Selection:
     @classmethod
     def by_alias(cls, user: Element, variable: Variable, property: str, declared: Declarations) -> Self:
         alias = declared.project.wsdl.alias(user, property, variable.type)
-        place, query = place_in(alias, variable, alias.get("part")), child(alias, "query")
-        holder, path = (alias, alias.get("query")) if query is None else (query, query.text)
-        return cls.of(holder, place, path, Declarations(declared.project))
+        holder, path = query_in(alias)
+        return cls.of(holder, place_in(alias, variable, alias.get("part")), path, Declarations(declared.project))
 
     def value(self, evaluation: Evaluation) -> Value:
         if self.query:
             return self.query.at(evaluation.tree(self.place), evaluation)
         return manifest(self.place, evaluation, self.is_oracle)
+
+
+def query_in(owner: Element) -> tuple[Element, str | None]:
+    """A query and the element that holds it: an attribute in BPEL 1.1, a child in 2.0."""
+    query = child(owner, "query")
+    return (owner, owner.get("query")) if query is None else (query, own_text(query))
 
 
 def manifest(place: Place, evaluation: Evaluation, is_oracle: bool) -> Value:

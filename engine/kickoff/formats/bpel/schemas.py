@@ -11,6 +11,7 @@ from kickoff.formats.bpel.names import (
     local,
     look_up,
     namespace_of,
+    optional_qname,
     qname,
     qualified,
     refusal,
@@ -83,14 +84,15 @@ class Schemas:
     def element_type(self, user: Element, attribute: str) -> Type:
         return self._type_of(self._referred(user, attribute, "element"))
 
-    def may_stand_for(self, name: str, head: str) -> bool:
-        """True if the element `name` is `head`, or in its substitution group."""
-        for _ in range(MAX_DERIVATIONS):
-            declaration = self.declared["element"].get(name)
-            if name == head or declaration is None or "substitutionGroup" not in declaration.attrib:
-                break
-            name = qname(declaration, "substitutionGroup")
-        return name == head
+    def stands_for(self, name: str) -> list[str]:
+        """The element `name`, and the heads of the substitution groups that it is in, nearest first."""
+        names = [name]
+        for each in names:
+            declaration = self.declared["element"].get(each)
+            head = None if declaration is None else optional_qname(declaration, "substitutionGroup")
+            if head and head not in names:
+                names.append(head)
+        return names
 
     def built_in(self, type: Type) -> str | None:
         """The built-in type that a simple type restricts. None for a complex type."""

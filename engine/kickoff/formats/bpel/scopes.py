@@ -16,9 +16,11 @@ from kickoff.model.values import Fields
 from kickoff.model.xml import Element
 from kickoff.process.activity import Activity, Expression, Variables
 from kickoff.process.basic import Assign
+from kickoff.process.catch import Catch
 from kickoff.process.event_handlers import EventHandler, OnAlarm, OnEvent
+from kickoff.process.exchanges import link_exchange
 from kickoff.process.run import Run
-from kickoff.process.scope import Catch, Scope
+from kickoff.process.scope import Scope
 from kickoff.process.state import HIDDEN, Frame
 from kickoff.process.structured import Sequence
 
@@ -95,15 +97,17 @@ def _initialization(values: Expression) -> Expression:
 
 
 def _assemble(element: Element, declared: Declarations, variables: Expression | None, read: Reader) -> Scope:
-    isolated = is_yes(element, "isolated") or is_yes(element, "variableAccessSerializable")
-    if isolated and any(is_yes(each, "isolated") for each in element.iterancestors()):
+    isolated = _is_isolated(element)
+    if isolated and any(map(_is_isolated, element.iterancestors())):
         raise refusal(element, "an isolated scope cannot stand inside another")
     catches = _catches(child(element, "faultHandlers"), declared, read)
     termination = _handler(child(element, "terminationHandler"), declared, read)
     if forced := next((catch for catch in catches if catch.fault == "forcedTermination"), None):
         termination = forced.handler
         catches.remove(forced)
-    scope = (ProcessScope if element.getparent() is None else Scope)(
+    is_process = element.getparent() is None
+    links = [] if is_process else by_name(children(element, "partnerLinks", "partnerLink"))
+    scope = (ProcessScope if is_process else Scope)(
         read(activity_in(element), declared),
         variables,
         catches,
@@ -111,12 +115,16 @@ def _assemble(element: Element, declared: Declarations, variables: Expression | 
         termination=termination,
         events=_event_handlers(child(element, "eventHandlers"), declared, read),
         correlation_sets=[*by_name(children(element, "correlationSets", "correlationSet"))],
-        exchanges=[*by_name(children(element, "messageExchanges", "messageExchange"))],
+        exchanges=[*by_name(children(element, "messageExchanges", "messageExchange")), *map(link_exchange, links)],
         isolated=isolated,
         exit_on_standard_fault=inherited(element, "exitOnStandardFault"),
     )
     scope.name = element.get("name")
     return scope
+
+
+def _is_isolated(scope: Element) -> bool:
+    return is_yes(scope, "isolated") or is_yes(scope, "variableAccessSerializable")
 
 
 def _handler(holder: Element | None, declared: Declarations, read: Reader) -> Activity | None:
@@ -136,7 +144,7 @@ def _catch(element: Element, declared: Declarations, read: Reader) -> Catch:
         return Catch(name, read(activity_in(element), declared))
     variable = _fault_variable(element, name, declared)
     handler = read(activity_in(element), with_variable(declared, variable))
-    fit, value = faults.fit_for(variable.type, declared.project.schemas.may_stand_for), faults.value_as(variable.type)
+    fit, value = faults.fit_for(variable.type, declared.project.schemas.stands_for), faults.value_as(variable.type)
     if variable is not declared.variables.get(variable.name):
         return Catch(name, handler, variable.name, value, fit)
     keep = Assign(lambda variables: {variable.name: variables.read(_CAUGHT)})

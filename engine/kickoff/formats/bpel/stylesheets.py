@@ -7,17 +7,19 @@ from urllib.parse import quote, unquote
 
 from lxml import etree
 
-from kickoff.expressions.xpath import EXECUTION_FAULT, Value, string_of
+from kickoff.expressions.xpath import EXECUTION_FAULT, Functions, Value, as_extensions, string_of
 from kickoff.formats.bpel.bundle import STYLESHEETS, Bundle, locate, references
 from kickoff.formats.bpel.trees import parse_with_imports, text_of
 from kickoff.model.errors import Fault, quoted
 from kickoff.model.xml import Element, parse_xml
 
 _SCHEME = "stylesheet:"
+_NO_ACCESS = etree.XSLTAccessControl.DENY_ALL  # type: ignore[attr-defined]
 
 
 class Stylesheets:
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: Bundle, functions: Functions) -> None:
+        self._extensions = as_extensions(functions)
         self._roots = {path: root for path, root in bundle.files.items() if root.tag in STYLESHEETS}
         self.compiled = cache(self._compile)
 
@@ -38,7 +40,7 @@ class Stylesheets:
             raise Fault("xsltStylesheetNotFound", f"there was no stylesheet {quoted(path)} beside the process")
         root = parse_with_imports(self._text(path), lambda url: self._text(unquote(url.removeprefix(_SCHEME))))
         try:
-            return etree.XSLT(root, access_control=etree.XSLTAccessControl.DENY_ALL)  # type: ignore[attr-defined]
+            return etree.XSLT(root, extensions=self._extensions, access_control=_NO_ACCESS)
         except etree.XSLTParseError as error:
             raise Fault(EXECUTION_FAULT, f"{quoted(path)} is not XSLT 1.0: {error}") from None
 

@@ -13,7 +13,7 @@ from lxml import etree
 
 from kickoff.expressions.xpath import string_of
 from kickoff.expressions.xpath_syntax import NAME
-from kickoff.formats.bpel.names import local, optional_qname, qname, refusal
+from kickoff.formats.bpel.names import BPELX, XSD, local, optional_qname, qname, refusal
 from kickoff.formats.bpel.schemas import Schemas, Type
 from kickoff.formats.bpel.trees import fill, text_of
 from kickoff.model.errors import Fault, InvalidInput, quoted
@@ -101,6 +101,13 @@ class MessageType:
         return message
 
 
+# Oracle's server knows this message, so a project need not hold its WSDL.
+RUNTIME_FAULT = MessageType(
+    f"{{{BPELX}}}RuntimeFaultMessage",
+    {part: Shape(part, "string", f"{{{XSD}}}string", "string") for part in ("code", "summary", "detail")},
+)
+
+
 @dataclass(frozen=True)
 class Place:
     """A part of a message variable, or the whole of another variable."""
@@ -141,6 +148,11 @@ class Variable:
         """Its value, all of which must be initialised."""
         parts = {place.part: place.text(variables) for place in self.places()}
         return parts.get(None, parts)
+
+    def partial(self, variables: Variables) -> Json:
+        """Its value, of which a message needs only one part."""
+        is_message = isinstance(self.type, MessageType)
+        return (is_message and variables.read(self.name)) or self.whole(variables)
 
 
 class Evaluation:

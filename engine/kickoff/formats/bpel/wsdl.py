@@ -17,7 +17,7 @@ from kickoff.formats.bpel.names import (
     required,
 )
 from kickoff.formats.bpel.schemas import Schemas
-from kickoff.formats.bpel.variables import MessageType, Shape
+from kickoff.formats.bpel.variables import RUNTIME_FAULT, MessageType, Shape
 from kickoff.model.xml import Element
 
 _KINDS = ("message", "portType", "binding", "service", "partnerLinkType", "property")
@@ -61,6 +61,8 @@ class Wsdl:
         return look_up(user, kind, qname(user, attribute), self.declared[kind])
 
     def message(self, user: Element, attribute: str) -> MessageType:
+        if qname(user, attribute) == RUNTIME_FAULT.name:
+            return RUNTIME_FAULT
         parts = {required(part, "name"): part for part in children(self.find(user, attribute, "message"), "part")}
         shapes = {name: Shape.declared_by(part, name, self._schemas) for name, part in parts.items()}
         return MessageType(qname(user, attribute), shapes)
