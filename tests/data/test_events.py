@@ -163,7 +163,7 @@ def test_recipients_as_people_write_them(timeline, smtp, monkeypatch):
     assert mailbox[0].recipients == [f"{name}@example.com" for name in "abcd"]
 
 
-def test_a_retried_task_repeats_a_writes_messages_under_the_same_keys(deploy, timeline, calls, web, smtp, tmp_path):
+def test_a_retried_task_sends_a_writes_messages_once(deploy, timeline, calls, web, smtp, tmp_path):
     mailbox, events = smtp(), {"when": True, "to": [web.url, "ops@example.com"]}
     deploy(f"sqlite:///{tmp_path}/data.db", make={"sql": "create table t (n integer)", "events": events})
 
@@ -175,5 +175,4 @@ def test_a_retried_task_repeats_a_writes_messages_under_the_same_keys(deploy, ti
     timeline.engine.schedule("job", task=TASK, retries=1)
     timeline.advance("PT1M")
     assert len(calls.contexts) == 2
-    assert len({request.headers["Idempotency-Key"] for request in web.requests}) == 1
-    assert len({mail["Message-ID"] for mail in mailbox}) == 1
+    assert (len(web.requests), len(mailbox)) == (1, 1)

@@ -1,8 +1,10 @@
 """Saves a batch of held instances in one transaction. It changes nothing in memory, so it can be tried again."""
 
+import secrets
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
+from hashlib import sha256
 
 import orjson
 
@@ -15,7 +17,7 @@ from kickoff.runtime.children import Caller, Returns
 from kickoff.runtime.effects import Effects
 from kickoff.runtime.held import Held
 from kickoff.runtime.post_office import hold_start_keys
-from kickoff.store import chains, claims, history, inbox
+from kickoff.store import chains, claims, history, inbox, marks
 from kickoff.store.chains import NOBODY, Chain, Claim
 from kickoff.store.database import Transaction
 from kickoff.store.history import Record
@@ -101,10 +103,17 @@ class Commit:
             self._afterwards.append(partial(inbox.remove, self._tx, held.letters_read))
         if held.effects or (held.state.outcome and (row.has_mail or held.letters_read or held.state.conversation)):
             self._effects.append((held, row))
-        for message in held.messages:
+        for message in (message for message in held.messages if self._is_new(message, row)):
             action = {**message, "name": held.identity.name}
             columns = rows.for_single_run(self._catalog.timer_kickoff, action, self._now, self._now)
             self._inserts.append({**columns, "parent": row.chain})
+
+    def _is_new(self, message: Fields, row: Claim) -> bool:
+        """A retry that finds its write's receipt hands in that write's messages again."""
+        if "key" not in message:
+            return True
+        step = sha256(message["key"].encode()).hexdigest()
+        return marks.set_once(self._tx, row.chain, row.generation, step, secrets.randbits(62))
 
     def _hold_successors_keys(self, row: Claim) -> None:
         following = chains.get(self._tx, row.id)
@@ -205,7 +214,9 @@ class Commit:
         blocked = {"status": "blocked", "reason": reason, "owner": NOBODY, "wake_at": None, "crashes": 0}
         self._updates.append({"id": row.id, **blocked, "lane": claims.NO_WORKER})
         if row.head or row.has_runs:
-            self._afterwards.append(partial(family.admit, self._tx, row.chain, self._now, "faulted" if row.head else ""))
+            self._afterwards.append(
+                partial(family.admit, self._tx, row.chain, self._now, "faulted" if row.head else "")
+            )
         self.blocked.append(f"{row.name or f'Instance {row.chain}.{row.generation}'} is blocked: {reason}")
 
     def _record_real_outcome(self, held: Held) -> None:

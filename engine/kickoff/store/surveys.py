@@ -3,14 +3,10 @@
 from collections.abc import Collection
 from functools import lru_cache
 
-import sqlalchemy as sa
-
 from kickoff.model.clock import Instant
 from kickoff.store import chains
 from kickoff.store.chains import NOBODY, Chain, among
 from kickoff.store.database import Transaction
-from kickoff.store.history import Record
-from kickoff.store.tables import history
 
 FAILING = "failing_since IS NOT NULL AND status <> 'aborted'"
 BLOCKED = "status <> 'active' AND status = 'blocked'"
@@ -70,9 +66,3 @@ def last_faults(tx: Transaction, ids: Collection[int]) -> dict[int, str]:
     faults = "SELECT reason FROM kickoff_history h WHERE h.chain = c.id AND outcome = 'faulted'"
     latest = f"{faults} ORDER BY h.id DESC LIMIT 1"
     return {row[0]: row[1] for row in tx.sql(f"SELECT id, ({latest}) FROM kickoff_chains c WHERE id IN {among(ids)}")}
-
-
-def records_up_to(tx: Transaction, chain: int, slot: Instant, limit: int) -> list[Record]:
-    """The newest records of a chain whose first slot is no later than `slot`."""
-    query = sa.select(*history.c[Record._fields]).where(history.c.chain == chain, history.c.slot <= slot)
-    return [Record(*row) for row in tx.execute(query.order_by(history.c.id.desc()).limit(limit))]
