@@ -11,7 +11,7 @@ Path = tuple[str | int, ...]
 MASK = "***"
 _LOGIN = re.compile(
     r"""(://[^\s:/?"'<>]{0,200}:)(?!\$\{env:|(?<=env:)|\d+[/?])[^\s"'<>]{1,200}(?=@)"""
-    r"""|(Authorization\W(?:[\s"':,=]|&#\d+;|&quot;){0,20}(?:Bearer|Basic|Token) )[\w.~+/=-]+""",
+    r"""|(Authorization(?:[\s"':,=\\]|&#\d+;|&quot;){1,20}(?:Bearer|Basic|Token) )[\w.~+/=-]+""",
     re.IGNORECASE,
 )
 

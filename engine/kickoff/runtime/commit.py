@@ -214,9 +214,8 @@ class Commit:
         blocked = {"status": "blocked", "reason": reason, "owner": NOBODY, "wake_at": None, "crashes": 0}
         self._updates.append({"id": row.id, **blocked, "lane": claims.NO_WORKER})
         if row.head or row.has_runs:
-            self._afterwards.append(
-                partial(family.admit, self._tx, row.chain, self._now, "faulted" if row.head else "")
-            )
+            outcome = "faulted" if row.head else ""
+            self._afterwards.append(partial(family.admit, self._tx, row.chain, self._now, outcome))
         self.blocked.append(f"{row.name or f'Instance {row.chain}.{row.generation}'} is blocked: {reason}")
 
     def _record_real_outcome(self, held: Held) -> None:
