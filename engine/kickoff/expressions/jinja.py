@@ -105,6 +105,8 @@ def _compile_around_secrets(source: str, change: Callable[[nodes.Template], None
     tree = _parse(source)
     with _explained(source):
         for text in tree.find_all(nodes.TemplateData):
+            if secrets.OPENING in secrets.REFERENCE.sub("", text.data):
+                raise InvalidInput(f"{quoted(source)}: write each ${{env:NAME}} whole; data may not choose a secret")
             text.data = text.data.replace(secrets.OPENING, mark)
         if change:
             change(tree)

@@ -92,7 +92,7 @@ def request(written: Json) -> Expression:
     if not _has_template(written):
         constant = _check_request(written)
         return lambda variables: constant
-    _check_command(written)
+    _check_code(written)
     fields = compile_value(written, keep_secrets=kind != "process")
     url = required(written, "url", compile_url) if is_template(written.get("url")) else None
 
@@ -105,13 +105,18 @@ def request(written: Json) -> Expression:
     return evaluate
 
 
-def _check_command(written: Fields) -> None:
+def _check_code(written: Fields) -> None:
+    """Only whoever deploys may say what runs."""
     command = written.get("command")
     if written.get("shell") and _has_template(command):
         raise InvalidInput("data in a shell command would be run as code; pass it through env instead", "command")
     if is_template(command):
         cause = 'data could add arguments to it; write it as a list, like [gzip, --, "{{ file }}"]'
         raise InvalidInput(cause, "command")
+    program = command[:1] if isinstance(command, list) else None
+    for field, code in {"command": program, "task": written.get("task"), "celery": written.get("celery")}.items():
+        if _has_template(code):
+            raise InvalidInput("data may not name what runs; write the name out, and choose among steps with if", field)
 
 
 def _check_request(fields: Fields) -> Fields:
