@@ -1,11 +1,12 @@
 """Times Kickoff. With no names, it does all the work that peers do too. The other benchmarks take longer."""
 
 import argparse
+import compileall
 import os
 from importlib import import_module
 from pathlib import Path
 
-from benchmarks import against_peers, chart, report
+from benchmarks import against_peers, chart, contenders, report
 
 _ALONE = ("scale", "soak", "nodes", "wide")
 
@@ -18,6 +19,9 @@ parser.add_argument("--db", action="append", choices=available, help="by default
 parser.add_argument("--rounds", type=int, default=3)
 parser.add_argument("--chart", type=Path, help="draw the bursts in this SVG file")
 arguments = parser.parse_args()
+
+# An installed package has its bytecode, as the peers do. A checkout may not.
+compileall.compile_dir(contenders.ROOT / "engine", quiet=1)
 
 names, backends = arguments.names or [*against_peers.WORKS, "start-up"], arguments.db or available
 if unknown := set(names) - {*against_peers.WORKS, "start-up", *_ALONE}:

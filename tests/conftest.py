@@ -8,6 +8,8 @@ from kickoff.testing import Timeline
 from tests.support import databases, tasks
 from tests.support.web import WebServer
 
+pytest_plugins = ["tests.support.mail"]
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[*HealthCheck]
 )

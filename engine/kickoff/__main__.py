@@ -6,7 +6,7 @@ from kickoff import cli
 def main() -> None:
     # Importing makes many objects and no garbage. Looking through them, and again at the exit, is a fifth of a
     # short command's time.
-    gc.set_threshold(50_000)
+    gc.set_threshold(500_000)
     try:
         cli.main(prog_name="kickoff")
     finally:

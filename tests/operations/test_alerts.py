@@ -1,6 +1,5 @@
 import json
 
-from tests.data.conftest import smtp  # noqa: F401
 from tests.support.tasks import TASK, fail
 
 HOURLY = {"start_date": "2027-01-04T09:00Z", "interval": "PT1H", "task": TASK}
@@ -55,7 +54,7 @@ def test_an_alert_is_retried_and_resolves_no_secret_from_an_error(timeline, call
     assert [event["text"] for event in events(web)] == ["job is failing: ValueError: ${env:PRIVATE}"] * 2
 
 
-def test_an_alert_goes_by_mail_beside_a_webhook(timeline, calls, web, smtp):  # noqa: F811
+def test_an_alert_goes_by_mail_beside_a_webhook(timeline, calls, web, smtp):
     mailbox = smtp()
     calls.on("Überweisung", lambda context: context.slot.hour in (10, 11) and fail(context))
     timeline.engine.schedule("Überweisung", **HOURLY, alert=["mailto:ops@example.com", web.url])

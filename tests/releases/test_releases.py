@@ -32,6 +32,10 @@ def test_every_instance_of_an_earlier_release_goes_on(dump, tmp_path, calls):
         assert story(engine, "retrying") == ["09:00:00 completed", "10:00:00 completed"]
         assert (calls.contexts[0].attempt, calls.contexts[0].idempotency_key) == (2, f"{installation}-1-1-6")
         assert story(engine, "paused")[1:3] == ["09:20:00-09:20:00 skipped 1 paused", "09:40:00 completed"]
+        assert [f"{item.ended_at:%R} {item.outcome}" for item in timeline.history("bpel")] == [
+            "09:00 completed",
+            "09:45 completed",
+        ]
         ended = {name: engine.instance(name) for name in ("parent", "branches", "approval")}
         assert {name: (it.status, it.output, f"{it.ended_at:%R}") for name, it in ended.items()} == {
             "parent": ("completed", "done", "09:20"),

@@ -3,11 +3,15 @@
 import sqlite3
 import tempfile
 from contextlib import closing
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
+from kickoff.formats.bpel.reader import read_bpel
+from kickoff.operations.deploying import store_documents
 from kickoff.testing import Timeline
 from tests.support import tasks
+from tests.support.needs import ROOT
 from tests.support.tasks import TASK
 
 NINE = "2027-01-04T09:00:00Z"
@@ -41,6 +45,9 @@ def fill(timeline):
     tasks.current.on("retrying", tasks.fail)
     engine.schedule("retrying", interval="PT1H", task=TASK, retries=1, retry_delay="PT10M", timezone="UTC")
     engine.schedule("paused", cron="*/20 * * * *", timezone="Europe/Berlin")
+    [bpel] = read_bpel(ROOT / "definitions" / "oracle" / "BpelKickoff.bpel").documents
+    store_documents(engine.core, [replace(bpel, source=None)])
+    engine.start("BpelKickoff", {"startDate": NINE, "interval": "PT45M"}, name="bpel")
     engine.start("Parent", name="parent")
     engine.start("Branches", name="branches")
     engine.start("Approval", {"order": 7}, name="approval")

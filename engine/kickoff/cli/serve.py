@@ -1,5 +1,6 @@
 """`kickoff serve`."""
 
+import gc
 import logging
 import os
 import signal
@@ -22,6 +23,7 @@ from kickoff.runtime.node import DEFAULT_DRAIN, DEFAULT_WORKERS, MAX_WORKERS, No
 
 log = logging.getLogger("kickoff")
 
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 _MAX_REQUEST_BYTES = 32 * 1024 * 1024  # the console's own, lower limit gives the clearer message
 
 
@@ -92,6 +94,8 @@ def serve(
         click.echo(f"API:      {_address(server, host)}/api/" if no_console else f"Console:  {_address(server, host)}/")
         _announce_login(password)
         threading.Thread(target=server.run, name="kickoff-web", daemon=True).start()
+    gc.freeze()  # what start-up has made stays, so the collector need not look at it again
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     stopping.wait()
     log.info("Stopping. Runs under way have %g s to end", drain)
     node.stop(drain)

@@ -84,7 +84,7 @@ class Stop(Event):
         raise stopped()
 
 
-def load_event(stored: Fields, sent_at: Instant) -> Event:
+def load_event(stored: Fields) -> Event:
     """An event from an instance's inbox."""
     if stored["type"] == "stop":
         return Stop()

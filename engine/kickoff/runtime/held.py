@@ -115,7 +115,7 @@ class Held:
         for letter in letters:
             if letter.id not in self.letters_read and not (self.problem or self.state.outcome):
                 self.letters_read.add(letter.id)
-                event = load_event(orjson.loads(letter.event), letter.sent_at)
+                event = load_event(orjson.loads(letter.event))
                 if not (isinstance(event, Stop) and self.jobs):
                     self.advance(event, now)
                     continue
