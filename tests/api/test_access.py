@@ -129,6 +129,7 @@ def test_over_rest_with_an_audit_entry_for_each_change(api):
         ("token:admin-0", "set role", "ops as operator"),
         ("token:admin-0", "set password", "ops"),
         ("token:admin-0", "schedule", "job"),
+        ("nobody", "fail to log in", "ops from 127.0.0.1"),
         ("ops", "pause", "job"),
         ("token:admin-0", "remove user", "ops"),
         ("token:admin-0", "create token", "ci as viewer"),
