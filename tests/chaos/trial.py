@@ -147,8 +147,7 @@ class Trial:
         (file := self.folder / "payroll.yaml").write_text(SERVICE.format(url=payroll))
         self.engine.definitions.deploy([file])
         timing = {"interval": f"{1000 * self.plan.seconds // self.plan.raises}ms", "count": self.plan.raises}
-        # Its own database goes down with the server, which faults an attempt.
-        self.engine.schedule("raise", **timing, catch_up="all", operation="Payroll.raise", retries=9, retry_delay="1s")
+        self.engine.schedule("raise", **timing, catch_up="all", operation="Payroll.raise")
         return payroll
 
     def _strike(self, fault):
