@@ -26,11 +26,8 @@ def row(database, id):
         return chains.get(tx, id)
 
 
-@pytest.fixture
-def server(database, backend):
-    if backend == "sqlite":
-        pytest.skip("SQLite has one writer at a time, and no row locks")
-    return database
+# SQLite has one writer at a time, and no row locks.
+on_servers = pytest.mark.parametrize("backend", ["postgres", "mysql"])
 
 
 def test_a_claim_takes_due_rows_of_its_lane_earliest_first_and_once(database):
@@ -56,11 +53,12 @@ def test_a_pinned_row_goes_only_to_a_node_of_exactly_that_name(database):
     assert claim(database, 1, label="db%") == [id]
 
 
-def test_a_claim_skips_rows_that_another_is_taking(server):
-    first, second = add(server, wake_at=1), add(server, wake_at=2)
-    with server.writing() as tx:
+@on_servers
+def test_a_claim_skips_rows_that_another_is_taking(database):
+    first, second = add(database, wake_at=1), add(database, wake_at=2)
+    with database.writing() as tx:
         assert [row.id for row in claims.claim(tx, 1, "a", "", 1, 100)] == [first]
-        assert claim(server, 2) == [second]
+        assert claim(database, 2) == [second]
 
 
 def test_racing_nodes_never_share_a_row(database):
@@ -97,19 +95,21 @@ def test_a_row_runs_alone_after_its_second_crash(database):
     assert seen == [(1, ""), (1, ""), (2, claims.ALONE)]
 
 
-def test_a_node_inside_a_transaction_cannot_be_taken_over(server):
-    server.write(partial(nodes.join, member=Member(7, "a", None, 1, 0, 0, 0)))
-    with server.writing() as tx:
+@on_servers
+def test_a_node_inside_a_transaction_cannot_be_taken_over(database):
+    database.write(partial(nodes.join, member=Member(7, "a", None, 1, 0, 0, 0)))
+    with database.writing() as tx:
         nodes.beat(tx, 7, 1, 100)
-        assert server.write(partial(nodes.last_turn, node=7, wait=False)) is None
-    assert server.write(partial(nodes.last_turn, node=7, wait=False)) == 1
+        assert database.write(partial(nodes.last_turn, node=7, wait=False)) is None
+    assert database.write(partial(nodes.last_turn, node=7, wait=False)) == 1
 
 
-def test_a_deadlock_is_tried_again(server):
-    ids, both_hold_one, attempts = [add(server), add(server)], threading.Barrier(2), []
+@on_servers
+def test_a_deadlock_is_tried_again(database):
+    ids, both_hold_one, attempts = [add(database), add(database)], threading.Barrier(2), []
 
     def lock_both(tx, first, second):
-        if server.engine.name == "postgresql":
+        if database.engine.name == "postgresql":
             tx.sql("SET LOCAL deadlock_timeout = '20ms'")
         attempts.append(first)
         chains.get(tx, first, lock=True)
@@ -118,15 +118,16 @@ def test_a_deadlock_is_tried_again(server):
         chains.change(tx, chains.get(tx, second, lock=True), {"runs": 1})
 
     with ThreadPoolExecutor(2) as pool:
-        [*pool.map(lambda a, b: server.write(partial(lock_both, first=a, second=b)), ids, ids[::-1])]
+        [*pool.map(lambda a, b: database.write(partial(lock_both, first=a, second=b)), ids, ids[::-1])]
     assert len(attempts) > 2
-    assert [row(server, id).revision for id in ids] == [1, 1]
+    assert [row(database, id).revision for id in ids] == [1, 1]
 
 
-def test_a_clock_that_is_off_follows_the_servers(server):
+@on_servers
+def test_a_clock_that_is_off_follows_the_servers(database):
     clock = Clock()
     clock.skew = HOUR
-    server.write(partial(nodes.align, clock=clock))
+    database.write(partial(nodes.align, clock=clock))
     assert abs(clock.now() - time.time() * SECOND) < 60 * SECOND
 
 
