@@ -1,9 +1,11 @@
+import re
 import subprocess
 import sys
 
 import pytest
 
 from kickoff.cli import _MODULES
+from tests.support.needs import ROOT
 from tests.support.tasks import TASK, fail
 
 FUTURE = ("--start-date", "2099-01-04T09:00:00Z", "--interval", "PT30M")
@@ -107,6 +109,12 @@ def test_next_takes_a_schedule_by_name(kickoff):
     kickoff("schedule", "job", "--start-date", "2099-01-31 09:00Z", "--interval", "P1M", "--count", "2")
     assert kickoff("next", "job").splitlines()[2:] == ["Sat  2099-01-31 09:00:00Z", "Sat  2099-02-28 09:00:00Z"]
     assert "if 'hours' is part of a value, quote that" in kickoff("next", "--interval", "2", "hours", fails=2)
+    assert "put --cron or --interval before it" in kickoff("next", "*/5 * * * *", fails=2)
+
+
+def test_the_documented_simulation_plays_the_examples(kickoff):
+    [words] = re.findall(r"^kickoff simulate definitions (.*)", (ROOT / "docs/testing.md").read_text(), re.MULTILINE)
+    assert "skipped, outage" in kickoff("simulate", str(ROOT / "definitions"), *words.split())
 
 
 def test_simulate_plays_an_outage_and_touches_nothing(kickoff, tmp_path, web):
@@ -120,6 +128,6 @@ def test_simulate_plays_an_outage_and_touches_nothing(kickoff, tmp_path, web):
         "2027-01-04 11:15:00Z  job   runs",
     ]
     assert (web.requests, kickoff("list")) == ([], "There are none.\n")
-    assert "choose a shorter one" in kickoff(
+    assert "choose a shorter one, or leave out 'job'" in kickoff(
         "simulate", "jobs.yaml", "--from", "2027-01-04", "--to", "2099-01-01", fails=2
     )

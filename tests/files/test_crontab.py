@@ -12,6 +12,10 @@ def only(folder, content, name="crontab"):
     return fields
 
 
+def test_a_comment_may_be_in_any_encoding(folder):
+    assert only(folder, b"# f\xfcr J\xfcrgen\n@daily ls\n")["command"] == "ls"
+
+
 def test_a_crontab_runs(timeline, folder, tmp_path):
     folder.write(
         "jobs.crontab",

@@ -75,7 +75,7 @@ TOWER = "x-0: &a0 x\n" + "".join(f"x-{n}: &a{n} [[[[*a{n - 1}]]]]\n" for n in ra
         ("schedule:\n  a: {}", "1: schedule: unknown section; did you mean 'schedules'?"),
         ("schedules:\n  - a: {}", "1: schedules: expected names"),
         ("schedules:\n  a:\n    url: http://a\n    interval: 30", "4: schedules.a.interval: "),
-        ("schedules:\n  a:\n", "2: schedules.a: expected a mapping"),
+        ("schedules:\n  a:\n", "2: schedules.a: is empty"),
         ("schedules:\n  a/b: {}", "2: schedules.a/b.name: "),
         ("schedules:\n  a: {}\n  a: {}", "3: 'a' is given twice; the first is on line 2"),
         ("schedules:\n  a: {}\n---\nschedules:\n  a: {}", "5: 'a' is given twice; the first is on line 2"),

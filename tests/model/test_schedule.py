@@ -2,6 +2,8 @@
 
 import re
 from contextlib import suppress
+from datetime import UTC, timedelta, timezone
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -28,6 +30,11 @@ URL = "http://127.0.0.1/"
         ),
         ({"url": "http://${env:HOST}:${env:PORT}/"}, {"url": "http://${env:HOST}:${env:PORT}/"}),
         ({"command": ["sleep", 5], "env": {"DEBUG": True}}, {"command": ["sleep", "5"], "env": {"DEBUG": "true"}}),
+        ({"command": [Path("/bin/ls")], "cwd": Path("/srv")}, {"command": ["/bin/ls"], "cwd": "/srv"}),
+        ({"command": "tar cf \\\n  all.tar 'a\\\nb'\n"}, {"command": "tar cf   all.tar 'a\\\nb'\n"}),
+        ({"command": "dump \\\n all\nupload", "shell": True}, {"command": "dump \\\n all\nupload", "shell": True}),
+        ({"timezone": UTC}, {"timezone": "UTC"}),
+        ({"timezone": timezone(timedelta(hours=2))}, {"timezone": "+02:00"}),
         ({"command": True}, {"command": "true"}),
         ({"pinnedServers": "a, b c"}, {"pinnedServers": ["a", "b", "c"]}),
     ],
@@ -67,6 +74,12 @@ def test_what_is_stored(fields, stored):
         ({"command": "dump && upload"}, "command: only a shell understands '&&'"),
         ({"command": "dump >/tmp/all.sql"}, "command: only a shell understands '>'"),
         ({"command": "rm -rf $CACHE"}, "command: only a shell understands '$CACHE'"),
+        ({"command": "rm old\ncp new old\n"}, "command: only a shell understands several lines"),
+        ({"command": ["echo", {"a": "b"}]}, "command: \"{'a': 'b'}\" should be text"),
+        ({"task": object()}, "should be module:function or module:Class"),
+        ({"retries": True}, "retries: 'true' should be a valid integer"),
+        ({"interval": "PT1H", "repeatCount": True}, "repeatCount: 'true' should be a valid integer"),
+        ({"allowConcurrent": True, "maxConcurrent": True}, "maxConcurrent: 'true' should be a valid integer"),
         ({"interval": "1y6m"}, "interval: '1y6m' could be minutes or months"),
         ({"startDate": "2027010409"}, "startDate: '2027010409' is not a date and time"),
         ({"startDate": "2027-01-04 09:00 +01:75"}, "is not a date and time"),

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kickoff import InvalidInput, KickoffError, Trigger
-from kickoff.model.clock import from_iso
+from kickoff.model.clock import from_iso, zone_name
 from kickoff.timing.durations import Duration, parse_duration, parse_positive
-from kickoff.timing.moments import find_zone, parse_moment, zone_name
+from kickoff.timing.moments import find_zone, parse_moment
 
 NOW = from_iso("2027-01-04T08:55:00Z")
 
@@ -82,6 +82,8 @@ def test_a_duration_survives_being_stored(duration):
         ("2027-01-04", "2027-01-03T23:00:00"),
         ("2027-03-28 02:30", "2027-03-28T01:30:00"),
         ("2027-10-31 02:30", "2027-10-31T00:30:00"),
+        ("2027-01-31T24:00:00Z", "2027-02-01T00:00:00"),
+        ("2027-01-04 24:00", "2027-01-04T23:00:00"),
         ("Now", "2027-01-04T08:55:00"),
     ],
 )
@@ -94,6 +96,8 @@ def test_moments(typed, utc):
     [
         ("2027-02-30T09:00Z", "day is out of range"),
         ("2027-01-04 25:00", "hour must be in"),
+        ("2027-01-04 24:01", "hour must be in"),
+        ("9999-12-31 24:00", "outside the years"),
         ("01/04/2027", "the day or the month first"),
         ("9999-01-01", "outside the years"),
         *(

@@ -84,6 +84,11 @@ def test_once_and_never():
     assert (slots(start_date=NINE), slots(after=NINE, start_date=NINE), slots(manual=True)) == (["01-04T09:00"], [], [])
 
 
+def test_a_moment_that_is_no_datetime_is_refused():
+    with pytest.raises(InvalidInput, match="should be a datetime"):
+        Trigger(interval="PT1H").slots_after("2027-01-04T09:00Z")
+
+
 def test_a_naive_moment_is_refused():
     with pytest.raises(InvalidInput, match="needs a time zone"):
         Trigger(interval="PT1H").slots_after(datetime.fromisoformat("2027-01-04"))

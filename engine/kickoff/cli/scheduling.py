@@ -10,7 +10,7 @@ from kickoff.cli.common import Handler, audit, db_option, emit, json_option, ope
 from kickoff.model.action import MAPPINGS
 from kickoff.model.clock import Clock
 from kickoff.model.definition import TIMER_KICKOFF
-from kickoff.model.errors import InvalidInput, quoted, within
+from kickoff.model.errors import InvalidInput, NotFound, quoted, within
 from kickoff.model.schedule import Schedule, Timing
 from kickoff.model.values import Fields, loads
 from kickoff.model.views import ScheduleView
@@ -130,7 +130,10 @@ def next_slots(name: str | None, after: str, limit: int, db: str, as_json: bool,
             f"give a schedule's name or a rule, not both; if {quoted(name)} is part of a value, quote that"
         )
     else:
-        outlook = open_engine(db).insight.outlook(name, limit)
+        try:
+            outlook = open_engine(db).insight.outlook(name, limit)
+        except NotFound as error:
+            raise NotFound(f"{error}; if {quoted(name)} is a rule, put --cron or --interval before it") from None
     zone = find_zone(outlook.timezone)
     rows = [(f"{slot.at.astimezone(zone):%a}", when(slot.at, zone), slot.note) for slot in outlook.slots]
     emit(as_json, outlook, f"{outlook.rule}\n\n{table((), rows) or 'It has no further slot.'}")

@@ -23,6 +23,7 @@ MAX_VARIABLES_LENGTH = 16_000
 _VARIABLE = re.compile(r"""(?:export\s+)?(['"]?)([A-Za-z_]\w*)\1\s*=\s*(.*)""")
 _JOB = re.compile(r"(@\S+|(?:\S+\s+){4}\S+)\s+(.+)")
 _NAME = re.compile(r"#\s*kickoff-name:\s*(.+)")
+_UNDECODED = re.compile(r"[\udc80-\udcff]")
 _UNESCAPED = re.compile(r"\\.|%")
 _SECRET = re.compile(r"PASSW|SECRET|TOKEN|_PWD$|_KEY$", re.IGNORECASE)
 _NOT_THE_PROGRAM = re.compile(
@@ -40,12 +41,9 @@ class _Job(NamedTuple):
 
 
 def read_crontab(path: Path) -> Contents:
-    content, contents = read_bytes(path), Contents()
-    try:
-        jobs = [*islice(_jobs(content.decode("utf-8-sig"), contents), MAX_JOBS + 1)]
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InvalidInput("this line is not UTF-8; save the file as UTF-8", line=line) from None
+    # Old files have comments in other encodings, which cron does not mind.
+    text, contents = read_bytes(path).decode("utf-8-sig", "surrogateescape"), Contents()
+    jobs = [*islice(_jobs(text, contents), MAX_JOBS + 1)]
     if len(jobs) > MAX_JOBS:
         raise InvalidInput(f"a crontab may hold {MAX_JOBS:,} jobs at most; split it", line=jobs[-1].line)
     has_users = path.parent.name == "cron.d" or any(re.match(r"root\s+[^-\s]", job.command) for job in jobs)
@@ -65,6 +63,8 @@ def _jobs(text: str, contents: Contents) -> Iterator[_Job]:
     variables: dict[str, str] = {}
     name, length = None, 0
     for number, line in enumerate(map(str.strip, re.split(r"\r\n?|\n", text)), 1):
+        if _UNDECODED.search(line) and (not line.startswith("#") or _NAME.fullmatch(line)):
+            raise InvalidInput("this line is not UTF-8; save the file as UTF-8", line=number)
         if not line or line.startswith("#"):
             name = found[1] if (found := _NAME.fullmatch(line)) else name
         elif found := _VARIABLE.fullmatch(line):

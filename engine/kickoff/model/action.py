@@ -3,13 +3,14 @@
 import re
 import shlex
 from datetime import timedelta
+from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from kickoff.model.errors import InvalidInput, quoted
-from kickoff.model.inputs import Input, Line
+from kickoff.model.inputs import Input, Line, not_boolean
 from kickoff.model.secrets import OPENING
 from kickoff.model.values import Fields, loads
 
@@ -32,7 +33,7 @@ _ONLY_WITH = {
 }
 _HTTP_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|\$\{env:\w*\}""", re.DOTALL)
-_SHELL_SYNTAX = re.compile(r"\|+|&&|[<>`]+|[;&](?!\S)|\$[({]|\$[A-Za-z_]\w*")
+_SHELL_SYNTAX = re.compile(r"\|+|&&|[<>`]+|[;&](?!\S)|\$[({]|\$[A-Za-z_]\w*|\n")
 _ADDRESS = re.compile(r"""(?:"[^"]*"|[^,;])+""")
 
 
@@ -51,7 +52,7 @@ def _duration_text(value: object) -> object:
 
 def _task_name(task: object) -> object:
     if not callable(task):
-        return task
+        return str(task)
     name = f"{getattr(task, '__module__', '')}:{getattr(task, '__qualname__', '<anonymous>')}"
     if "<" in name or not isinstance(getattr(task, "__self__", type), type):
         raise ValueError(f"{name} could not be found again after a restart; define it at the top level of a module")
@@ -104,7 +105,22 @@ def _as_text(value: object) -> object:
     """YAML reads `true` and `5` as a boolean and a number even where only text makes sense."""
     if isinstance(value, list):
         return [_as_text(item) for item in value]
+    if isinstance(value, PurePath):
+        return str(value)
     return str(value).lower() if isinstance(value, bool | int | float) else value
+
+
+def _as_command(value: object) -> object:
+    command = _as_text(value)
+    for word in command if isinstance(command, list) else [command]:
+        if isinstance(word, dict | list | None):
+            raise ValueError(f"{quoted(word)} should be text; in YAML, put it in quotes")
+    return command
+
+
+def _join_continued_lines(command: str) -> str:
+    """A shell drops a backslash that ends a line, where `shlex` would make an argument of the line break."""
+    return _QUOTED.sub(lambda found: "" if found[0] == "\\\n" else found[0], command)
 
 
 def _from_json_text(value: object) -> object:
@@ -162,7 +178,7 @@ class Action(Input):
     """Run the task in a subprocess, which can be killed."""
     operation: Annotated[Line, AfterValidator(_check_operation)] | None = None
     """Run this operation of a data service: Service.Operation."""
-    command: Annotated[str | list[str], BeforeValidator(_as_text)] | None = None
+    command: Annotated[str | list[str], BeforeValidator(_as_command)] | None = None
     """Run this command: a list of arguments, or text that is split as a shell would split it."""
     shell: bool = False
     """Hand the command to a shell."""
@@ -170,7 +186,7 @@ class Action(Input):
     """Further environment variables for the command."""
     stdin: str | None = None
     """Text for the command's standard input."""
-    cwd: Line | None = None
+    cwd: Annotated[Line, BeforeValidator(_as_text)] | None = None
     """The folder in which the command runs."""
     user: Line | None = None
     """The account under which the command runs. Only a node that is root can switch to another."""
@@ -196,6 +212,7 @@ class Action(Input):
     """What becomes of an attempt that a crash cuts off."""
 
     _read_mappings = field_validator(*MAPPINGS, mode="before")(_from_json_text)
+    _read_retries = field_validator("retries", mode="before")(not_boolean)
 
     @model_validator(mode="after")
     def _check_action(self) -> Self:
@@ -207,6 +224,8 @@ class Action(Input):
         for field, kind in _ONLY_WITH.items():
             if field in given and kind not in given:
                 raise InvalidInput(f"has a meaning only beside {kind}", field)
+        if isinstance(self.command, str) and not self.shell and "\\\n" in self.command:
+            self.command = _join_continued_lines(self.command)
         if self.command is not None:
             self._check_command(self.command)
         return self
@@ -222,8 +241,10 @@ class Action(Input):
             raise InvalidInput("is empty", "command")
         if "\0" in "".join(words):
             raise InvalidInput("may not hold a NUL character", "command")
-        if isinstance(command, str) and not self.shell and (found := _SHELL_SYNTAX.search(_QUOTED.sub("_", command))):
-            cause = f"only a shell understands {quoted(found[0])}; set shell to true, or quote it if it is plain text"
+        unquoted = _QUOTED.sub("_", command).strip() if isinstance(command, str) and not self.shell else ""
+        if found := _SHELL_SYNTAX.search(unquoted):
+            syntax = "several lines" if found[0] == "\n" else quoted(found[0])
+            cause = f"only a shell understands {syntax}; set shell to true, or quote it if it is plain text"
             raise InvalidInput(cause, "command")
         if self.shell and isinstance(command, list) and len(command) > 1:
             raise InvalidInput("is one text, not a list of arguments, when it is handed to a shell", "command")

@@ -1,7 +1,7 @@
 """Instants, which are integer UTC microseconds, and the clock that tells them."""
 
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 
 Instant = int
@@ -22,6 +22,10 @@ def to_instant(moment: datetime) -> Instant:
 
 def to_datetime(instant: Instant) -> datetime:
     return EPOCH + instant * MICROSECOND
+
+
+def zone_name(zone: tzinfo) -> str:
+    return str(zone).removeprefix("UTC") or "UTC"
 
 
 # A firing converts the same few instants several times over.

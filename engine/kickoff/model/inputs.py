@@ -50,6 +50,8 @@ class Input(Model):
                 cause = f"unknown field{suggestion(path[-1], known)}"
             case "missing":
                 cause = "is required"
+            case "model_type" | "dict_type" if mistake["input"] is None:
+                cause = "is empty; expected a mapping of names to values"
             case "model_type" | "dict_type":
                 cause = f"expected a mapping of names to values, not {quoted(mistake['input'])}"
             case "value_error":
@@ -71,6 +73,13 @@ def check_name(name: object) -> str:
     if INSTANCE_ID.fullmatch(name.strip()):
         raise InvalidInput(f"{quoted(name)} would be taken for an instance id", "name")
     return name.strip()
+
+
+def not_boolean(value: object) -> object:
+    """pydantic would read `retries: true` as 1."""
+    if isinstance(value, bool):
+        raise ValueError(f"{quoted(str(value).lower())} should be a valid integer")
+    return value
 
 
 def _one_line(text: str) -> str:

@@ -1,21 +1,22 @@
 """A schedule as users write it. `timing` checks what the values mean."""
 
-from datetime import date, datetime
+from datetime import date, datetime, tzinfo
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from kickoff.model.action import Action, DurationText, split_words
+from kickoff.model.clock import zone_name
 from kickoff.model.errors import InvalidInput, quoted
-from kickoff.model.inputs import MAX_NAME_LENGTH, Input, Line
+from kickoff.model.inputs import MAX_NAME_LENGTH, Input, Line, not_boolean
 from kickoff.model.values import Fields, storable
 
 DEFAULT_MAX_CONCURRENT = 10
 MAX_COUNT = 10**15
 
 MomentText = Annotated[str, BeforeValidator(lambda value: value.isoformat() if isinstance(value, date) else value)]
-ZoneText = Annotated[str, BeforeValidator(lambda value: value.key if isinstance(value, ZoneInfo) else value)]
+ZoneText = Annotated[str, BeforeValidator(lambda value: zone_name(value) if isinstance(value, tzinfo) else value)]
 
 
 class Timing(Input):
@@ -39,6 +40,8 @@ class Timing(Input):
     """Delay each run by a stable share of this duration."""
     manual: bool = False
     """Run only by hand."""
+
+    _read_counts = field_validator("count", "repeat_count", mode="before")(not_boolean)
 
     @model_validator(mode="before")
     @classmethod
@@ -83,6 +86,8 @@ class Schedule(Action, Timing):
     """The mailto: addresses and URLs to tell when it starts failing, misses its deadline or recovers."""
     deadline: DurationText | None = None
     """Alert when it has had no success for this long."""
+
+    _read_limit = field_validator("max_concurrent", mode="before")(not_boolean)
 
     @model_validator(mode="after")
     def _check_schedule(self) -> Self:

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from kickoff.model.clock import MICROSECOND, SECOND, Clock, Instant, to_instant
+from kickoff.model.clock import MICROSECOND, SECOND, Clock, Instant, to_datetime, to_instant
 from kickoff.timing.durations import parse_duration
 from kickoff.timing.moments import parse_moment
 
@@ -15,8 +15,12 @@ def instant_of(moment: Moment) -> Instant:
     return to_instant(parse_moment(str(moment), UTC, Clock().now()))
 
 
-def length_of(length: Length) -> int:
-    return length // MICROSECOND if isinstance(length, timedelta) else parse_duration(length).length
+def later(instant: Instant, length: Length) -> Instant:
+    """Months and years follow the calendar, in UTC."""
+    if isinstance(length, timedelta):
+        return instant + length // MICROSECOND
+    duration = parse_duration(length)
+    return to_instant(duration.move_wall_clock(to_datetime(instant))) + duration.elapsed
 
 
 class ManualClock(Clock):
@@ -36,7 +40,7 @@ class ManualClock(Clock):
 
     def advance(self, length: Length) -> None:
         """Let time pass."""
-        self.advance_to(self._now + length_of(length))
+        self.advance_to(later(self._now, length))
 
     def advance_to(self, instant: Instant) -> None:
         passed = max(0, instant - self._now)

@@ -1,12 +1,13 @@
 """What if: play schedules over a date range with outages, touching nothing."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from pydantic.alias_generators import to_camel
 
 from kickoff.model.clock import MICROSECOND, Instant, to_datetime
-from kickoff.model.errors import InvalidInput, within
+from kickoff.model.errors import InvalidInput, quoted, within
 from kickoff.model.schedule import Timing
 from kickoff.model.values import Fields
 from kickoff.model.views import HistoryItem
@@ -34,8 +35,11 @@ def simulate(
         if (last := _moment(end)) <= first:
             raise InvalidInput("must lie after the start")
     timings = {name: _timing_only(fields) for name, fields in schedules.items()}
-    if sum(_count_slots(fields, instant_of(first), instant_of(last)) for fields in timings.values()) > MAX_SLOTS:
-        raise InvalidInput(f"more than {MAX_SLOTS:,} slots lie in that range; choose a shorter one", "to")
+    slots = Counter({name: _count_slots(it, instant_of(first), instant_of(last)) for name, it in timings.items()})
+    if slots.total() > MAX_SLOTS:
+        [(busiest, _)] = slots.most_common(1)
+        remedy = f"choose a shorter one, or leave out {quoted(busiest)}, which has the most"
+        raise InvalidInput(f"more than {MAX_SLOTS:,} slots lie in that range; {remedy}", "to")
     with Timeline(first) as timeline:
         timeline.engine.schedule_all(timings)
         for down, up in downtimes:

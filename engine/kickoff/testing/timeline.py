@@ -12,7 +12,7 @@ from kickoff.model.errors import KickoffError
 from kickoff.model.views import HistoryItem
 from kickoff.operations.queries import MAX_LIMIT
 from kickoff.runtime.node import DEFAULT_WORKERS
-from kickoff.testing.clock import Length, ManualClock, Moment, instant_of, length_of
+from kickoff.testing.clock import Length, ManualClock, Moment, instant_of, later
 
 
 class Timeline:
@@ -63,7 +63,7 @@ class Timeline:
 
     def advance(self, length: Length) -> None:
         """Let time pass, running each slot as it comes."""
-        self._run_until(self.clock.now() + length_of(length))
+        self._run_until(later(self.clock.now(), length))
 
     def advance_to(self, moment: Moment) -> None:
         self._run_until(instant_of(moment))

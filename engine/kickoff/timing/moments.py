@@ -1,7 +1,7 @@
 """Zones and date-times as people type them."""
 
 import re
-from datetime import UTC, date, datetime, time, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -14,6 +14,7 @@ _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[T ](\d\d?)(.*))?")
 _YEAR_LAST = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?\b")
 # fromisoformat takes any character for the T and a fraction anywhere, so 2027-01-04+02:00 and 9.30 would be misread.
 _DATE_AND_TIME = re.compile(r"[\dW-]+[T ]\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)?(Z|[+-]\d\d(:?[0-5]\d){0,2})?")
+_END_OF_DAY = re.compile(r"T24(?=(:?00){0,2}([.,]0+)?([Z+-]|$))")
 _DATE = re.compile(r"\d{8}|\d{4}-\d\d-\d\d|\d{4}-?W\d\d(-?\d)?")
 _OFFSET = re.compile(r"[+-]\d\d(:[0-5]\d){1,2}")
 # The zone database has these, but they keep no summer time, or differ from machine to machine.
@@ -53,10 +54,6 @@ def find_zone(name: str) -> tzinfo:
     raise InvalidInput(f"{quoted(name)} is not a known time zone{hint}")
 
 
-def zone_name(zone: tzinfo) -> str:
-    return str(zone).removeprefix("UTC") or "UTC"
-
-
 def read_moment(text: str, *, end_of_day: bool = False) -> datetime:
     """A date-time, naive if it was written without an offset. A date alone is that day's start, or its end."""
     typed = " ".join(text.split())
@@ -70,7 +67,11 @@ def read_moment(text: str, *, end_of_day: bool = False) -> datetime:
         if _DATE.fullmatch(iso):
             moment = datetime.combine(date.fromisoformat(iso), time.max if end_of_day else time.min)
         elif _DATE_AND_TIME.fullmatch(iso):
+            # ISO 8601 and XML Schema write the end of a day as 24:00.
+            iso, days = _END_OF_DAY.subn("T00", iso)
             moment = datetime.fromisoformat(iso)
+            if days and moment.year in _YEARS:
+                moment += timedelta(days=1)
         else:
             raise ValueError("not in isoformat")
     except ValueError as error:

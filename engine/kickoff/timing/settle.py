@@ -3,11 +3,11 @@
 from datetime import UTC, tzinfo
 from functools import lru_cache
 
-from kickoff.model.clock import Instant, from_iso, to_instant
+from kickoff.model.clock import Instant, from_iso, to_instant, zone_name
 from kickoff.model.errors import InvalidInput, quoted, within
 from kickoff.model.values import Fields
 from kickoff.timing.durations import parse_duration, parse_positive
-from kickoff.timing.moments import find_zone, is_now, local_zone_name, parse_moment, read_moment, zone_name
+from kickoff.timing.moments import find_zone, is_now, local_zone_name, parse_moment, read_moment
 from kickoff.timing.rule import Rule
 
 DURATION_FIELDS = ("interval", "jitter", "timeout", "retryDelay", "deadline")

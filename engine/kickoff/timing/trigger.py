@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from kickoff.model.clock import DAY, Instant, from_iso, to_datetime, to_instant
-from kickoff.model.errors import InvalidInput
+from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.schedule import Timing
 from kickoff.timing.moments import find_zone
 from kickoff.timing.rule import Rule
@@ -22,6 +22,8 @@ class Trigger:
 
     def slots_after(self, moment: datetime) -> Iterator[datetime]:
         """The slots strictly later than `moment`, in the trigger's zone. With no start date, `moment` is the start."""
+        if not isinstance(moment, datetime):
+            raise InvalidInput(f"{quoted(moment)} should be a datetime", "moment")
         if moment.tzinfo is None:
             raise InvalidInput("needs a time zone or an offset", "moment")
         return self._slots_after(to_instant(moment))
