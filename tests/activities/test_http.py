@@ -5,8 +5,8 @@ import itertools
 import json
 import socket
 import ssl
-import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -14,7 +14,7 @@ from kickoff.activities import http_connections
 from kickoff.activities.http import MAX_REPLY_BYTES, HttpCall
 from kickoff.model.errors import Fault
 from tests.support.activities import new_context
-from tests.support.needs import program
+from tests.support.tls import certify
 from tests.support.web import WebServer, eventually, free_port
 
 
@@ -145,6 +145,29 @@ def test_what_may_not_run_twice_is_sent_once(call, web):
     assert len(web.requests) == 3
 
 
+def test_a_call_that_was_answered_unreadably_is_not_sent_again(call, web):
+    call(url=web.url)
+    web.respond = lambda request: (200, {f"X-{n}": n for n in range(200)}, b"")
+    assert fault_of(call, url=web.url, body="x").name == "connectionFailed"
+    assert len(web.requests) == 2
+
+
+@pytest.mark.parametrize("interim", [100, 102, 103])
+def test_an_interim_reply_is_not_the_answer(call, web, interim):
+    final = b"HTTP/1.1 500 Broken\r\nContent-Length: 2\r\n\r\nno"
+    web.respond = lambda request: (interim, {}, iter([final]))
+    fault = fault_of(call, url=web.url)
+    assert (fault.message, fault.data["body"]) == ("500 Broken", "no")
+
+
+def test_the_url_reaches_no_log(run, web, caplog, monkeypatch):
+    caplog.set_level("DEBUG")
+    monkeypatch.setenv("TOKEN", "hush")
+    web.respond = lambda request: (200, {"Not a name": "x"}, b"")
+    assert run(url=web.url + "/?token=${env:TOKEN}").outcome == "completed"
+    assert "hush" not in caplog.text
+
+
 def test_a_new_connection_that_is_dropped_is_a_fault(call, web):
     web.respond = lambda request: 1 / 0
     assert fault_of(call, url=web.url).name == "connectionFailed"
@@ -211,11 +234,8 @@ def test_the_proxy_of_the_environment_is_used(call, web, monkeypatch):
 
 
 def test_tls_is_verified(call, web, tmp_path, monkeypatch):
-    pem = str(tmp_path / "server.pem")
-    options = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([program("openssl"), *options.split(), "-keyout", pem, "-out", pem], check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(pem)
+    pem = tmp_path / "server.pem"
+    tls = certify(pem)
     accept = web.get_request
     web.get_request = lambda: (lambda sock, address: (tls.wrap_socket(sock, server_side=True), address))(*accept())
     url = web.url.replace("http", "https")
@@ -223,7 +243,7 @@ def test_tls_is_verified(call, web, tmp_path, monkeypatch):
     fault = fault_of(call, url=url)
     assert (fault.name, "signed certificate" in fault.message) == ("tlsError", True)
 
-    monkeypatch.setenv("REQUESTS_CA_BUNDLE", pem)
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(pem))
     trusting = HttpCall(None)
     assert [trusting.perform({"url": url}, new_context())["body"] for _ in range(2)] == ["ok", "ok"]
     assert web.requests[0].client_port == web.requests[1].client_port
@@ -250,6 +270,34 @@ def test_cancelling_hangs_up(timeline, begun, ending, outcome):
             timeline.settle()
             assert connection.recv(4096) == b""
     assert timeline.engine.history("job").items[0].outcome == outcome
+
+
+def test_cancelling_hangs_up_on_a_tls_proxy(tmp_path, monkeypatch):
+    tls, context = certify(tmp_path / "server.pem"), new_context()
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "server.pem"))
+    monkeypatch.setenv("no_proxy", "")
+    with ThreadPoolExecutor() as pool, socket.create_server(("127.0.0.1", 0)) as proxy:
+        url = f"https://127.0.0.1:{proxy.getsockname()[1]}"
+        monkeypatch.setenv("https_proxy", url)
+        reply = pool.submit(HttpCall(None).perform, {"url": url}, context)
+        with tls.wrap_socket(proxy.accept()[0], server_side=True) as tunnel:
+            assert tunnel.recv(4096).startswith(b"CONNECT")
+            tunnel.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            assert read_through(tunnel, tls).startswith(b"GET")
+            context.cancel(Fault("aborted"))
+            assert reply.exception(20).name == "aborted"
+
+
+def read_through(tunnel, tls):
+    """What a client first sends over TLS inside another TLS connection."""
+    incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+    inner = tls.wrap_bio(incoming, outgoing, server_side=True)
+    while True:
+        try:
+            return inner.read()
+        except ssl.SSLWantReadError:
+            tunnel.sendall(outgoing.read())
+            incoming.write(tunnel.recv(4096))
 
 
 def test_a_late_cancellation_spares_the_next_user_of_the_connection(call, web):
