@@ -1,20 +1,19 @@
 """The Employees tutorial, event triggers and mail."""
 
+import asyncio
 import json
-import ssl
-from datetime import UTC, datetime
-from ipaddress import ip_address
+from urllib.parse import quote
 
 import pytest
 from aiosmtpd.smtp import AuthResult
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from lxml import etree
 
 from tests.support.databases import sql
 from tests.support.history import story
+from tests.support.mail import Mailbox
 from tests.support.tasks import TASK
+from tests.support.tls import certify
+from tests.support.web import eventually
 
 TUTORIAL = """
 dataServices:
@@ -129,31 +128,54 @@ def test_mail_with_no_server_named(timeline, monkeypatch):
 @pytest.fixture
 def tls(tmp_path, monkeypatch):
     """A server's context, with a certificate that this process trusts."""
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=test")
-    validity = datetime(2020, 1, 1, tzinfo=UTC), datetime(2120, 1, 1, tzinfo=UTC)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, *validity)
-    builder = builder.add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), False)
-    pem, path = serialization.Encoding.PEM, tmp_path / "server.pem"
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    path.write_bytes(private + builder.sign(key, hashes.SHA256()).public_bytes(pem))
-    monkeypatch.setenv("SSL_CERT_FILE", str(path))
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(path)
-    return context
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "server.pem"))
+    return certify(tmp_path / "server.pem")
 
 
 @pytest.mark.filterwarnings("ignore:Session.login_data", "ignore:Requiring AUTH")
-@pytest.mark.parametrize("scheme", ["smtp", "smtps"])
-def test_mail_logs_in_over_tls(timeline, smtp, tls, scheme):
+@pytest.mark.parametrize(("scheme", "password"), [("smtp", "p@ss"), ("smtps", "p@ss"), ("smtp", "grüß€")])
+def test_mail_logs_in_over_tls(timeline, smtp, tls, scheme, password):
     options = {"tls_context": tls} if scheme == "smtp" else {"ssl_context": tls, "auth_require_tls": False}
     mailbox = smtp(
-        f"{scheme}://me%40example.com:p%40ss@127.0.0.1:{{}}",
+        f"{scheme}://me%40example.com:{quote(password)}@127.0.0.1:{{}}",
         auth_required=True,
-        authenticator=lambda *given: AuthResult(success=given[-1].password == b"p@ss", handled=False),
+        authenticator=lambda *given: AuthResult(success=given[-1].password == password.encode(), handled=False),
         **options,
     )
     assert send(timeline).reason is None
     assert mailbox[0]["From"] == "me@example.com"
+
+
+def test_a_server_that_is_slow_to_accept_a_mail_is_waited_for(timeline, smtp, monkeypatch):
+    keep = Mailbox.handle_DATA
+
+    async def keep_slowly(*given):
+        return await asyncio.sleep(1.5, await keep(*given))  # a socket's timeout knows only real time
+
+    monkeypatch.setattr(Mailbox, "handle_DATA", keep_slowly)
+    monkeypatch.setattr("kickoff.activities.mail.TIMEOUT_SECONDS", 1)
+    mailbox = smtp()
+    assert (send(timeline).reason, len(mailbox)) == (None, 1)
+
+
+def test_the_timeout_hangs_up_on_a_server_that_never_accepts(timeline, smtp, monkeypatch):
+    seen = []
+
+    async def never(*given):
+        seen.append("mail")
+        try:
+            await asyncio.Future()
+        finally:
+            seen.append("hung up")
+
+    monkeypatch.setattr(Mailbox, "handle_DATA", never)
+    smtp()
+    timeline.engine.schedule("mail", mail={"to": "ops@example.com"})
+    timeline.settle(until=lambda: seen)
+    timeline.clock.advance("PT5M")
+    timeline.settle()
+    assert timeline.engine.history("mail").items[0].reason.startswith("timeout")
+    eventually(lambda: "hung up" in seen)
 
 
 def test_recipients_as_people_write_them(timeline, smtp, monkeypatch):

@@ -4,6 +4,7 @@ import os
 import smtplib
 import socket
 import ssl
+from base64 import b64encode
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from email.errors import MessageError
@@ -23,6 +24,7 @@ from kickoff.model.values import Fields, Json, clean
 VARIABLE = "KICKOFF_SMTP_URL"
 TIMEOUT_SECONDS = 30
 
+_LOGGED_IN = 235
 _PORTS = {"smtp": 25, "smtps": 465}
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _SEVEN_BIT = SMTP.clone(cte_type="7bit")
@@ -69,7 +71,13 @@ class _Server:
         by_default = (is_offered and has_login) if self.host in _LOOPBACK else (is_offered or has_login)
         if not self.is_tls and (self.starttls == "true" if self.starttls else by_default):
             connection.starttls(context=ssl.create_default_context())
-        if self.user:
+        login = f"\0{self.user}\0{self.password}"
+        if not login.isascii():  # smtplib logs in with ASCII alone
+            connection.ehlo_or_helo_if_needed()
+            code, reply = connection.docmd("AUTH PLAIN", b64encode(login.encode()).decode())
+            if code != _LOGGED_IN:
+                raise smtplib.SMTPAuthenticationError(code, reply)
+        elif self.user:
             connection.login(self.user, self.password)
 
 
@@ -80,7 +88,10 @@ class Mail(Performer):
         try:
             with closing(server.connect()) as connection, context.watching(lambda: _cut(connection)):
                 server.log_in(connection)
+                # A server that is slow to accept still delivers, so giving up early would have a retry send it twice.
+                _set_patience(connection, None)
                 refused = connection.send_message(message)
+                _set_patience(connection, TIMEOUT_SECONDS)
                 with suppress(OSError):  # the mail is sent, however the farewell goes
                     connection.quit()
         except (OSError, UnicodeError) as error:
@@ -111,6 +122,11 @@ def _address(text: str) -> Address:
         if user and domain and text.isprintable() and "=?" not in text:
             return Address(name, user, domain.encode("idna").decode())
     raise Fault("mailNotSent", f"{quoted(text)} is not a mail address")
+
+
+def _set_patience(connection: smtplib.SMTP, seconds: float | None) -> None:
+    if connection.sock:
+        connection.sock.settimeout(seconds)
 
 
 def _cut(connection: smtplib.SMTP) -> None:
