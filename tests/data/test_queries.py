@@ -131,6 +131,14 @@ def test_a_timeout_ends_the_statement_and_rolls_back(deploy, parts, backend):
     assert sql(parts, "select name from parts order by id") == [("bolt",), ("nut",)]
 
 
+@pytest.mark.timeout(30)
+def test_a_row_that_cannot_be_json_faults_and_frees_its_connection(deploy, scratch):
+    services = deploy(scratch("postgres"), huge=f"select '[{10**30}]'::json", one="select 1 as n")
+    with pytest.raises(OperationFailed, match="64-bit"):
+        services.call("S.huge")
+    assert services.call("S.one") == {"rows": [{"n": 1}]}
+
+
 def test_large_results(deploy, parts, timeline, monkeypatch):
     services = deploy(parts, many=f"{THOUSAND} select a.i, '{'x' * 200}' as t from n a, n b where b.i <= 6")
     assert len(services.call("S.many")["rows"]) == 6000

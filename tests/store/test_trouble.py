@@ -53,6 +53,19 @@ def test_a_full_disk_delays_results_and_repeats_no_run(timeline, calls, caplog):
     ]
 
 
+@pytest.mark.parametrize("backend", ["postgres", "mysql"])
+def test_a_node_leaves_connections_that_have_become_read_only(each_timeline, backend):
+    each_timeline.engine.schedule("job", interval="PT1H", task=TASK)
+    with each_timeline.engine.core.database.reading() as tx:
+        tx.sql("SET SESSION TRANSACTION READ ONLY" if backend == "mysql" else "SET default_transaction_read_only = on")
+    each_timeline.node.turn()
+    assert "read" in each_timeline.node.trouble.lower()
+    each_timeline.node.turn()
+    assert each_timeline.node.trouble is None
+    each_timeline.settle()
+    assert story(each_timeline.engine, "job") == ["08:55:00 completed"]
+
+
 def test_a_read_only_file_can_be_read_and_says_why_it_cannot_be_written(file):
     # Permissions do not bind root. This byte of the header makes SQLite treat the file as read-only for anyone.
     content = file.read_bytes()
@@ -103,6 +116,11 @@ def test_a_mistyped_url_is_explained_without_its_password(url, cause):
     shown = refusal(url)
     assert cause in shown
     assert "s3cret" not in shown
+
+
+@pytest.mark.parametrize("option", ["sslmode=require", "ssl=true", "ssl_verify_identity=true"])
+def test_a_tls_option_that_mysqls_driver_would_misread_is_refused(migrated, option):
+    assert "give ssl_ca=FILE" in refusal(f"{migrated('mysql')}?{option}")
 
 
 def test_postgres_must_be_able_to_store_any_text():

@@ -21,7 +21,9 @@ _thread = threading.local()
 _everyone: "weakref.WeakSet[Connections]" = weakref.WeakSet()
 
 
-def connect_to_server(url: sa.URL, configure: Callable[[Any, object], None]) -> sa.Engine:
+def connect_to_server(
+    url: sa.URL, configure: Callable[[Any, object], None], lost_a_race: Callable[[BaseException], bool]
+) -> sa.Engine:
     """A pool that pings a connection before lending it, unless it has only just been used."""
     # Closing a connection ends its transaction. The pool's further rollback logs a traceback if it is cut off.
     engine = sa.create_engine(
@@ -39,7 +41,18 @@ def connect_to_server(url: sa.URL, configure: Callable[[Any, object], None]) -> 
             except engine.dialect.loaded_dbapi.Error as error:
                 raise sa.exc.InvalidatePoolError from error
 
-    for event, listener in (("connect", configure), ("checkin", note_use), ("checkout", ping)):
+    def distrust(context: sa.engine.ExceptionContext) -> None:
+        # After a failover the old primary answers pings and refuses writes, and only a new connection leaves it.
+        if isinstance(context.sqlalchemy_exception, sa.exc.OperationalError | sa.exc.InternalError):
+            context.is_disconnect |= not lost_a_race(context.original_exception)
+
+    listeners: dict[str, Callable[..., None]] = {
+        "connect": configure,
+        "checkin": note_use,
+        "checkout": ping,
+        "handle_error": distrust,
+    }
+    for event, listener in listeners.items():
         sa.event.listen(engine, event, listener)
     return engine
 

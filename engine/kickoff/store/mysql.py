@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.util import asbool
 
-from kickoff.model.errors import StoreError
+from kickoff.model.errors import InvalidInput, StoreError
 from kickoff.model.values import Fields
 from kickoff.store.connections import connect_to_server
 from kickoff.store.dialect import PATIENCE_SECONDS, STALL_SECONDS, Dialect, Rows
@@ -15,6 +16,8 @@ from kickoff.store.dialect import PATIENCE_SECONDS, STALL_SECONDS, Dialect, Rows
 _DEADLOCK, _LOCK_WAIT_TIMEOUT = 1213, 1205
 _IN_TRANSACTION = 1
 _MIGRATION_LOCK = "concat('kickoff.', sha1(database()))"
+# The driver lacks or misreads the others. With ssl_verify_identity, for one, it checks no name.
+_TLS_OPTIONS = {f"ssl_{name}" for name in ("ca", "capath", "cert", "key", "cipher", "check_hostname", "disabled")}
 
 
 class MySQL(Dialect):
@@ -22,9 +25,13 @@ class MySQL(Dialect):
     now = "timestampdiff(MICROSECOND, '1970-01-01', utc_timestamp(6))"
 
     def connect(self, url: sa.URL, create: bool) -> sa.Engine:
+        for name in url.query:
+            if name.startswith("ssl") and name not in _TLS_OPTIONS:
+                raise InvalidInput(f"{name} does not work with MySQL; to verify the server, give ssl_ca=FILE", "db")
         timeouts = dict.fromkeys(("read_timeout", "write_timeout"), str(2 * PATIENCE_SECONDS))
         url = url.set(drivername="mysql+pymysql", query={**timeouts, **url.query, "charset": "utf8mb4"})
-        engine = connect_to_server(url, _configure)
+        engine = connect_to_server(url, _configure, self.lost_a_race)
+        sa.event.listen(engine, "do_connect", _convert_options)
         engine.dialect.do_rollback = _roll_back  # type: ignore[method-assign]
         return engine
 
@@ -58,6 +65,12 @@ class MySQL(Dialect):
 
     def set_last_id(self, connection: sa.Connection, table: str, id: int) -> None:
         connection.exec_driver_sql(f"ALTER TABLE {table} AUTO_INCREMENT = {id + 1}")
+
+
+def _convert_options(dialect: object, record: object, arguments: object, options: Fields) -> None:
+    if isinstance(options.get("password"), str):  # the driver would use Latin-1
+        options["password"] = options["password"].encode()
+    options["ssl_disabled"] = asbool(options.get("ssl_disabled"))  # and take "false" for true
 
 
 def _roll_back(dbapi_connection: Any) -> None:

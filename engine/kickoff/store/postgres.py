@@ -33,7 +33,7 @@ class PostgreSQL(Dialect):
         if not find_spec("psycopg"):
             raise InvalidInput("PostgreSQL needs the extra `postgres`: install timer-kickoff[postgres]", "db")
         url = url.set(drivername="postgresql+psycopg", query={**_TIMEOUTS, **url.query, "client_encoding": "utf8"})
-        return connect_to_server(url, _configure)
+        return connect_to_server(url, _configure, self.lost_a_race)
 
     @contextmanager
     def migrating(self, connection: sa.Connection) -> Iterator[None]:

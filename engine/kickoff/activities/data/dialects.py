@@ -2,7 +2,6 @@
 
 import socket
 import sqlite3
-import ssl
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date, datetime, time
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.util import asbool
 
 from kickoff.model.data_service import Isolation
 from kickoff.model.database_url import DialectName
@@ -94,12 +94,9 @@ class MySQL(Dialect):
     def connect(self, open: Callable[..., Connection], options: Fields) -> Connection:
         from pymysql.constants import FIELD_TYPE
 
-        if options.get("ssl_verify_identity") and "ssl" not in options:
-            # With no CA file, the driver would skip the check of the server's name.
-            options = {name: value for name, value in options.items() if not name.startswith("ssl_")}
-            options["ssl"] = ssl.create_default_context()
         timeouts = {"connect_timeout": CONNECT_SECONDS, "read_timeout": CONNECT_SECONDS}
-        connection = open(**{**timeouts, **options, "charset": "utf8mb4"})
+        password = options.get("password", "").encode()  # the driver would use Latin-1
+        connection = open(**{**timeouts, **_with_mysql_tls(options), "password": password, "charset": "utf8mb4"})
         for name, value in _KEEPALIVES.items():
             if hasattr(socket, name) and not connection.unix_socket:
                 connection._sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
@@ -119,13 +116,15 @@ class MySQL(Dialect):
             other.query(f"KILL {connection.thread_id():d}")
 
     def trouble(self, error: BaseException) -> Trouble:
+        full = (1040, 1203, 1226)  # the server, or this user, has too many connections
+        lost = (0, 1053, 1152, 1158, 1159, 1160, 1161, 1317, 1927, 2002, 2003, 2006, 2013, 2055, 4031)
         codes = {
-            Trouble.GONE: (0, 1040, 1053, 1152, 1158, 1159, 1160, 1161, 1317, 1927, 2002, 2003, 2006, 2013, 2055, 4031),
+            Trouble.GONE: (*full, *lost),
             Trouble.BUSY: (1020, 1205, 1213),
             Trouble.DENIED: (1044, 1046, 1142, 1143),
             Trouble.NO_TABLE: (1146,),
             Trouble.DUPLICATE: (1062,),
-            Trouble.READ_ONLY: (1792,),
+            Trouble.READ_ONLY: (1290, 1792),
         }
         code = error.args[0] if error.args else None
         if str(code).startswith("Packet sequence number wrong"):  # the server's farewell came out of turn
@@ -141,6 +140,17 @@ class MySQL(Dialect):
         connection._read_timeout = seconds
 
 
+def _with_mysql_tls(given: Fields) -> Fields:
+    """Left to itself, the driver takes "false" for true, and drops the URL's certificates when it is told to verify."""
+    options = {**given, "ssl_disabled": asbool(given.get("ssl_disabled"))}
+    checks_issuer, checks_name = (asbool(options.pop(f"ssl_verify_{what}", False)) for what in ("cert", "identity"))
+    if checks_issuer or checks_name:
+        tls = options["ssl"] = {**options.get("ssl", {}), "check_hostname": checks_name}
+        if "ca" not in tls:
+            tls.setdefault("capath", "")  # the system's authorities; with None, the driver would check nothing
+    return options
+
+
 class PostgreSQL(Dialect):
     name = "postgresql"
     driver = "postgresql+psycopg"
@@ -150,8 +160,10 @@ class PostgreSQL(Dialect):
         keepalives = dict(
             zip(("keepalives_idle", "keepalives_interval", "tcp_user_timeout"), _KEEPALIVES.values(), strict=True)
         )
+        # With no client encoding, a SQL_ASCII database would give its text as bytes.
+        defaults = {"connect_timeout": CONNECT_SECONDS, "client_encoding": "utf8", **keepalives}
         # A prepared statement would fail once after its table is altered.
-        return open(**{"connect_timeout": CONNECT_SECONDS, **keepalives, **options, "prepare_threshold": None})
+        return open(**{**defaults, **options, "prepare_threshold": None})
 
     def begin(self, reads: bool, isolation: Isolation | None) -> list[str]:
         begin = f"BEGIN {'READ ONLY' if reads else ''} {f'ISOLATION LEVEL {isolation}' if isolation else ''}"

@@ -3,7 +3,7 @@
 import logging
 import threading
 from base64 import b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date, time, timedelta
@@ -48,6 +48,7 @@ class Session:
         self._borrowed = pool.take(context, may_create)
         self._connection: Any = self._borrowed.dbapi_connection
         self._is_in_transaction = False
+        self._only_reads = False
         self._rows_left, self._bytes_left = MAX_ROWS, MAX_RESULT_BYTES
         self.dialect.set_patience(self._connection, None)
 
@@ -65,6 +66,7 @@ class Session:
             self._borrowed.invalidate()
 
     def begin(self, *, reads: bool = False) -> None:
+        self._only_reads = reads
         for statement in self.dialect.begin(reads, self.pool.source.isolation):
             self.sql(statement)
         self._is_in_transaction = True
@@ -99,10 +101,13 @@ class Session:
         self._context.raise_if_cancelled()
         with self._interruptible(timeout), self._explained():
             cursor = self.dialect.cursor(self._connection)
+            rows = None
             try:
                 rows = self.dialect.rows(cursor, sql, [*map(self.dialect.adapt, values)], reads)
                 table = self._fetch(cursor, rows, max_rows)
             except Exception:
+                if isinstance(rows, Generator):
+                    rows.close()  # psycopg's holds the connection's lock, for which the rollback would wait for ever
                 # A closed SQLite connection keeps its locks for as long as a traceback holds an open cursor.
                 with suppress(Exception):
                     cursor.close()
@@ -137,6 +142,8 @@ class Session:
             raise
         except Exception as error:
             fault = self.pool.explain(error)
+            if fault.trouble is Trouble.READ_ONLY and not self._only_reads:
+                fault.trouble = Trouble.GONE  # after a failover, only a new connection finds the primary
             self.is_reusable &= fault.trouble is not Trouble.GONE
             raise fault from None
 
