@@ -53,6 +53,8 @@ DEAD_PATH = f"""<flow suppressJoinFailure="{{}}"><links><link name="a"/></links>
             f"<repeatUntil>{scope(copy('$n + 1', '$n') + say('$n'))}<condition>$n = 3</condition></repeatUntil>",
             "123",
         ),
+        (f"<if><condition>0</condition>{say(1)}<else/></if>{say(2)}", "2"),
+        (f'<switch><case condition="0">{say(1)}</case><otherwise/></switch>{say(2)}', "2"),
         (for_each(2, "$in.body/s:id"), "234567"),
         (for_each(1, 5, "<completionCondition><branches>2</branches></completionCondition>"), "12"),
         (for_each(2, 1) + say("'none'"), "none"),

@@ -111,6 +111,28 @@ def test_a_stylesheet_takes_parameters_and_imports_and_needs_no_file_once_deploy
     assert shop.buy() == "answer@n=2(it's 7)"
 
 
+@pytest.mark.parametrize(
+    ("value", "rule", "answer"),
+    [
+        ("$in.body/s:line", '<a><xsl:copy-of select="$p/s:item"/></a>', "answer(item(tea) item(jam))"),
+        ("$line", '<a><xsl:value-of select="$p/s:count"/></a>', "answer(3)"),
+        ("$in.body/s:due", '<a><xsl:value-of select="count($p)"/></a>', "answer(0)"),
+        ("false()", '<a><xsl:value-of select="not($p)"/></a>', "answer(true)"),
+        ("'€ &amp; $'", '<xsl:value-of select="$p"/>', "answer(€ & $)"),
+    ],
+)
+def test_a_stylesheet_takes_any_value_and_gives_an_element_or_text(shop, value, rule, answer):
+    content = f'<xsl:param name="p"/><xsl:template match="/">{rule}</xsl:template>'
+    (shop.folder / "it.xsl").write_text(STYLESHEET.format(content))
+    source = f"<from><documentation>Why.</documentation>b:doXslTransform('it.xsl', $in.body, 'p', {value})</from>"
+    assert shop.answer(copy("$in.body/s:line[2]", "$line") + copy(source), ORDER, variables=VARIABLES) == answer
+
+
+def test_oracles_wish_for_a_missing_target_to_be_made_is_met(shop):
+    steps = copy("'a'", "$in.body/note", 'bpelx:insertMissingToData="yes"') + copy("$in.body/note")
+    assert shop.answer(steps, oracle=True) == "answer(a)"
+
+
 @pytest.mark.parametrize("place", ["file", "web"])
 def test_a_stylesheet_reads_neither_files_nor_the_network(shop, web, place):
     url = (shop.folder / "shop.wsdl").as_uri() if place == "file" else web.url

@@ -33,17 +33,21 @@ class Compensate(Activity):
 
     def enter(self, run: Run, frame: Frame) -> None:
         owner = _enclosing_scope(frame, "phase")
-        completed = owner.data.get("completed", [])
-        for place in reversed(range(len(completed))):
-            index, variables, inner = completed[place]
-            scope = run.process.activities[index]
-            if self.target in (None, scope.name):
-                del completed[place]
-                revived = run.begin(scope, frame, {**variables, OUTER: owner.id})
-                revived.data = {"phase": Phase.COMPENSATING, "completed": inner}
-                return
-        run.note(frame)
-        run.finish(frame)
+        if frame.data is None:
+            # All are taken at once, so that after a fault in one handler the rest are not run by anyone.
+            others: list[object] = []
+            frame.data = []
+            for entry in owner.data.get("completed", ()):
+                is_meant = self.target in (None, run.process.activities[entry[0]].name)
+                (frame.data if is_meant else others).append(entry)
+            owner.data["completed"] = others
+        if frame.data:
+            index, variables, inner = frame.data.pop()
+            revived = run.begin(run.process.activities[index], frame, {**variables, OUTER: owner.id})
+            revived.data = {"phase": Phase.COMPENSATING, "completed": inner}
+        else:
+            run.note(frame)
+            run.finish(frame)
 
     def resume(self, run: Run, frame: Frame, child: Frame) -> None:
         self.enter(run, frame)

@@ -11,7 +11,7 @@ import orjson
 
 from kickoff.model.errors import Fault
 from kickoff.model.values import Fields, Json
-from kickoff.process.activity import Activity, Expression, Variables
+from kickoff.process.activity import Activity, Expression, Variables, in_reading_order
 
 
 @dataclass(frozen=True)
@@ -104,6 +104,8 @@ class Operation:
 def operations_of(process: str, activities: Sequence[Activity]) -> dict[str, Operation]:
     operations: dict[str, Operation] = {}
     has_several_starts = sum(activity.creates for activity in activities) > 1
+    loops = (activity for activity in activities if activity.kind in ("while", "repeatUntil", "forEach"))
+    repeated = {activity for loop in loops for activity in in_reading_order(loop)}
     for activity in activities:
         for inbound in activity.inbounds:
             operation = operations.setdefault(inbound.operation, Operation(process, inbound.operation))
@@ -111,7 +113,7 @@ def operations_of(process: str, activities: Sequence[Activity]) -> dict[str, Ope
             operation.accept = operation.accept or inbound.accept
             if activity.creates:
                 operation.starts.append(inbound)
-            if has_several_starts or not activity.creates:
+            if has_several_starts or activity in repeated or not activity.creates:
                 operation.later.append(inbound)
     return operations
 

@@ -9,7 +9,7 @@ from kickoff.formats.bpel.declarations import Declarations, Link
 from kickoff.formats.bpel.invoking import PartnerInvoke
 from kickoff.formats.bpel.linking import check_complete, with_links
 from kickoff.formats.bpel.names import XSD, child, children, is_yes, local, look_up, refusal, required, required_child
-from kickoff.formats.bpel.structure import activities_in, activity_in, by_name
+from kickoff.formats.bpel.structure import activities_in, activity_in, by_name, is_activity
 from kickoff.formats.bpel.variables import Shape, Variable
 from kickoff.model.xml import Element
 from kickoff.process.activity import Activity
@@ -101,8 +101,10 @@ def _if(element: Element, declared: Declarations) -> Activity:
     """Also BPEL 1.1's switch."""
     cases = [element, *children(element, "elseif")] if local(element.tag) == "if" else children(element, "case")
     branches = [(expressions.condition(each, "condition", declared), _body(each, declared)) for each in cases]
-    otherwise = [_body(each, declared) for tag in ("else", "otherwise") for each in children(element, tag)]
-    if len(otherwise) > 1:
+    # Designers write a last branch even when nothing has been put in it.
+    last = children(element, "else") + children(element, "otherwise")
+    otherwise = [_body(each, declared) for each in last if any(map(is_activity, each))]
+    if len(last) > 1:
         raise refusal(element, f"<{local(element.tag)}> has more than one last branch")
     return If(branches, otherwise[0] if otherwise else None)
 

@@ -7,7 +7,18 @@ from kickoff.expressions.xpath import Node, Value, string_of
 from kickoff.formats.bpel import endpoints
 from kickoff.formats.bpel.copy_ends import Target, describe, one_node, read_source, read_target, whole_message
 from kickoff.formats.bpel.declarations import Declarations
-from kickoff.formats.bpel.names import BPELX, XSI, at, is_yes, local, namespace_of, qualified, refusal, required_child
+from kickoff.formats.bpel.names import (
+    BPELX,
+    XSI,
+    at,
+    children,
+    is_yes,
+    local,
+    namespace_of,
+    qualified,
+    refusal,
+    required_child,
+)
 from kickoff.formats.bpel.queries import SELECTION_FAILURE
 from kickoff.formats.bpel.trees import append_copy, fill
 from kickoff.formats.bpel.variables import Variable
@@ -35,7 +46,7 @@ def read_assign(element: Element, declared: Declarations) -> Expression:
         elif local(each.tag) == "extensionAssignOperation":
             changes += [_append(operation, declared) for operation in each.iterchildren(f"{{{BPELX}}}append")]
         targets += each.iterfind("{*}to")
-    if not changes:
+    if not changes and not children(element, "extensionAssignOperation"):
         raise refusal(element, "<assign> needs at least one <copy>")
     if is_yes(element, "validate"):
         names = {_target_name(end, declared) for end in targets if "partnerLink" not in end.attrib}

@@ -33,10 +33,11 @@ def foreign_name(name: str) -> str:
 
 
 def typed(type: MessageType | Shape, value: Json) -> Fields:
+    """The element is the value's own, which may stand in for the declared one."""
     if isinstance(type, MessageType):
-        element = type.parts[part].tag if (part := type.only_element) else None
+        element = type.parts[part].load(value[part]).tag if (part := type.only_element) else None
         return {"messageType": type.name, "element": element, "value": value, "xml": [*type.elements(value).values()]}
-    kind = {"type": type.type_name} if type.type_name else {"element": type.tag}
+    kind = {"type": type.type_name} if type.type_name else {"element": type.load(value).tag}
     return {**kind, "value": value, "xml": [type.as_element(value)]}
 
 

@@ -150,8 +150,8 @@ class Query:
         def property(evaluation: Evaluation, variable: Value, name: Value) -> Value:
             return _something(self._property(string_of(variable), string_of(name)).value(evaluation), string_of(name))
 
-        def transform(_: Evaluation, path: str, source: Value, *parameters: Value) -> Value:
-            return project.stylesheets.transform(locate(self.element, path), source, parameters)
+        def transform(evaluation: Evaluation, path: str, source: Value, *parameters: Value) -> Value:
+            return project.stylesheets.transform(evaluation, locate(self.element, path), source, parameters)
 
         def link(evaluation: Evaluation, name: Value) -> bool:
             return bool(evaluation.variables.read(look_up(self.element, "incoming link", string_of(name), self._links)))

@@ -8,7 +8,20 @@ from urllib.parse import quote
 from kickoff.formats.bpel.bundle import DEFINITIONS, SCHEMA, STYLESHEETS, Bundle, locate, parse_file, references
 from kickoff.formats.bpel.compiler import compile_bundle
 from kickoff.formats.bpel.descriptors import Deployment
-from kickoff.formats.bpel.names import BPEL_1, BPEL_2, BPELX, ORA, XP20, at, children, namespace_of, refusal, required
+from kickoff.formats.bpel.extensions import drop_optional_extensions
+from kickoff.formats.bpel.names import (
+    BPEL_1,
+    BPEL_2,
+    BPELX,
+    ORA,
+    XP20,
+    at,
+    children,
+    namespace_of,
+    own_text,
+    refusal,
+    required,
+)
 from kickoff.formats.contents import read_bytes
 from kickoff.model.definition import Document, Reading
 from kickoff.model.errors import InvalidInput, quoted
@@ -50,6 +63,7 @@ class _Gathering:
             raise refusal(process, f"expected a <process> in the namespace {BPEL_2} or {BPEL_1}, not {process.tag}")
         with at(process):
             name = check_name(required(process, "name"))
+        warnings = drop_optional_extensions(process)
         deployment = self._read_descriptors()
         bundle.partners = deployment.partners
         namespaces = {namespace for each in process.iter() for namespace in each.nsmap.values()}
@@ -66,7 +80,7 @@ class _Gathering:
         self._add_neighbours(wanted | (namespaces if namespace_of(process.tag) == BPEL_1 else set()))
         self._add_stylesheets()
 
-        warnings = deployment.warnings + compile_bundle(name, bundle).project.warnings
+        warnings += deployment.warnings + compile_bundle(name, bundle).project.warnings
         return Reading([Document("process", name, "bpel", bundle.dump(), str(self._path))], warnings=warnings)
 
     def _read_descriptors(self) -> Deployment:
@@ -87,7 +101,7 @@ class _Gathering:
 
     def _add_stylesheets(self) -> None:
         for element in self._process.iter():
-            for _, location in _STYLESHEET.findall(" ".join(map(str, (element.text, *element.values())))):
+            for _, location in _STYLESHEET.findall(" ".join(map(str, (own_text(element), *element.values())))):
                 # The standard makes a missing stylesheet a fault of the instance that needs it.
                 if _NOT_RELATIVE.match(location) or (self._path.parent / locate(element, location)).exists():
                     self._add(element, location, STYLESHEETS)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from kickoff.formats.bpel.bundle import SCHEMA, Bundle, locate
 from kickoff.formats.bpel.names import (
+    XML,
     XSD,
     child,
     children,
@@ -131,9 +132,7 @@ class Schemas:
     def _member(self, written: Element, is_required: bool, repeated: bool) -> Member:
         kind = local(written.tag)
         if written.get("ref", "").startswith("xml:"):
-            return Member(
-                f"{{http://www.w3.org/XML/1998/namespace}}{written.get('ref', '')[4:]}", "string", True, False
-            )
+            return Member(qualified(XML, written.get("ref", "")[4:]), "string", True, False)
         declaration = self._referred(written, "ref", kind) if "ref" in written.attrib else written
         schema = next(declaration.iterancestors(SCHEMA))
         form = declaration.get("form", schema.get(f"{kind}FormDefault"))

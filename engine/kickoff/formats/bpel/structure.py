@@ -57,7 +57,7 @@ _CONTENT = {
 }
 _IGNORED = ("annotation", "documentation")
 _ORACLE_OPERATIONS = {"assign": "append", "extensionAssignOperation": "append"}
-_HARMLESS_ATTRIBUTES = ("ignoreMissingFromData", "invokeAsDetail", "detailLabel", "name")
+_HARMLESS_ATTRIBUTES = ("ignoreMissingFromData", "insertMissingToData", "invokeAsDetail", "detailLabel", "name")
 
 
 def is_activity(element: Element) -> bool:

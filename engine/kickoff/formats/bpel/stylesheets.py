@@ -9,7 +9,9 @@ from lxml import etree
 
 from kickoff.expressions.xpath import EXECUTION_FAULT, Functions, Value, as_extensions, string_of
 from kickoff.formats.bpel.bundle import STYLESHEETS, Bundle, locate, references
+from kickoff.formats.bpel.names import XML, XSLT
 from kickoff.formats.bpel.trees import parse_with_imports, text_of
+from kickoff.formats.bpel.variables import Evaluation
 from kickoff.model.errors import Fault, quoted
 from kickoff.model.xml import Element, parse_xml
 
@@ -19,15 +21,17 @@ _NO_ACCESS = etree.XSLTAccessControl.DENY_ALL  # type: ignore[attr-defined]
 
 class Stylesheets:
     def __init__(self, bundle: Bundle, functions: Functions) -> None:
-        self._extensions = as_extensions(functions)
+        self._extensions = as_extensions({**functions, (XML, "parameter"): _parameter})
         self._roots = {path: root for path, root in bundle.files.items() if root.tag in STYLESHEETS}
         self.compiled = cache(self._compile)
 
-    def transform(self, path: str, source: Value, parameters: Sequence[Value] = ()) -> Value:
+    def transform(self, evaluation: Evaluation, path: str, source: Value, parameters: Sequence[Value]) -> Value:
         """`parameters` holds names and values by turns."""
         if not (isinstance(source, list) and len(source) == 1 and isinstance(source[0], Element)):
             raise Fault("xsltInvalidSource", f"the source for {quoted(path)} must be exactly one element")
-        values = dict(zip(map(string_of, parameters[::2]), map(_parameter, parameters[1::2]), strict=True))
+        # lxml takes each parameter as an expression, in which xml is the only prefix. A call can give it nodes.
+        evaluation.parameters = parameters[1::2]
+        values: Any = {string_of(name): f"xml:parameter({place})" for place, name in enumerate(parameters[::2])}
         try:
             result: Any = self.compiled(path)(source[0], **values)
         except etree.XSLTApplyError as error:
@@ -39,6 +43,8 @@ class Stylesheets:
         if path not in self._roots:
             raise Fault("xsltStylesheetNotFound", f"there was no stylesheet {quoted(path)} beside the process")
         root = parse_with_imports(self._text(path), lambda url: self._text(unquote(url.removeprefix(_SCHEME))))
+        # Only a result with no element is ever written out, and that must come without a declaration or escapes.
+        etree.SubElement(root, f"{{{XSLT}}}output", method="text", encoding="UTF-8")
         try:
             return etree.XSLT(root, extensions=self._extensions, access_control=_NO_ACCESS)
         except etree.XSLTParseError as error:
@@ -54,8 +60,5 @@ class Stylesheets:
         return text_of(copy)
 
 
-def _parameter(value: Value) -> Any:
-    """lxml takes each parameter as an XPath expression."""
-    if isinstance(value, bool):
-        return f"{string_of(value)}()"
-    return f"number('{string_of(value)}')" if isinstance(value, float) else etree.XSLT.strparam(string_of(value))
+def _parameter(evaluation: Evaluation, place: float) -> Value:
+    return evaluation.parameters[int(place)]

@@ -11,7 +11,7 @@ from typing import Self
 
 from lxml import etree
 
-from kickoff.expressions.xpath import string_of
+from kickoff.expressions.xpath import Value, string_of
 from kickoff.expressions.xpath_syntax import NAME
 from kickoff.formats.bpel.names import BPELX, XSD, local, optional_qname, qname, refusal
 from kickoff.formats.bpel.schemas import Schemas, Type
@@ -161,6 +161,8 @@ class Evaluation:
     def __init__(self, variables: Variables) -> None:
         self.variables = variables
         self.trees: dict[str, Element] = {}
+        self.parameters: Sequence[Value] = ()
+        """The values that were passed to the stylesheet that is running."""
 
     def tree(self, place: Place) -> Element:
         if (root := self.trees.get(str(place))) is None:
