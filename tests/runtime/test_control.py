@@ -2,7 +2,7 @@
 
 import pytest
 
-from kickoff import Conflict, NotFound
+from kickoff import Conflict, InvalidInput, NotFound
 from tests.support.history import next_slot, story
 from tests.support.tasks import TASK, fail
 
@@ -110,6 +110,20 @@ def test_only_a_timing_edit_moves_the_pending_slot(timeline, calls):
     engine.edit("job", interval="PT20M")
     timeline.settle()
     assert (len(calls), next_slot(engine, "job")) == (0, "01-04 09:25:00")
+
+
+def test_an_edit_cannot_remove_a_misspelt_field(timeline):
+    timeline.engine.schedule("job", interval="PT1H", end_date="2027-02-01")
+    with pytest.raises(InvalidInput, match=r"endate: unknown field.*endDate"):
+        timeline.engine.edit("job", endate=None)
+    assert "endDate" not in timeline.engine.edit("job", end_date=None).fields
+
+
+@pytest.mark.parametrize("operation", ["abort", "stop", "pause", "resume", "run", "retry", "start", "instance"])
+def test_a_name_that_is_not_text_is_refused(timeline, operation):
+    schedule = timeline.engine.schedule("job", interval="PT1H")
+    with pytest.raises(InvalidInput, match="should be text"):
+        getattr(timeline.engine, operation)(schedule)
 
 
 def test_raising_the_count_of_a_finished_schedule_goes_on_from_now(timeline, calls):

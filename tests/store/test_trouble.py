@@ -109,10 +109,16 @@ def test_a_refused_login_names_the_user_and_never_the_password(backend):
         ("mysql://me:s3cret@127.0.0.1", "should end with the name of a database"),
         ("mysql://me:s3cret/jobs", "should be a URL like"),
         ("oracle://me:s3cret@127.0.0.1/jobs", "should be a URL like"),
+        ("sqlite://kickoff.db", "needs three slashes"),
+        ("sqlite:///kickoff.db?timeout=soon", "one of the options timeout: "),
+        ("mysql://me:s3cret@127.0.0.1/jobs?connect_timeout=soon", "one of the options connect_timeout: "),
+        ("mysql://me:s3cret@127.0.0.1/jobs?useSSL=false", "unexpected keyword argument 'useSSL'"),
+        ("mysql://me:s3cret@127.0.0.1/jobs?ssl_ca=missing.pem", "No such file"),
         ("sqlite://", "a database in memory would lose every schedule"),
     ],
 )
-def test_a_mistyped_url_is_explained_without_its_password(url, cause):
+def test_a_mistyped_url_is_explained_without_its_password(url, cause, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     shown = refusal(url)
     assert cause in shown
     assert "s3cret" not in shown

@@ -62,6 +62,13 @@ class Input(Model):
         return InvalidInput(cause, *path)
 
 
+def as_name(name: object, field: str = "name") -> str:
+    """A name to look something up by."""
+    if not isinstance(name, str):
+        raise InvalidInput(f"{quoted(name)} should be text", field)
+    return name.strip()
+
+
 def check_name(name: object) -> str:
     """A name must be usable as it stands in a URL path, on a command line and as a key in every database."""
     if not isinstance(name, str) or not name.strip():

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Conflict, InvalidInput, NotFound, quoted
-from kickoff.model.inputs import Input, Line, check_name
+from kickoff.model.inputs import Input, Line, as_name, check_name
 from kickoff.model.values import Fields
 from kickoff.operations import heads, schedules
 from kickoff.operations.core import Core, find_head, find_schedule, parse_id
@@ -27,6 +27,7 @@ class Pause(Input):
 
 
 def start(core: Core, process: str, input: Fields, name: str | None) -> Chain:
+    process = as_name(process, "process")
     core.catalog.refresh()
     deployed, now = core.catalog.newest(process), core.clock.now()
     if deployed.process.is_schedule:

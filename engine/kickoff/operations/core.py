@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from kickoff.model.clock import Clock, Instant
 from kickoff.model.errors import NotFound, quoted
-from kickoff.model.inputs import INSTANCE_ID
+from kickoff.model.inputs import INSTANCE_ID, as_name
 from kickoff.model.values import Fields
 from kickoff.store import chains, nodes, schema
 from kickoff.store.chains import Chain
@@ -58,12 +58,12 @@ class Core:
 
 def parse_id(name_or_id: str) -> tuple[int, int] | None:
     """The chain and generation, if it is an instance's id."""
-    match = INSTANCE_ID.fullmatch(name_or_id.strip())
+    match = INSTANCE_ID.fullmatch(as_name(name_or_id))
     return (int(match[1]), int(match[2])) if match else None
 
 
 def find_head(tx: Transaction, name: str, *, lock: bool = False) -> Chain:
-    name = name.strip()
+    name = as_name(name)
     if name.isprintable() and (head := chains.named(tx, [name], lock=lock).get(name)):
         return head
     raise NotFound(f"nothing is named {quoted(name)}")

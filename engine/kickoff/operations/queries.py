@@ -87,7 +87,7 @@ def _check_choice(field: str, value: str | None, choices: Sequence[str]) -> None
 
 
 def page_window(limit: int, cursor: str | None) -> tuple[int | None, int]:
-    if not 1 <= limit <= MAX_LIMIT:
+    if limit not in range(1, MAX_LIMIT + 1):
         raise InvalidInput(f"should be between 1 and {MAX_LIMIT:,}", "limit")
     if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
         raise InvalidInput(f"{quoted(cursor)} is not the `next` of an earlier page", "cursor")

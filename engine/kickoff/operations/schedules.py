@@ -81,6 +81,7 @@ def start(core: Core, schedule: Checked, deployed: Deployed, now: Instant) -> Ch
 def edit(core: Core, name: str, changes: Fields) -> None:
     """Change some fields and keep the others. None removes a field."""
     default = core.catalog.timer_kickoff
+    unknown = changes.keys() - Schedule.model_fields.keys() - {*map(to_camel, Schedule.model_fields)}
 
     def write(tx: Transaction, now: Instant) -> None:
         head = find_schedule(tx, name, lock=True)
@@ -91,7 +92,8 @@ def edit(core: Core, name: str, changes: Fields) -> None:
         for alternatives in (("interval", "cron"), ("count", "repeatCount"), KINDS):
             if any(changed.get(field) is not None for field in alternatives):
                 changed = dict.fromkeys(alternatives) | changed
-        fields = {field: value for field, value in (fields | changed).items() if value is not None}
+        # An unknown field stays in even as None, to be refused like any other.
+        fields = {field: value for field, value in (fields | changed).items() if value is not None or field in unknown}
         _apply(core, [check(name, fields, now, head.source)], default, tx, now)
 
     core.write(write)

@@ -68,24 +68,42 @@ def _by_shape(rows: Iterable[Fields]) -> Iterable[tuple[Sequence[str], list[tupl
     return shapes.items()
 
 
+def _parse(url: object) -> sa.URL:
+    try:
+        parsed = url if isinstance(url, sa.URL) else sa.make_url(str(url).strip())
+    except (sa.exc.ArgumentError, ValueError):
+        parsed = None
+    if parsed is None or parsed.get_backend_name() not in _DIALECTS:
+        examples = "sqlite:///kickoff.db, postgresql://user@host/name or mysql://user@host/name"
+        raise InvalidInput(f"should be a URL like {examples}", "db")
+    if parsed.password and "@" in f"{parsed.host}{parsed.database}":
+        raise InvalidInput("write an @ in the password as %40", "db")
+    if parsed.get_backend_name() != "sqlite" and not parsed.database:
+        raise InvalidInput("should end with the name of a database, like mysql://user@host/name", "db")
+    return parsed
+
+
+@contextmanager
+def _blaming_options(url: sa.URL) -> Iterator[None]:
+    try:
+        yield
+    except (sa.exc.ArgumentError, ValueError, TypeError, OSError) as error:
+        if not url.query:
+            raise
+        raise InvalidInput(f"the driver cannot use one of the options {', '.join(url.query)}: {error}", "db") from None
+
+
 class Database:
     def __init__(self, url: str, *, create: bool = True) -> None:
-        try:
-            parsed = sa.make_url(url.strip())
-            dialect = _DIALECTS[parsed.get_backend_name()]
-        except (sa.exc.ArgumentError, ValueError, KeyError):
-            raise InvalidInput(
-                "should be a URL like sqlite:///kickoff.db, postgresql://user@host/name or mysql://user@host/name", "db"
-            ) from None
-        if parsed.password and "@" in f"{parsed.host}{parsed.database}":
-            raise InvalidInput("write an @ in the password as %40", "db")
-        if parsed.get_backend_name() != "sqlite" and not parsed.database:
-            raise InvalidInput("should end with the name of a database, like mysql://user@host/name", "db")
-        self.dialect: Dialect = resolve_name(f"kickoff.store.{dialect}")()
-        self.engine = self.dialect.connect(parsed, create)
-        self.address = self.engine.url.set(drivername=parsed.get_backend_name(), query={}).render_as_string()
-        """The URL without its password."""
-        self._connections = Connections(self.engine, to_a_file=self.dialect.is_a_file)
+        parsed = _parse(url)
+        self.dialect: Dialect = resolve_name(f"kickoff.store.{_DIALECTS[parsed.get_backend_name()]}")()
+        with _blaming_options(parsed):
+            self.engine = self.dialect.connect(parsed, create)
+            self.address = self.engine.url.set(drivername=parsed.get_backend_name(), query={}).render_as_string()
+            """The URL without its password."""
+            self._connections = Connections(self.engine, to_a_file=self.dialect.is_a_file)
+            with self.reading():
+                pass  # a driver reads most options only when it connects
 
     @contextmanager
     def reading(self) -> Iterator[Transaction]:

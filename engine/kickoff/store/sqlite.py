@@ -23,6 +23,8 @@ class SQLite(Dialect):
     snapshot = ("BEGIN",)
 
     def connect(self, url: sa.URL, create: bool) -> sa.Engine:
+        if url.host:
+            raise InvalidInput("needs three slashes before a relative path, and four before an absolute one", "db")
         if url.database in (None, "", ":memory:"):
             raise InvalidInput("a database in memory would lose every schedule; name a file", "db")
         path = Path(str(url.database)).expanduser().absolute()
@@ -64,6 +66,12 @@ class SQLite(Dialect):
     def set_last_id(self, connection: sa.Connection, table: str, id: int) -> None:
         connection.exec_driver_sql("DELETE FROM sqlite_sequence WHERE name = ?", (table,))
         connection.exec_driver_sql("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, id))
+
+
+def stop_syncing(engine: sa.Engine) -> None:
+    """For a file that will be thrown away, whose commits need not wait for the disk."""
+    sa.event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous = OFF"))
+    engine.dispose()
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:

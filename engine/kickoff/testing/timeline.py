@@ -12,6 +12,7 @@ from kickoff.model.errors import KickoffError
 from kickoff.model.views import HistoryItem
 from kickoff.operations.queries import MAX_LIMIT
 from kickoff.runtime.node import DEFAULT_WORKERS
+from kickoff.store.sqlite import stop_syncing
 from kickoff.testing.clock import Length, ManualClock, Moment, instant_of, later
 
 
@@ -32,8 +33,10 @@ class Timeline:
         self._patience = patience
         self._node_options = (node, workers)
         self.clock = ManualClock(start)
-        db = db or f"sqlite:///{self._cleanup.enter_context(tempfile.TemporaryDirectory())}/kickoff.db"
-        self.engine = Engine(db, clock=self.clock)
+        url = db or f"sqlite:///{self._cleanup.enter_context(tempfile.TemporaryDirectory())}/kickoff.db"
+        self.engine = Engine(url, clock=self.clock)
+        if not db:
+            stop_syncing(self.engine.core.database.engine)
         self.node = self.engine.make_node(node, workers=workers)
 
     def __enter__(self) -> Self:
