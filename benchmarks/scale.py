@@ -21,9 +21,10 @@ IDLE_SECONDS = 20
 
 _PATHS = (
     *("/", "/schedules", "/schedules?status=paused", "/schedules?status=running", "/schedules?group=group7"),
-    *("/schedules?search=job777", "/schedules/job7", "/instances", "/instances/8.1", "/nodes", "/definitions"),
+    *("/schedules/job7", "/instances", "/instances/8.1", "/nodes", "/definitions"),
     *("/api/schedules", "/api/schedules?status=blocked", "/api/instances", "/api/instances?status=faulted"),
     *("/api/schedules/job7/history", "/metrics"),
+    *("/schedules?search=job", "/schedules?search=job777", "/schedules?search=nothing", "/instances?process=Other"),
 )
 _COMMANDS = ("list", "list --instances", "show job7", "history", "history job7", "why job7 02:30", "status")
 

@@ -21,6 +21,11 @@ def file(tmp_path):
     return tmp_path / "kickoff.db"
 
 
+def make_read_only(engine, backend):
+    with engine.core.database.reading() as tx:
+        tx.sql("SET SESSION TRANSACTION READ ONLY" if backend == "mysql" else "SET default_transaction_read_only = on")
+
+
 def refusal(url):
     """All that a user could come to see of why `url` cannot be opened."""
     with pytest.raises((StoreError, InvalidInput)) as caught:
@@ -56,14 +61,23 @@ def test_a_full_disk_delays_results_and_repeats_no_run(timeline, calls, caplog):
 @pytest.mark.parametrize("backend", ["postgres", "mysql"])
 def test_a_node_leaves_connections_that_have_become_read_only(each_timeline, backend):
     each_timeline.engine.schedule("job", interval="PT1H", task=TASK)
-    with each_timeline.engine.core.database.reading() as tx:
-        tx.sql("SET SESSION TRANSACTION READ ONLY" if backend == "mysql" else "SET default_transaction_read_only = on")
+    make_read_only(each_timeline.engine, backend)
     each_timeline.node.turn()
     assert "read" in each_timeline.node.trouble.lower()
     each_timeline.node.turn()
     assert each_timeline.node.trouble is None
     each_timeline.settle()
     assert story(each_timeline.engine, "job") == ["08:55:00 completed"]
+
+
+@pytest.mark.parametrize("backend", ["postgres", "mysql"])
+def test_a_new_schedule_is_refused_on_a_read_only_connection_and_then_gets_another(db, backend):
+    with Engine(db) as engine:
+        engine.schedule("first", manual=True)
+        make_read_only(engine, backend)
+        with pytest.raises(StoreError, match=r"(?i)read.only"):
+            engine.schedule("job", manual=True)
+        assert engine.put_schedule("job", {"manual": True})[0] == "created"
 
 
 def test_a_read_only_file_can_be_read_and_says_why_it_cannot_be_written(file):

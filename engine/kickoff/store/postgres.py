@@ -63,7 +63,15 @@ class PostgreSQL(Dialect):
 
     def insert_unless_taken(self, connection: sa.Connection, table: sa.Table, row: Fields) -> int | None:
         statement = f"{self.insert_statement(table, row)} ON CONFLICT DO NOTHING RETURNING id"
-        return connection.exec_driver_sql(statement, (*row.values(),)).scalar()
+        error_class = connection.dialect.loaded_dbapi.Error
+        # On the driver's own cursor: SQLAlchemy's handling of the returned row is a quarter of a new schedule's time.
+        cursor = connection.connection.cursor()
+        try:
+            cursor.execute(statement, (*row.values(),))
+        except error_class as error:
+            connection.invalidate()
+            raise sa.exc.DBAPIError.instance(statement, None, error, error_class) from error
+        return int(found[0]) if (found := cursor.fetchone()) else None
 
     def last_id(self, connection: sa.Connection, table: str) -> int:
         return connection.exec_driver_sql(f"SELECT pg_sequence_last_value({_SEQUENCE})", (table,)).scalar() or 0
