@@ -85,7 +85,7 @@ def flow(content, links="a"):
         ("<extensionActivity><bpelx:exec/></extensionActivity>", "the extension activity exec is not supported"),
         ('<empty bpelx:skipCondition="true()"/>', "bpelx:skipCondition is not supported"),
         ("<sequence>" * 120 + "<empty/>" + "</sequence>" * 120, "the process nests more than 100 levels"),
-        ("<sequence>" * 300 + "</sequence>" * 300, "malformed XML: Excessive depth"),
+        ("<sequence>" * 300 + "</sequence>" * 300, "malformed XML: Excessive depth in document: 256, line"),
     ],
 )
 def test_a_mistake_is_refused_with_its_file_and_line(tmp_path, step, cause):

@@ -53,6 +53,58 @@ def test_postgres_casts_dollar_quotes_and_question_marks(deploy, scratch):
     assert services.call("S.get", {"n": "4"})["rows"] == [{"n": 5, "d": " :x; ", "k": True}]
 
 
+def test_postgres_comments_nest(deploy, scratch):
+    services = deploy(scratch("postgres"), get="select /* a /* b */ isn't :this; ? */ :n::int /**/ as n")
+    assert services.call("S.get", {"n": 4})["rows"] == [{"n": 4}]
+
+
+AWKWARD = {
+    "postgres": {
+        "'infinity'::timestamp": "infinity",
+        "array['-infinity', '2027-01-04']::date[]": ["-infinity", "2027-01-04"],
+        "'0044-03-15 BC'::date": "0044-03-15 BC",
+        "'24:00'::time": "24:00:00",
+        "'2027-01-04 09:00'::timestamp": "2027-01-04T09:00:00",
+        "interval '1 month 2 hours'": "1 mon 02:00:00",
+        "daterange('2027-01-04', null)": "[2027-01-04,)",
+        "array['NaN', '-infinity', null, 1.5]::float8[]": ["NaN", "-Infinity", None, 1.5],
+        "'NaN'::numeric": "NaN",
+        f"'[1, 1.5, {10**30 + 1}, 1e999999999]'::json": [1, 1.5, str(10**30 + 1), "1E+999999999"],
+    },
+    "mysql": {"cast('0000-00-00' as date)": "0000-00-00", "cast('-838:59:59' as time)": "-838:59:59"},
+    "sqlite": {"9e999": "Infinity", "null": None},
+}
+
+
+def test_values_that_python_or_json_lack(deploy, backend, target):
+    services = deploy(target, get=f"select {', '.join(AWKWARD[backend])}")
+    (row,) = services.call("S.get")["rows"]
+    assert [*row.values()] == [*AWKWARD[backend].values()]
+
+
+@pytest.mark.parametrize(("given", "hour"), [("2027-01-04T09:00:00+02:00", 10), ("2027-01-04T09:00:00", 9)])
+def test_mysql_moves_an_offset_to_the_zone_of_the_session(deploy, mariadb, given, hour):
+    get = {"sql": "set time_zone = '+03:00'; select hour(:at) as h", "parameters": {"at": "timestamp"}}
+    assert deploy(mariadb, get=get).call("S.get", {"at": given})["rows"] == [{"h": hour}]
+
+
+def test_bounds_are_exact_however_large(deploy):
+    bounds = {"n": {"maximum": 2**63 - 1}, "x": {"minimum": 0.1, "maximum": 10**30}}
+    services = deploy("sqlite://", get={"sql": "select :n as n, :x as x", "parameters": bounds})
+    assert services.call("S.get", {"n": 2**63 - 1, "x": 0.1})["rows"] == [{"n": 2**63 - 1, "x": 0.1}]
+    with pytest.raises(InvalidInput, match="at most"):
+        services.call("S.get", {"n": 2**63, "x": 1})
+
+
+def test_huge_numbers_in_a_dbs_file_can_be_stored(deploy):
+    text = f"""<data name="S"><config><property name="url">jdbc:sqlite::memory:</property>
+        <property name="maxActive">1e30</property></config>
+        <query id="q"><sql>select :n as n</sql><properties><property name="maxRows">1e30</property></properties>
+        <param name="n" sqlType="INTEGER"><validateLength maximum="1e30"/><validateLongRange minimum="-{"9" * 19}"/>
+        </param></query><operation name="get"><call-query href="q"/></operation></data>"""
+    assert deploy(text=text, name="S.dbs").call("S.get", {"n": 1}) == {"rows": [{"n": 1}]}
+
+
 def test_no_break_spaces_count_as_spaces_outside_quotes(deploy):
     services = deploy("sqlite://", get="select\xa0'a\xa0b'\xa0as\xa0t")
     assert services.call("S.get")["rows"] == [{"t": "a\xa0b"}]
@@ -133,9 +185,9 @@ def test_a_timeout_ends_the_statement_and_rolls_back(deploy, parts, backend):
 
 @pytest.mark.timeout(30)
 def test_a_row_that_cannot_be_json_faults_and_frees_its_connection(deploy, scratch):
-    services = deploy(scratch("postgres"), huge=f"select '[{10**30}]'::json", one="select 1 as n")
-    with pytest.raises(OperationFailed, match="64-bit"):
-        services.call("S.huge")
+    services = deploy(scratch("postgres"), broken=r"""select '"\ud800"'::json""", one="select 1 as n")
+    with pytest.raises(OperationFailed, match="surrogates"):
+        services.call("S.broken")
     assert services.call("S.one") == {"rows": [{"n": 1}]}
 
 

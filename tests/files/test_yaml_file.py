@@ -40,6 +40,28 @@ def test_free_data_has_numbers_and_booleans(folder):
     assert folder.schedules()["a"]["input"] == {"name": 1.5, "n": -3, "ok": True, "none": None, **texts}
 
 
+def test_a_number_that_loses_its_spelling_gets_a_warning(folder):
+    values = "{version: 1.10, commit: 12e3, agent: 007, quoted: '1.10', plain: [1.0, 1.5, 1e-3]}"
+    folder.write("a.yaml", f"schedules:\n  a:\n    task: os:getcwd\n    input: {values}")
+    assert folder.warnings() == [
+        'a.yaml:4: schedules.a.input.version: 1.10 is read as the number 1.1; write that, or "1.10" if it is text',
+        'a.yaml:4: schedules.a.input.commit: 12e3 is read as the number 12000.0; write that, or "12e3" if it is text',
+    ]
+    assert folder.schedules()["a"]["input"]["agent"] == "007"
+
+
+def test_the_first_of_many_merged_mappings_wins(folder):
+    others = ", ".join(f"{{n: {n}, key{n}: 1}}" for n in range(20_000))
+    folder.write("a.yaml", f"schedules:\n  a:\n    task: a:b\n    input: {{key0: 2, <<: [{others}]}}")
+    merged = folder.schedules()["a"]["input"]
+    assert (merged["n"], merged["key0"], len(merged)) == (0, 2, 20_001)
+
+
+def test_a_template_with_an_endless_number_is_refused(folder):
+    folder.write("a.yaml", "processes:\n  P:\n    assign: {a: '{{ " + "9" * 5000 + " }}'}")
+    assert folder.errors()[0].endswith("holds a number that cannot be read")
+
+
 def test_anchors_and_several_documents(folder):
     folder.write(
         "a.yaml",
@@ -115,9 +137,12 @@ def test_every_bad_schedule_is_named_up_to_a_limit(folder):
     assert [error.split(":")[1] for error in errors] == [*map(str, range(2, 22)), " and 5 more"]
 
 
-def test_a_file_past_the_size_limit_is_refused(folder):
-    folder.write("a.yaml", b"#" * (contents.MAX_FILE_BYTES + 1))
-    assert folder.errors() == ["a.yaml: the file is larger than the limit of 16,777,216 bytes; split it"]
+@pytest.mark.parametrize(
+    ("name", "limit"), [("a.yaml", "16,777,216"), *((name, "4,194,304") for name in ("a.xml", "a.dbs", "a.bpel"))]
+)
+def test_a_file_past_the_size_limit_is_refused(folder, name, limit):
+    folder.write(name, b"#" * (contents.MAX_FILE_BYTES + 1))
+    assert folder.errors() == [f"{name}: the file is larger than the limit of {limit} bytes; split it"]
 
 
 def test_targets_that_cannot_be_seen_are_warnings(folder):

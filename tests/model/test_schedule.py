@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kickoff import InvalidInput, KickoffError
+from kickoff.model.action import split_addresses
 from kickoff.model.errors import without_logins
 from kickoff.model.schedule import Schedule
 from kickoff.model.values import storable
@@ -92,6 +93,7 @@ def test_what_is_stored(fields, stored):
         ({"task": lambda: None}, "could not be found again after a restart"),
         ({"operation": "Update"}, "operation: 'Update' should be Service.Operation"),
         ({"command": "echo 'a"}, "command: cannot be split into arguments: no closing quotation"),
+        ({"command": "a \\\n" * 30_000}, "command: has 120,000 characters; the limit is 100,000"),
         ({"command": " ", "shell": True}, "command: is empty"),
         ({"command": ["echo", "a"], "shell": True}, "command: is one text"),
         ({"command": "true", "env": {"A=B": "c"}}, "'A=B' is not the name of a variable"),
@@ -131,3 +133,18 @@ def test_anything_is_stored_or_refused_clearly(fields):
 )
 def test_logins_are_masked(text, shown):
     assert without_logins(text) == (shown or text)
+
+
+def test_quoted_parts_of_addresses_stay_whole():
+    addresses = [r'"O\"x, y" <a@example.com>', r'"z\\" <b@example.com>', '"c; d"@example.com', "e@example.com"]
+    assert split_addresses("{}, {}; {} {}".format(*addresses)) == addresses
+
+
+def test_a_value_leaves_the_state_room_to_nest_it(timeline):
+    def nested(depth):
+        return {"a": nested(depth - 1)} if depth else 1
+
+    assert storable(nested(200)) == nested(200)
+    for depth in (201, 252):
+        with pytest.raises(InvalidInput, match="nested more than 200 deep"):
+            timeline.engine.schedule("deep", task="a:b", input=nested(depth))

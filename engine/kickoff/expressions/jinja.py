@@ -158,6 +158,8 @@ def _explained(source: str) -> Iterator[None]:
         raise InvalidInput(f"{quoted(source)}: {error.message}") from None
     except (RecursionError, SyntaxError, MemoryError):  # how Python's own compiler gives up
         raise InvalidInput(f"{quoted(source)} is nested too deeply") from None
+    except ValueError:  # Python reads and writes no integer of thousands of digits
+        raise InvalidInput(f"{quoted(source)} holds a number that cannot be read") from None
 
 
 def _sole_expression(tree: nodes.Template) -> nodes.Expr | None:

@@ -8,7 +8,7 @@ from kickoff.model.definition import Reading
 from kickoff.model.errors import InvalidInput
 from kickoff.model.errors import Path as FieldPath
 from kickoff.model.values import Fields
-from kickoff.model.xml import Element
+from kickoff.model.xml import MAX_XML_BYTES, Element
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
 
@@ -69,12 +69,16 @@ class Contents(Reading):
         }
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     with path.open("rb") as file:
-        content = file.read(MAX_FILE_BYTES + 1)
-    if len(content) > MAX_FILE_BYTES:
-        raise InvalidInput(f"the file is larger than the limit of {MAX_FILE_BYTES:,} bytes; split it", file=str(path))
+        content = file.read(limit + 1)
+    if len(content) > limit:
+        raise InvalidInput(f"the file is larger than the limit of {limit:,} bytes; split it", file=str(path))
     return content
+
+
+def read_xml_bytes(path: Path) -> bytes:
+    return read_bytes(path, MAX_XML_BYTES)
 
 
 def source_line(element: Element) -> int:

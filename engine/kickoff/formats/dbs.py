@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lxml import etree
 
-from kickoff.formats.contents import read_bytes
+from kickoff.formats.contents import read_xml_bytes
 from kickoff.formats.dbs_file import DbsFile, children, text_of
 from kickoff.formats.dbs_queries import read_query
 from kickoff.formats.dbs_sources import read_config
@@ -32,7 +32,7 @@ def passwords_in(path: str) -> Passwords:
 
 
 def _read(file: DbsFile) -> Reading:
-    root = parse_xml(read_bytes(Path(file.path)), file=file.path)
+    root = parse_xml(read_xml_bytes(Path(file.path)), file=file.path)
     if local_name(root) != "data":
         raise file.error(root, f"a data service begins with <data>, not <{local_name(root)}>")
     try:

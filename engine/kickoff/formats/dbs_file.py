@@ -7,6 +7,7 @@ from math import isfinite
 from kickoff.formats.contents import source_line
 from kickoff.formats.sources import Passwords
 from kickoff.model.errors import InvalidInput, quoted, suggestion
+from kickoff.model.values import WHOLE_NUMBERS
 from kickoff.model.xml import Element, local_name
 
 _VALUE = "name column query-param value xsdType optional requiredRoles"
@@ -90,13 +91,18 @@ class DbsFile:
 
     def number(self, element: Element, name: str, text: str | None) -> int | float | None:
         text = (text or "").strip()
-        if re.fullmatch(r"[+-]?[0-9]{1,19}", text):
+        if re.fullmatch(r"[+-]?[0-9]{1,20}", text) and int(text) in WHOLE_NUMBERS:
             return int(text)
         if re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?", text) and isfinite(float(text)):
             return float(text)
         if text:
             raise self.error(element, f"{name} should be a number, not {quoted(text)}")
         return None
+
+    def count(self, element: Element, name: str, text: str | None) -> int | None:
+        """A negative one is 0, and one too large to store is as good as the largest."""
+        number = self.number(element, name, text)
+        return None if number is None else min(max(int(number), 0), WHOLE_NUMBERS[-1])
 
 
 def children(parent: Element, tag: str) -> Iterator[Element]:

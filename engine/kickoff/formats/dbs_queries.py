@@ -61,7 +61,7 @@ def _read_properties(file: DbsFile, element: Element, query: Query) -> None:
         if name == "querytimeout":
             query.timeout = file.number(setting, "the query timeout", setting.text)
         elif name == "maxrows":
-            query.max_rows = max(int(file.number(setting, "the number of rows", setting.text) or 0), 0) or None
+            query.max_rows = file.count(setting, "the number of rows", setting.text) or None
         elif name not in ("autocommit", "fetchsize"):  # each call commits, and rows are fetched in parts
             file.warn(setting, f"the property {setting.get('name')} has no effect")
 
@@ -113,12 +113,12 @@ def _set_default(file: DbsFile, element: Element, parameter: Parameter, default:
 
 
 def _add_check(file: DbsFile, validator: Element, parameter: Parameter) -> None:
-    least, most = (file.number(validator, bound, validator.get(bound)) for bound in ("minimum", "maximum"))
+    bounds = [(validator, bound, validator.get(bound)) for bound in ("minimum", "maximum")]
     match local_name(validator):
         case "validateLength":
-            parameter.min_length, parameter.max_length = (None if n is None else int(n) for n in (least, most))
+            parameter.min_length, parameter.max_length = (file.count(*bound) for bound in bounds)
         case "validateLongRange" | "validateDoubleRange":
-            parameter.minimum, parameter.maximum = least, most
+            parameter.minimum, parameter.maximum = (file.number(*bound) for bound in bounds)
         case "validatePattern":
             try:
                 parameter.pattern = check_pattern(validator.get("pattern", ""))

@@ -5,7 +5,7 @@ from typing import get_args
 
 from kickoff.formats.dbs_file import DbsFile, properties, secret_alias
 from kickoff.formats.sources import ignored_options, leave_password, without_password
-from kickoff.model.data_service import DataSource, Isolation
+from kickoff.model.data_service import MAX_CONNECTIONS, DataSource, Isolation
 from kickoff.model.database_url import scheme_of
 from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.xml import Element
@@ -49,7 +49,7 @@ def read_config(file: DbsFile, config: Element, name: str) -> DataSource:
     else:
         source = _with_url(file, config, name, url, user, password)
     if (size := take_number("maxactive", "maxpoolsize")) and size >= 1:
-        source.max_connections = int(size)
+        source.max_connections = min(int(size), MAX_CONNECTIONS)
     if level := take("defaulttransactionisolation", "transactionisolation"):
         words = level.lower().removeprefix("transaction_").replace("_", " ")
         source.isolation = next((known for known in get_args(Isolation) if known == words), None)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from kickoff.formats.contents import Contents, read_bytes, source_line
+from kickoff.formats.contents import Contents, read_xml_bytes, source_line
 from kickoff.formats.folder import CSCONFIG
 from kickoff.model.errors import InvalidInput, quoted, within
 from kickoff.model.inputs import Input, Line, check_name
@@ -97,7 +97,7 @@ def _script_path(resource: str) -> str:
 
 
 def _jobs_in(path: Path, contents: Contents) -> dict[str, Fields]:
-    root, jobs = parse_xml(read_bytes(path), file=str(path)), {}
+    root, jobs = parse_xml(read_xml_bytes(path), file=str(path)), {}
     if not local_name(root).endswith("CSConfig"):
         raise InvalidInput(f"expected a CSConfig, not <{local_name(root)}>", file=str(path), line=source_line(root))
     for element in root.iterfind("{*}jobDefinitions/*"):

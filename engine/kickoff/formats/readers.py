@@ -5,7 +5,7 @@ from fnmatch import translate
 from pathlib import Path
 from pkgutil import resolve_name
 
-from kickoff.formats.contents import Contents, NotADefinition, read_bytes, source_line
+from kickoff.formats.contents import Contents, NotADefinition, read_xml_bytes, source_line
 from kickoff.model.definition import Reading
 from kickoff.model.errors import InvalidInput
 from kickoff.model.xml import local_name, parse_xml
@@ -55,7 +55,7 @@ def read_file(path: Path) -> Contents:
 
 
 def read_xml(path: Path) -> Reading:
-    root = parse_xml(read_bytes(path))
+    root = parse_xml(read_xml_bytes(path))
     name = local_name(root).rpartition(".")[2]
     if name not in XML_READERS:
         raise NotADefinition(f"<{local_name(root)}> is not something that Kickoff runs", line=source_line(root))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lxml import etree
 
-from kickoff.formats.contents import Contents, NotKnownHere, read_bytes, source_line
+from kickoff.formats.contents import Contents, NotKnownHere, read_xml_bytes, source_line
 from kickoff.formats.injector import MESSAGE_INJECTOR, XML, add_injection
 from kickoff.model.errors import InvalidInput, quoted, suggestion
 from kickoff.model.values import Fields
@@ -20,7 +20,7 @@ _PLACEHOLDER = re.compile(r"\$(SYSTEM|FILE):([\w.-]+)|\$\{(configs)\.([\w.-]+)\}
 
 
 def read_synapse(path: Path) -> Contents:
-    root, contents = parse_xml(read_bytes(path)), Contents()
+    root, contents = parse_xml(read_xml_bytes(path)), Contents()
     for element in [root] if local_name(root) == "task" else root:
         if local_name(element) == "task":
             _Task(element, contents).read()

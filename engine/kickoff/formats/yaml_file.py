@@ -15,8 +15,8 @@ _SECTIONS = ("schedules", "processes", *_SERVICES, "classes", "applications")
 
 
 def read_yaml(path: Path) -> Contents:
-    sections, lines = load_sections(read_bytes(path))
-    contents = Contents(lines=lines)
+    sections, lines, warnings = load_sections(read_bytes(path))
+    contents = Contents(lines=lines, warnings=warnings)
     try:
         if (section := next((it for it in sections if it not in _SECTIONS), None)) is not None:
             hint = suggestion(section, _SECTIONS) or f"; a file may hold {', '.join(_SECTIONS)}"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, FiniteFloat, model_validator
 
 from kickoff.expressions.jinja import compile_condition, compile_template
 from kickoff.formats.contents import read_bytes
@@ -23,6 +23,7 @@ from kickoff.model.clock import SECOND
 from kickoff.model.data_service import (
     DEFAULT_CONNECTIONS,
     DEFAULT_SOURCE,
+    MAX_CONNECTIONS,
     DataService,
     DataSource,
     Direction,
@@ -42,10 +43,11 @@ from kickoff.model.inputs import Input, Line, check_name
 from kickoff.model.parameters import accept, check_pattern
 from kickoff.model.secrets import OPENING
 from kickoff.model.sql import parse_query
-from kickoff.model.values import Fields, Json
+from kickoff.model.values import WHOLE_NUMBERS, Fields, Json
 from kickoff.timing.durations import parse_positive
 
 _ROUTE = re.compile(r"(GET|POST|PUT|PATCH|DELETE)\s+/?(\S+?)/?", re.IGNORECASE)
+_Whole = Annotated[int, Field(ge=WHOLE_NUMBERS[0], le=WHOLE_NUMBERS[-1])]
 
 
 def _listed(value: object) -> object:
@@ -57,7 +59,7 @@ class SourceInput(Input):
     """A SQLAlchemy or JDBC URL."""
     user: Line | None = None
     password: Text | None = Field(None, repr=False)
-    max_connections: int = Field(DEFAULT_CONNECTIONS, ge=1, le=1000)
+    max_connections: int = Field(DEFAULT_CONNECTIONS, ge=1, le=MAX_CONNECTIONS)
     isolation: Isolation | None = None
 
     def split(self) -> tuple[DataSource, str | None]:
@@ -73,10 +75,10 @@ class _ParameterInput(Input):
     list: bool = False
     direction: Direction = "in"
     default: Json = None
-    minimum: int | float | None = None
-    maximum: int | float | None = None
-    min_length: int | None = None
-    max_length: int | None = None
+    minimum: _Whole | FiniteFloat | None = None
+    maximum: _Whole | FiniteFloat | None = None
+    min_length: _Whole | None = None
+    max_length: _Whole | None = None
     pattern: str | None = None
 
 

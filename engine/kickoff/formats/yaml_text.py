@@ -11,9 +11,8 @@ from typing import Any, Literal, NamedTuple
 import yaml
 
 from kickoff.model.errors import InvalidInput, Path, quoted
-from kickoff.model.values import Fields, Json
+from kickoff.model.values import MAX_DEPTH, Fields, Json
 
-MAX_DEPTH = 200
 MAX_ALIASED = 16_000_000
 """How much aliases may add to a file, in characters, each value counting `_OVERHEAD` more."""
 _OVERHEAD = 16
@@ -36,6 +35,8 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 _BOOLEANS = {spelling: word == "true" for word in ("true", "false") for spelling in (word, word.title(), word.upper())}
 # A leading zero, as in 0755 or a postcode, is no number. Nor is one that JSON cannot hold.
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+# A version such as 1.10 or a code such as 12e3, which as a number is spelt otherwise.
+_MAY_BE_TEXT = re.compile(r"[0-9]+(\.[0-9]+0|[eE][0-9]+)")
 _STRAY_NO_BREAK_SPACE = re.compile(rb"(?:^ *|[:-])\xc2\xa0", re.MULTILINE)
 _TAGS = (None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")))
 
@@ -43,6 +44,7 @@ _TAGS = (None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "fl
 class YamlDocument(NamedTuple):
     value: Json
     lines: dict[Path, int]
+    warnings: list[InvalidInput]
 
 
 class _Node(NamedTuple):
@@ -60,6 +62,7 @@ def load_sections(content: bytes) -> YamlDocument:
     """A mapping of sections, each a mapping of names. Those of several documents in one text add up."""
     sections: dict[str, Fields] = {}
     lines: dict[Path, int] = {}
+    warnings: list[InvalidInput] = []
     for document in _documents(content):
         for section, entries in _mapping(document, (), document.value).items():
             if not section.startswith(_FOR_ANCHORS):
@@ -69,7 +72,8 @@ def load_sections(content: bytes) -> YamlDocument:
                         raise _given_twice(name, lines[section, name], document.lines[section, name])
                 known.update(entries or {})
         lines |= document.lines
-    return YamlDocument(sections, lines)
+        warnings += document.warnings
+    return YamlDocument(sections, lines, warnings)
 
 
 def _mapping(document: YamlDocument, path: Path, written: Json) -> Fields:
@@ -88,8 +92,8 @@ def _documents(content: bytes) -> Iterator[YamlDocument]:
     try:
         composer = _Composer(yaml.parse(content, yaml.CBaseLoader))
         for node in composer.documents():
-            lines: dict[Path, int] = {(): node.line}
-            yield YamlDocument(_value(node, (), "fields", lines), lines)
+            document = YamlDocument(None, {(): node.line}, [])
+            yield document._replace(value=_value(node, (), "fields", document))
     except yaml.MarkedYAMLError as error:
         raise _malformed(error, content) from None
     except yaml.reader.ReaderError as error:
@@ -162,7 +166,7 @@ class _Composer:
 
 def _entries(items: list[_Node]) -> dict[str, tuple[int, _Node]]:
     entries: dict[str, tuple[int, _Node]] = {}
-    merged: dict[str, tuple[int, _Node]] = {}
+    others = []
     for key, node in zip(items[::2], items[1::2], strict=True):
         if not isinstance(key.content, str):
             raise InvalidInput("a key must be text; a value that begins with {{ needs quotes", line=key.line)
@@ -172,29 +176,33 @@ def _entries(items: list[_Node]) -> dict[str, tuple[int, _Node]]:
             for other in node.content if isinstance(node.content, list) else [node]:
                 if not isinstance(other.content, dict):
                     raise InvalidInput("<< merges mappings only", line=key.line)
-                merged = other.content | merged
+                others.append(other.content)
         elif key.content in entries:
             raise _given_twice(key.content, entries[key.content][0], key.line)
         else:
             entries[key.content] = (key.line, node)
-    return merged | entries if merged else entries
+    return {key: it for other in (*reversed(others), entries) for key, it in other.items()} if others else entries
 
 
-def _value(node: _Node, path: Path, kind: _Kind, lines: dict[Path, int]) -> Json:
-    content = node.content
+def _value(node: _Node, path: Path, kind: _Kind, document: YamlDocument) -> Json:
+    content, lines = node.content, document.lines
     if isinstance(content, str):
-        return _scalar(content) if node.is_plain and kind != "text" else content
+        value = _scalar(content) if node.is_plain and kind != "text" else content
+        if kind == "data" and isinstance(value, float) and _MAY_BE_TEXT.fullmatch(content):
+            cause = f'{content} is read as the number {value}; write that, or "{content}" if it is text'
+            document.warnings.append(InvalidInput(cause, *path, line=node.line))
+        return value
     _check_depth(len(path), node.line)  # again, since aliases may pile up
     if isinstance(content, list):
         lines.update({(*path, place): it.line for place, it in enumerate(content) if it.line != lines.get(path)})
-        return [_value(item, (*path, place), kind, lines) for place, item in enumerate(content)]
+        return [_value(item, (*path, place), kind, document) for place, item in enumerate(content)]
     mapping = {}
     for key, (line, item) in content.items():
         inner = (*path, key)
         lines[inner] = line
         # `cwd: ~` is the home folder.
         is_null = kind != "text" and item.is_plain and item.content in _NULLS and (key, item.content) != ("cwd", "~")
-        mapping[key] = None if is_null else _value(item, inner, _kind_below(kind, key, not path), lines)
+        mapping[key] = None if is_null else _value(item, inner, _kind_below(kind, key, not path), document)
     return mapping
 
 

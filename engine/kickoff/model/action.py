@@ -34,7 +34,9 @@ _ONLY_WITH = {
 _HTTP_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|\$\{env:\w*\}""", re.DOTALL)
 _SHELL_SYNTAX = re.compile(r"\|+|&&|[<>`]+|[;&](?!\S)|\$[({]|\$[A-Za-z_]\w*|\n")
-_ADDRESS = re.compile(r"""(?:"[^"]*"|[^,;])+""")
+_IN_QUOTES = r'"(?:\\.|[^"\\])*+"?'
+_ADDRESS = re.compile(rf"(?:{_IN_QUOTES}|[^,;])++")
+_BARE_ADDRESS = re.compile(rf"(?:{_IN_QUOTES}|\S)++")
 
 
 def kind_of(request: Fields) -> str | None:
@@ -112,6 +114,8 @@ def _as_text(value: object) -> object:
 
 def _as_command(value: object) -> object:
     command = _as_text(value)
+    if isinstance(command, str) and len(command) > MAX_COMMAND_LENGTH:
+        raise ValueError(f"has {len(command):,} characters; the limit is {MAX_COMMAND_LENGTH:,}")
     for word in command if isinstance(command, list) else [command]:
         if isinstance(word, dict | list | None):
             raise ValueError(f"{quoted(word)} should be text; in YAML, put it in quotes")
@@ -137,7 +141,8 @@ def split_words(value: object) -> object:
 
 def split_addresses(text: str) -> list[str]:
     """Commas and semicolons part them, and so do spaces unless there is a name, as in `Ops <ops@example.com>`."""
-    return [one for part in _ADDRESS.findall(text) for one in ([part.strip()] if "<" in part else part.split())]
+    parts = _ADDRESS.findall(text)
+    return [one for part in parts for one in ([part.strip()] if "<" in part else _BARE_ADDRESS.findall(part))]
 
 
 def _check_address(address: str) -> str:
@@ -231,8 +236,6 @@ class Action(Input):
         return self
 
     def _check_command(self, command: str | list[str]) -> None:
-        if isinstance(command, str) and len(command) > MAX_COMMAND_LENGTH:
-            raise InvalidInput(f"has {len(command):,} characters; the limit is {MAX_COMMAND_LENGTH:,}", "command")
         try:
             words = shlex.split(command) if isinstance(command, str) and not self.shell else command
         except ValueError as error:

@@ -15,6 +15,7 @@ Isolation = Literal["read uncommitted", "read committed", "repeatable read", "se
 
 DEFAULT_SOURCE = "default"
 DEFAULT_CONNECTIONS = 10
+MAX_CONNECTIONS = 1000
 MAX_RESULT_DEPTH = 32
 _FORMAT = "data"
 

@@ -83,7 +83,7 @@ def _accept_one(parameter: Parameter, value: Any) -> Any:
     if isinstance(value, str) and clean(value) != value:
         raise InvalidInput("may not hold a NUL character or half of a surrogate pair")
     if parameter.minimum is not None or parameter.maximum is not None:
-        _check_range(float(convert(value, "number")), parameter.minimum, parameter.maximum, quoted(value))
+        _check_range(convert(value, "decimal"), parameter.minimum, parameter.maximum, quoted(value))
     if parameter.min_length is not None or parameter.max_length is not None:
         _check_range(len(as_text(value)), parameter.min_length, parameter.max_length, f"the length of {quoted(value)}")
     if parameter.pattern and not re.fullmatch(parameter.pattern, as_text(value), re.ASCII):
@@ -91,10 +91,10 @@ def _accept_one(parameter: Parameter, value: Any) -> Any:
     return value
 
 
-def _check_range(number: float, least: float | None, most: float | None, subject: str) -> None:
-    if least is not None and number < least:
+def _check_range(number: Decimal | int, least: float | None, most: float | None, subject: str) -> None:
+    if least is not None and number < Decimal(str(least)):
         raise InvalidInput(f"{subject} should be at least {least}")
-    if most is not None and number > most:
+    if most is not None and number > Decimal(str(most)):
         raise InvalidInput(f"{subject} should be at most {most}")
 
 

@@ -31,6 +31,7 @@ _TOKENS = {
     )
     for dialect, (quoted, comment) in _QUOTING.items()
 }
+_COMMENT_MARKS = re.compile(r"/\*|\*/")
 # JDBC's `{call procedure(?)}` and `{? = call function(?)}`.
 _JDBC_CALL = re.compile(r"\s*\{\s*(\?\s*=\s*)?call\s+(.*)\}[\s;]*", re.DOTALL | re.IGNORECASE)
 
@@ -77,7 +78,7 @@ def parse_query(query: Query, dialect: DialectName | None) -> Script:
     call = _JDBC_CALL.fullmatch(sql)
     if call:
         sql = f"{'SELECT' if call[1] else 'CALL'} {call[2]}"
-    tokens = [(token.lastgroup, token[0]) for token in _TOKENS[dialect].finditer(sql)]
+    tokens = [*_tokens(sql, dialect)]
     names = {text[1:]: None for kind, text in tokens if kind == "slot" and text != "?"}
     parameters = {parameter.name: parameter for parameter in query.parameters}
     unnamed = (parameter for parameter in query.parameters if parameter.name not in names)
@@ -102,6 +103,24 @@ def parse_query(query: Query, dialect: DialectName | None) -> Script:
     if not any(statement.words for statement in statements):
         raise InvalidInput("holds no SQL statement")
     return Script([statement for statement in statements if statement.words], [*parameters.values()])
+
+
+def _tokens(sql: str, dialect: DialectName | None) -> Iterator[tuple[str | None, str]]:
+    start = 0
+    while token := _TOKENS[dialect].match(sql, start):
+        nests = dialect == "postgresql" and token[0].startswith("/*")
+        end = _end_of_nested_comment(sql, start) if nests else token.end()
+        yield token.lastgroup, sql[start:end]
+        start = end
+
+
+def _end_of_nested_comment(sql: str, start: int) -> int:
+    depth = 0
+    for mark in _COMMENT_MARKS.finditer(sql, start):
+        depth += 1 if mark[0] == "/*" else -1
+        if not depth:
+            return mark.end()
+    return len(sql)
 
 
 def _plain(kind: str | None, text: str) -> str:

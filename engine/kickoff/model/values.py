@@ -11,7 +11,11 @@ Json = Any
 Fields = dict[str, Any]
 
 MAX_VALUE_BYTES = 1024 * 1024
+MAX_DEPTH = 200
+WHOLE_NUMBERS = range(-(2**63), 2**64)
+"""Those that the encoder takes."""
 EXCERPT_LENGTH = 2000
+_ENCODER_DEPTH = 254
 _FEW_FIELDS = 6
 
 
@@ -35,7 +39,20 @@ def storable(value: object) -> Json:
         raise InvalidInput(f"cannot be stored as JSON: {error.__cause__ or error}") from None
     if len(encoded) > MAX_VALUE_BYTES:
         raise InvalidInput(f"takes {len(encoded):,} bytes as JSON; the limit is {MAX_VALUE_BYTES:,}")
-    return orjson.loads(encoded)
+    copy = orjson.loads(encoded)
+    if len(encoded) > 2 * MAX_DEPTH and encoded.count(b"[") + encoded.count(b"{") > MAX_DEPTH:
+        _check_depth(copy)
+    return copy
+
+
+def _check_depth(value: Json) -> None:
+    """The encoder must have levels to spare for the state that holds the value. It measures faster than Python can."""
+    for _ in range(_ENCODER_DEPTH - MAX_DEPTH):
+        value = [value]
+    try:
+        orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        raise InvalidInput(f"is nested more than {MAX_DEPTH} deep") from None
 
 
 def _plain(value: object) -> Json:

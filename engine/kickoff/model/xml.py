@@ -1,5 +1,7 @@
 """The one way in which Kickoff parses XML: bounded, with no entities and no network."""
 
+import re
+
 from lxml import etree
 
 from kickoff.model.errors import InvalidInput
@@ -17,7 +19,8 @@ def parse_xml(content: bytes, *, file: str | None = None) -> Element:
     try:
         root = etree.fromstring(content.lstrip(b" \t\r\n") if b"<?xml" in content[:200] else content, parser)
     except etree.XMLSyntaxError as error:
-        raise InvalidInput(f"malformed XML: {error.msg}", file=file, line=error.lineno) from None
+        cause = re.sub(r",? (use|try) XML_PARSE_HUGE( option)?\s*", "", error.msg)  # which no user can set
+        raise InvalidInput(f"malformed XML: {cause}", file=file, line=error.lineno) from None
     dtd = root.getroottree().docinfo.internalDTD
     if dtd is not None and (dtd.entities() or next(root.iter(etree.Entity), None) is not None):  # type: ignore[union-attr]
         raise InvalidInput("XML entities are not resolved; write their text in place", file=file)

@@ -4,7 +4,7 @@ import socket
 import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from datetime import date, datetime, time
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from enum import Enum, auto
 from importlib.util import find_spec
@@ -101,6 +101,7 @@ class MySQL(Dialect):
             if hasattr(socket, name) and not connection.unix_socket:
                 connection._sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
         connection.decoders[FIELD_TYPE.BIT] = int.from_bytes
+        connection.encoders[datetime] = _mysql_timestamp
         if "MariaDB" in connection.get_server_info():
             connection.query(f"SET SESSION idle_write_transaction_timeout = {STALL_SECONDS}")
         else:  # MySQL has no limit for transactions alone; the pool's ping replaces the idle connections that it closes
@@ -140,6 +141,13 @@ class MySQL(Dialect):
         connection._read_timeout = seconds
 
 
+def _mysql_timestamp(moment: datetime, encoders: object = None) -> str:
+    """Left to itself, the driver drops an offset."""
+    if moment.tzinfo is None:
+        return f"'{moment}'"
+    return f"CONVERT_TZ('{moment.astimezone(UTC).replace(tzinfo=None)}', '+00:00', @@session.time_zone)"
+
+
 def _with_mysql_tls(given: Fields) -> Fields:
     """Left to itself, the driver takes "false" for true, and drops the URL's certificates when it is told to verify."""
     options = {**given, "ssl_disabled": asbool(given.get("ssl_disabled"))}
@@ -157,13 +165,17 @@ class PostgreSQL(Dialect):
     version = "SELECT 'PostgreSQL ' || split_part(current_setting('server_version'), ' ', 1)"
 
     def connect(self, open: Callable[..., Connection], options: Fields) -> Connection:
+        from kickoff.activities.data.postgres_values import keep_values
+
         keepalives = dict(
             zip(("keepalives_idle", "keepalives_interval", "tcp_user_timeout"), _KEEPALIVES.values(), strict=True)
         )
         # With no client encoding, a SQL_ASCII database would give its text as bytes.
         defaults = {"connect_timeout": CONNECT_SECONDS, "client_encoding": "utf8", **keepalives}
         # A prepared statement would fail once after its table is altered.
-        return open(**{**defaults, **options, "prepare_threshold": None})
+        connection = open(**{**defaults, **options, "prepare_threshold": None})
+        keep_values(connection)
+        return connection
 
     def begin(self, reads: bool, isolation: Isolation | None) -> list[str]:
         begin = f"BEGIN {'READ ONLY' if reads else ''} {f'ISOLATION LEVEL {isolation}' if isolation else ''}"

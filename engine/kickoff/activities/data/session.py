@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from datetime import date, time, timedelta
 from decimal import Decimal
 from itertools import islice
+from math import isfinite
 from typing import Any
 
 import orjson
@@ -119,7 +120,7 @@ class Session:
         table, size = Table(), 1
         while chunk := [*islice(rows, size)]:
             if max_rows is None or len(table.rows) < max_rows:
-                encoded = encode(chunk)
+                encoded = _encode_rows(chunk)
                 self._rows_left, self._bytes_left = self._rows_left - len(chunk), self._bytes_left - len(encoded)
                 if self._rows_left < 0 or self._bytes_left < 0:
                     self._interrupt()
@@ -196,9 +197,24 @@ def encode(value: object) -> bytes:
     return orjson.dumps(value, _plain, orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_NON_STR_KEYS)
 
 
+def _encode_rows(rows: list[Row]) -> bytes:
+    """Left to itself, the encoder writes NaN and infinity as null, which would pass for SQL's NULL."""
+    encoded = encode(rows)
+    nulls = encoded.count(b"null")
+    return encode(_name_non_finite(rows)) if nulls and nulls > sum(row.count(None) for row in rows) else encoded
+
+
+def _name_non_finite(values: Any) -> Json:
+    if isinstance(values, float):
+        return values if isfinite(values) else Decimal(values)
+    return [_name_non_finite(it) if type(it) in (float, list, tuple) else it for it in values]
+
+
 def _plain(value: object) -> Json:
     if isinstance(value, Decimal):
-        if value.is_finite() and value == int(value) and abs(value) < 2**63:
+        if not value.is_finite():
+            return str(value)
+        if value.copy_abs() < 2**63 and value == int(value):
             return int(value)
         return float(value) if Decimal(repr(float(value))) == value else str(value)  # no digit is lost
     if isinstance(value, date | time):

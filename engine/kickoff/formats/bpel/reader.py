@@ -22,7 +22,7 @@ from kickoff.formats.bpel.names import (
     refusal,
     required,
 )
-from kickoff.formats.contents import read_bytes
+from kickoff.formats.contents import read_xml_bytes
 from kickoff.model.definition import Document, Reading
 from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.inputs import check_name
@@ -96,7 +96,7 @@ class _Gathering:
         missing = namespaces - {root.get("targetNamespace") for root in self._bundle.files.values()} - {None, ""}
         for path in sorted(self._path.parent.iterdir()) if missing else ():
             is_candidate = path.suffix.lower() in (".wsdl", ".xsd")
-            if is_candidate and parse_file(path.name, read_bytes(path)).get("targetNamespace") in missing:
+            if is_candidate and parse_file(path.name, read_xml_bytes(path)).get("targetNamespace") in missing:
                 self._add(self._process, quote(path.name), (DEFINITIONS, SCHEMA))
 
     def _add_stylesheets(self) -> None:
@@ -126,7 +126,7 @@ class _Gathering:
             raise refusal(user, f"{quoted(path)} should hold {kinds[0]}, not {files[path].tag}")
 
     def _parse(self, path: str) -> Element:
-        content = read_bytes(self._path.parent / path)
+        content = read_xml_bytes(self._path.parent / path)
         self._bytes += len(content)
         if self._bytes > MAX_BUNDLE_BYTES:
             raise InvalidInput(f"with this the process's files take more than {MAX_BUNDLE_BYTES:,} bytes", file=path)
