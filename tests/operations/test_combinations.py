@@ -94,13 +94,15 @@ def test_the_last_concurrent_run_hears_from_the_process_that_it_calls(timeline):
 
 def leave_claimed(timeline, db, **fields):
     """As if a node had died just as it took up the 09:00 slot."""
-    timeline.engine.schedule("job", **HOURLY, **fields)
+    timeline.engine.schedule("job", **HOURLY | fields)
     timeline.clock.advance("PT5M10S")
     sql(db, "UPDATE kickoff_chains SET claimed_at = wake_at, crashes = 1")
 
 
-def test_stopping_a_run_whose_node_has_died_keeps_the_schedule(timeline, sqlite_db):
-    leave_claimed(timeline, sqlite_db)
+@pytest.mark.parametrize("activity", [{}, {"task": None}, {"task": None, "process": "Idle"}])
+def test_stopping_a_run_whose_node_has_died_keeps_the_schedule(timeline, sqlite_db, activity):
+    timeline.engine.define("Idle", {"sequence": [{"wait": {"for": "PT1S"}}]})
+    leave_claimed(timeline, sqlite_db, **activity)
     timeline.engine.stop("job")
     timeline.advance("PT1H")
     assert story(timeline.engine, "job") == ["09:00:00 aborted", "10:00:00 completed"]

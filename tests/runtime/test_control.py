@@ -241,3 +241,16 @@ def test_a_pinned_schedule_runs_only_on_its_node(each_timeline, calls):
     each_timeline.node = each_timeline.engine.make_node("Test")
     each_timeline.settle()
     assert each_timeline.engine.history("job").items[0].node == "Test"
+
+
+@pytest.mark.parametrize("fields", [{"retries": 3}, {"task": None, "process": "Twice"}])
+def test_nothing_follows_a_stop_that_the_task_ignores(timeline, calls, fields):
+    timeline.engine.define("Twice", {"sequence": [{"invoke": {"task": TASK}}] * 2})
+    calls.on("Twice", calls.block)
+    begin_run(timeline, calls, lambda context: calls.block(context) or fail(context), **fields)
+    timeline.engine.stop("job" if "retries" in fields else calls.contexts[0].instance.id)
+    timeline.settle(until=lambda: calls.contexts[0].cancellation)
+    calls.released.set()
+    timeline.advance("PT10M")
+    assert (len(calls), story(timeline.engine, "job")) == (1, ["09:00:00 aborted"])
+    assert next_slot(timeline.engine, "job") == "01-04 10:00:00"

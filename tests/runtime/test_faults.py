@@ -4,6 +4,10 @@ import sqlite3
 import sys
 import threading
 
+import pytest
+
+from kickoff import Fault
+from kickoff.testing import Timeline
 from tests.support.databases import sql
 from tests.support.history import next_slot, story
 from tests.support.tasks import TASK, fail
@@ -176,3 +180,67 @@ def test_names_differ_by_case(each_timeline, calls):
     each_timeline.advance_to(NINE)
     assert [context.name for context in calls.contexts] == ["Report"]
     assert next_slot(each_timeline.engine, "Report") == "01-04 10:00:00"
+
+
+class UnfinishedFault(Fault):
+    def __init__(self):
+        pass
+
+
+def nested(depth):
+    return [nested(depth - 1)] if depth else []
+
+
+@pytest.mark.parametrize("error", [UnfinishedFault(), SystemExit("x" * 9_000_000), Fault("deep", data=nested(252))])
+def test_an_awkward_error_faults_its_run_alone(timeline, calls, error):
+    def throw(context):
+        raise error
+
+    calls.on("job", throw)
+    timeline.engine.schedule("job", start_date=NINE, interval="PT1H", task=TASK)
+    timeline.advance("PT65M")
+    assert story(timeline.engine, "job") == ["09:00:00 faulted", "10:00:00 faulted"]
+
+
+class ExitsOnce:
+    has_exited = False
+
+    async def init(self):
+        pass
+
+    async def execute(self):
+        if not self.has_exited:
+            self.has_exited = True
+            sys.exit(3)
+
+
+def test_an_async_task_that_exits_keeps_its_event_loop(timeline):
+    timeline.engine.schedule("job", start_date=NINE, interval="PT1H", task=f"{__name__}:ExitsOnce")
+    timeline.advance("PT65M")
+    assert story(timeline.engine, "job") == ["09:00:00 faulted", "10:00:00 completed"]
+
+
+def test_a_row_that_is_not_utf8_holds_up_no_other(timeline, sqlite_db, calls):
+    engine = timeline.engine
+    engine.schedule_all({name: {"task": TASK} for name in ("good", "bad")})
+    sql(sqlite_db, "UPDATE kickoff_chains SET state = CAST(x'ff41' AS TEXT) WHERE name = 'bad'")
+    timeline.settle()
+    assert (len(calls), engine.instance("bad").status) == (1, "blocked")
+    engine.abort("bad")
+
+
+def test_work_that_must_run_alone_and_finds_its_pool_full_holds_up_no_other_kind(sqlite_db, calls):
+    calls.on("long", calls.block)
+    with Timeline(NINE, db=sqlite_db, workers=1) as timeline:
+        engine = timeline.engine
+        engine.schedule("long", task=TASK)
+        timeline.settle(until=lambda: len(calls))
+        engine.schedule_all({"suspect": {"task": TASK}, "other": {}})
+        sql(sqlite_db, "UPDATE kickoff_chains SET crashes = 2, lane = 'alone' WHERE name = 'suspect'")
+        for _ in range(20):
+            timeline.clock.advance("PT0.5S")
+            timeline.settle(until=lambda: True)
+        meanwhile = story(engine, "other")
+        calls.released.set()
+        timeline.settle()
+        assert meanwhile == story(engine, "suspect") == ["09:00:00 completed"]

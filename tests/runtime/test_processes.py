@@ -51,6 +51,28 @@ if __name__ == "__main__":
         node.join()
         print(node.exitcode)
 """
+SPAWNING = """
+import multiprocessing, os, signal, sys, time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+def terminates():
+    (child := multiprocessing.get_context("fork").Process(target=time.sleep, args=[20])).start()
+    child.terminate()
+    child.join()
+    return child.exitcode
+
+def forks():
+    if (child := os.fork()) == 0:
+        signal.alarm(20)
+        sys.exit(3)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+def never_ends():
+    work = ThreadPoolExecutor().submit(time.sleep, 600)
+    Path("begun").touch()
+    work.result()
+"""
 
 
 @pytest.fixture
@@ -173,3 +195,12 @@ def test_a_forked_child_drops_what_it_inherited(db, calls):
         calls.released.set()
         [run] = eventually(lambda: engine.history("long").items)
         assert (run.outcome, len(calls), len(engine.schedules(search="child").items)) == ("completed", 1, 5)
+
+
+def test_what_tasks_spawn_hangs_neither_their_runs_nor_the_shutdown(engine, sqlite_db, tmp_path):
+    (tmp_path / "spawning.py").write_text(SPAWNING)
+    engine.schedule_all({name: {"task": f"spawning:{name}"} for name in ("terminates", "forks", "never_ends")})
+    with Server(sqlite_db, tmp_path, "--no-console", "--drain", 0) as server:
+        eventually(lambda: len(engine.history().items) == 2 and (tmp_path / "begun").exists())
+        assert server.kill(signal.SIGTERM) == 0
+    assert {run.name: run.output for run in engine.history().items} == {"terminates": -signal.SIGTERM, "forks": 3}

@@ -3,12 +3,15 @@
 import asyncio
 import importlib
 import inspect
+import os
+import sys
+import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import lru_cache
 from operator import attrgetter
 from types import FunctionType
-from typing import Any
+from typing import Any, NoReturn
 
 from kickoff.model.context import Context
 from kickoff.model.errors import Fault
@@ -31,6 +34,30 @@ def find(name: str) -> Code:
 
 def call(code: Code, context: Context, loop: asyncio.AbstractEventLoop | None = None) -> Any:
     """Async code runs on `loop`, or else on one of its own, and is cancelled with the run."""
+    pid = os.getpid()
+    try:
+        result = _call(code, context, loop)
+    except BaseException as error:
+        if os.getpid() != pid:
+            _end_forked_child(error)
+        raise
+    if os.getpid() != pid:
+        _end_forked_child(SystemExit())
+    return result
+
+
+def _end_forked_child(error: BaseException) -> NoReturn:
+    """As a script would end. Otherwise it would live on as a copy of the worker, with the jobs that were queued."""
+    code = error.code if isinstance(error, SystemExit) else "".join(traceback.format_exception(error))
+    try:
+        if not isinstance(code, int | None):
+            print(code, file=sys.stderr)
+        sys.stdout.flush()
+    finally:
+        os._exit(code if isinstance(code, int) else int(code is not None))
+
+
+def _call(code: Code, context: Context, loop: asyncio.AbstractEventLoop | None) -> Any:
     parameter = context_parameter(code)
     if parameter is None:
         result = code()

@@ -7,6 +7,7 @@ import logging
 import threading
 import traceback
 from collections import OrderedDict
+from contextlib import suppress
 from typing import Any
 
 from kickoff.activities.task_calls import call
@@ -64,7 +65,10 @@ class Instance:
 
 def _turn(loop: asyncio.AbstractEventLoop) -> None:
     with asyncio.Runner(loop_factory=lambda: loop):
-        loop.run_forever()
+        while True:
+            # asyncio lets these two out of the loop, as well as handing them to the run that raised them.
+            with suppress(SystemExit, KeyboardInterrupt):
+                return loop.run_forever()
 
 
 def execute_once(task_class: type, context: Context) -> Any:

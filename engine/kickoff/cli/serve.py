@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,8 @@ from kickoff.runtime.node import DEFAULT_DRAIN, DEFAULT_WORKERS, MAX_WORKERS, No
 
 log = logging.getLogger("kickoff")
 
+_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+_EXIT_SECONDS = 3.0
 _OBJECTS_BETWEEN_COLLECTIONS = 10_000
 _MAX_REQUEST_BYTES = 32 * 1024 * 1024  # the console's own, lower limit gives the clearer message
 
@@ -84,8 +87,7 @@ def serve(
         node.begin_draining(0 if stopping.is_set() else drain)
         stopping.set()
 
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, on_signal)
+    _handle_signals(on_signal)
     # Once the node runs, a database that blinks must not end the process, so this comes first.
     password = engine.access.ensure_admin() if server else None
     node.start()
@@ -99,6 +101,31 @@ def serve(
     stopping.wait()
     log.info("Stopping. Runs under way have %g s to end", drain)
     node.stop(drain)
+    # Python's exit waits for the threads and processes of tasks that were given up, which may never end.
+    last_resort = threading.Timer(_EXIT_SECONDS, os._exit, [0])
+    last_resort.daemon = True
+    last_resort.start()
+
+
+def _handle_signals(handler: Callable[..., None]) -> None:
+    """In this process only: one that a task forks, as multiprocessing does, has to end when it is told to."""
+    usual = {number: signal.signal(number, handler) for number in _SIGNALS}
+    forking = threading.local()
+
+    def hold() -> None:
+        # A signal that came before the child had its handlers back would be lost.
+        forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+
+    def release() -> None:
+        signal.pthread_sigmask(signal.SIG_SETMASK, forking.mask)
+
+    def restore() -> None:
+        while usual:
+            signal.signal(*usual.popitem())
+        release()
+
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=hold, after_in_parent=release, after_in_child=restore)
 
 
 def _listen(engine: Engine, node: Node, host: str, port: int, pages: bool) -> Any:

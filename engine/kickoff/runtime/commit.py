@@ -172,13 +172,15 @@ class Commit:
 
     def _end(self, held: Held, row: Claim) -> None:
         state, now = held.state, self._now
-        record = self._record(held, row)
+        record, successor = self._record(held, row), state.successor
+        if successor is None and state.outcome == "aborted" and held.process.is_schedule:
+            successor = succession.after_stop(held, now)
         if row.head:
             self._deletes.append(row.id)
             self.records.append(record)
             self._afterwards.append(partial(family.admit, self._tx, row.head, now, record.outcome))
-        elif state.successor is not None:
-            columns, skipped, has_run = succession.succeed(self._catalog, held, row, state.successor, now)
+        elif successor is not None:
+            columns, skipped, has_run = succession.succeed(self._catalog, held, row, successor, now)
             if has_run:
                 self.records.append(record)
                 columns.update(rows.health(row, record.outcome, now))

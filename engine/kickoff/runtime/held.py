@@ -13,6 +13,7 @@ from kickoff.process.definition import Process
 from kickoff.process.interpreter import advance
 from kickoff.process.signals import (
     CRASHED,
+    STOPPED,
     TICK,
     Call,
     CancelCall,
@@ -45,6 +46,7 @@ class Held:
         "identity",
         "is_dirty",
         "is_lost",
+        "is_stopping",
         "jobs",
         "letters_read",
         "messages",
@@ -74,6 +76,8 @@ class Held:
         """Whether it must be saved before any further call starts."""
         self.is_lost = False
         """Whether an abort has taken its row away."""
+        self.is_stopping = False
+        """Whether an operator's stop waits for a job to end."""
         self.problem: str | None = None
         """Why it cannot go on, and will be set aside."""
 
@@ -119,7 +123,7 @@ class Held:
                 if not (isinstance(event, Stop) and self.jobs):
                     self.advance(event, now)
                     continue
-                self.is_dirty = True
+                self.is_dirty = self.is_stopping = True
                 for job in self.jobs.values():
                     job.cancel(stopped())
 
@@ -146,6 +150,10 @@ class Held:
         reruns, self.crashes = self.crashes, 0
         self.messages += job.context.messages
         self.advance(Returned(call.step, call.attempt, job.output, job.fault, job.began, node, reruns), now)
+        if self.is_stopping:
+            self.is_stopping = False
+            if job.fault is None or job.fault.name != STOPPED:
+                self.advance(Stop(), now)  # the job ended in its own way, but no retry or next step may follow
 
     def wake_at(self, now: Instant) -> Instant | None:
         """When one of its other branches is due, while it is held for a job."""

@@ -13,6 +13,7 @@ from kickoff.runtime.held import Held
 from kickoff.runtime.job import Job
 from kickoff.runtime.workers import Workers
 from kickoff.store.chains import Claim
+from kickoff.store.claims import CRASHES_BEFORE_RUNNING_ALONE
 from kickoff.store.inbox import Letter
 
 # A job that no worker has started after this many seconds goes back to the database, where another node can take it.
@@ -115,7 +116,9 @@ class Holdings:
 
     def _give_back(self, queued_before: float) -> None:
         def is_stale(job: Job) -> bool:
-            return job.give_up_at is not None or (job.queued < queued_before and len(job.held.jobs) == 1)
+            # Work that must run alone would be claimed again at once, and keep the node from all other lanes.
+            may_move = len(job.held.jobs) == 1 and job.held.crashes < CRASHES_BEFORE_RUNNING_ALONE
+            return job.give_up_at is not None or (job.queued < queued_before and may_move)
 
         if self.workers.has_backlog:
             for job in self.workers.withdraw(is_stale):

@@ -62,9 +62,12 @@ class Job:
                 raise context.cancellation
             return (output if output is None or isinstance(output, Again) else self._kept(output)), None
         except SystemExit as exit:
-            return None, Fault("SystemExit", clean(f"the task exited with {exit.code}")) if exit.code else None
+            return None, self._to_fault(Fault("SystemExit", f"the task exited with {exit.code}")) if exit.code else None
         except BaseException as error:
-            fault = self._to_fault(error)
+            try:
+                fault = self._to_fault(error)
+            except Exception:  # describing an error runs its class's own code
+                fault = Fault(type(error).__name__)
             return fault.data, fault
 
     def cancel(self, reason: Fault, grace: float = CANCEL_GRACE) -> None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import orjson
 
-from kickoff.expressions.time_filters import to_position
+from kickoff.expressions.time_filters import to_inputs, to_position
 from kickoff.model.clock import Instant
 from kickoff.model.values import Fields
 from kickoff.runtime import rows
@@ -12,7 +12,7 @@ from kickoff.runtime.catalog import Catalog
 from kickoff.runtime.held import Held
 from kickoff.store.chains import Chain, Claim
 from kickoff.store.history import Record
-from kickoff.timing.catch_up import Position, after_edit
+from kickoff.timing.catch_up import Position, after_edit, after_running
 from kickoff.timing.rule import Rule
 
 
@@ -41,6 +41,12 @@ def succeed(catalog: Catalog, held: Held, row: Claim, changed_inputs: Fields, no
     if row.status == "paused":
         columns["wake_at"] = None
     return Succession(columns, rows.skipped_records(row, position, now) if position.skipped else [], has_run)
+
+
+def after_stop(held: Held, now: Instant) -> Fields:
+    """The next inputs of a schedule that was stopped where no handler re-instantiates it, such as in its wait."""
+    input, identity = held.state.input, held.identity
+    return to_inputs(after_running(Rule(input["schedule"]), identity.slot or 0, input["runs"], identity.began, now))
 
 
 def block(catalog: Catalog, held: Held, row: Claim, reason: str, now: Instant) -> Fields:

@@ -75,6 +75,8 @@ def stop_syncing(engine: sa.Engine) -> None:
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:
+    # By default one damaged row fails every query that meets it, and so every claim.
+    connection.text_factory = lambda text: text.decode("utf-8", "replace")
     deadline = time.monotonic() + PATIENCE_SECONDS
     while True:
         try:
