@@ -34,10 +34,6 @@ class Pool:
     def has_backlog(self) -> bool:
         return not self._queue.empty()
 
-    @property
-    def is_full(self) -> bool:
-        return len(self._running) >= self._size
-
     def running(self) -> list[Job]:
         return [*self._running]
 

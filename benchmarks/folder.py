@@ -1,9 +1,10 @@
-"""The CPU time that loading and watching a folder take: `python -m tests.files.speed`."""
+"""The CPU time that loading and watching a folder take, on SQLite."""
 
 import tempfile
 import time
 from pathlib import Path
 
+from benchmarks import report
 from kickoff.testing import Timeline
 
 SCHEDULE = "  s{0}:\n    startDate: 2030-01-01\n    interval: PT30M\n    url: http://127.0.0.1:9000/{0}\n"
@@ -16,17 +17,17 @@ def measure(schedules, files):
             entries = map(SCHEDULE.format, range(file, schedules, files))
             Path(folder, f"{file}.yaml").write_text("schedules:\n" + "".join(entries))
         began = time.process_time()
-        report = timeline.engine.definitions.serve(folder, timeline.node)
+        deployed = timeline.engine.definitions.serve(folder, timeline.node)
         loaded = time.process_time()
-        assert len(report.definitions) == schedules, report.errors
+        assert len(deployed.definitions) == schedules, deployed.errors
         for _ in range(IDLE_SECONDS):
             timeline.clock.advance("1s")
             timeline.node.chores.do_due()
         idle = (time.process_time() - loaded) / IDLE_SECONDS
-        print(f"| {schedules:,} | {files:,} | {loaded - began:.1f} s | {idle:.2%} |")
+        report.row(f"{schedules:,}", f"{files:,}", f"{loaded - began:.1f} s", f"{idle:.2%}")
 
 
-if __name__ == "__main__":
-    print("| Schedules | Files | Loading | Watching and other housekeeping, of one core |\n|---|---|---|---|")
+def run(backends, rounds):
+    report.heading("Schedules", "Files", "Loading", "Watching and other housekeeping, of one core")
     for size in ((1_000, 1), (10_000, 1), (100_000, 1), (10_000, 10_000)):
         measure(*size)
