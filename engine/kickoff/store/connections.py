@@ -14,6 +14,8 @@ import sqlalchemy as sa
 from kickoff.store.dialect import STALL_SECONDS
 
 _TRUSTED_SECONDS = 0.02
+# One beyond `pool_size` is closed after each use, and opening another costs more than most requests do.
+_POOL = {"pool_size": 12, "max_overflow": 18}
 
 # Held while a connection to a file is taken, and all through a fork.
 _gate = threading.Lock()
@@ -26,9 +28,7 @@ def connect_to_server(
 ) -> sa.Engine:
     """A pool that pings a connection before lending it, unless it has only just been used."""
     # Closing a connection ends its transaction. The pool's further rollback logs a traceback if it is cut off.
-    engine = sa.create_engine(
-        url, isolation_level="AUTOCOMMIT", max_overflow=25, pool_use_lifo=True, pool_reset_on_return=None
-    )
+    engine = sa.create_engine(url, isolation_level="AUTOCOMMIT", **_POOL, pool_use_lifo=True, pool_reset_on_return=None)
 
     def note_use(connection: Any, record: Any) -> None:
         if connection:  # or else it has been thrown away
