@@ -137,10 +137,12 @@ def open_console(browser):
 
 
 @pytest.fixture
-def site(app):
+def site(app, browser):
     """The address at which `app` is served."""
     server = make_server("127.0.0.1", 0, app, threaded=True)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     yield f"http://127.0.0.1:{server.server_port}"
+    for context in browser.contexts:
+        context.close()  # a page that outlived its server would complain of refused connections
     server.shutdown()
     server.server_close()

@@ -38,6 +38,7 @@ def test_timer_kickoff_is_started_seen_waiting_and_aborted(open_console, sqlite_
         expect(page.locator("h1")).to_contain_text("aborted")
         assert server.api("GET", "/schedules/transfer").json()["status"] == "aborted"
         page.close()
+        page.close()  # before its server goes
 
 
 def test_a_web_task_is_made_edited_paused_resumed_run_and_aborted(open_console, site, timeline, web):
