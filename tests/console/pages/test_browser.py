@@ -37,7 +37,6 @@ def test_timer_kickoff_is_started_seen_waiting_and_aborted(open_console, sqlite_
         press(page, "Abort this schedule")
         expect(page.locator("h1")).to_contain_text("aborted")
         assert server.api("GET", "/schedules/transfer").json()["status"] == "aborted"
-        page.close()
         page.close()  # before its server goes
 
 
