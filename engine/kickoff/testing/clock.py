@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from kickoff.model.clock import MICROSECOND, SECOND, Clock, Instant, to_datetime, to_instant
-from kickoff.timing.durations import parse_duration
+from kickoff.expressions import time_filters
+from kickoff.model.clock import MICROSECOND, SECOND, Clock, Instant, to_instant
 from kickoff.timing.moments import parse_moment
 
 Moment = str | datetime
@@ -17,10 +17,7 @@ def instant_of(moment: Moment) -> Instant:
 
 def later(instant: Instant, length: Length) -> Instant:
     """Months and years follow the calendar, in UTC."""
-    if isinstance(length, timedelta):
-        return instant + length // MICROSECOND
-    duration = parse_duration(length)
-    return to_instant(duration.move_wall_clock(to_datetime(instant))) + duration.elapsed
+    return instant + length // MICROSECOND if isinstance(length, timedelta) else time_filters.later(instant, length)
 
 
 class ManualClock(Clock):
