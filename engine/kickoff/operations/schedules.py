@@ -81,19 +81,17 @@ def start(core: Core, schedule: Checked, deployed: Deployed, now: Instant) -> Ch
 def edit(core: Core, name: str, changes: Fields) -> None:
     """Change some fields and keep the others. None removes a field."""
     default = core.catalog.timer_kickoff
-    unknown = changes.keys() - Schedule.model_fields.keys() - {*map(to_camel, Schedule.model_fields)}
+    changed = {to_camel(field) if field in Schedule.model_fields else field: value for field, value in changes.items()}
+    unknown = changed.keys() - map(to_camel, Schedule.model_fields)
+    for alternatives in (("interval", "cron"), ("count", "repeatCount"), KINDS):
+        if any(changed.get(field) is not None for field in alternatives):
+            changed = dict.fromkeys(alternatives) | changed
 
     def write(tx: Transaction, now: Instant) -> None:
         head = find_schedule(tx, name, lock=True)
-        fields = views.readable(head.given)
-        changed = {
-            to_camel(field) if field in Schedule.model_fields else field: value for field, value in changes.items()
-        }
-        for alternatives in (("interval", "cron"), ("count", "repeatCount"), KINDS):
-            if any(changed.get(field) is not None for field in alternatives):
-                changed = dict.fromkeys(alternatives) | changed
+        fields = views.readable(head.given) | changed
         # An unknown field stays in even as None, to be refused like any other.
-        fields = {field: value for field, value in (fields | changed).items() if value is not None or field in unknown}
+        fields = {field: value for field, value in fields.items() if value is not None or field in unknown}
         _apply(core, [check(name, fields, now, head.source)], default, tx, now)
 
     core.write(write)
