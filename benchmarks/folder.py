@@ -22,7 +22,7 @@ def measure(schedules, files):
         assert len(deployed.definitions) == schedules, deployed.errors
         for _ in range(IDLE_SECONDS):
             timeline.clock.advance("1s")
-            timeline.node.chores.do_due()
+            timeline.node.housekeeping.do_due()
         idle = (time.process_time() - loaded) / IDLE_SECONDS
         report.row(f"{schedules:,}", f"{files:,}", f"{loaded - began:.1f} s", f"{idle:.2%}")
 

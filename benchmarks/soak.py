@@ -26,7 +26,7 @@ def run(backends, rounds):
             sizes = []
             with engine.running() as node:
                 for mark in marks:
-                    while node.tally.runs["completed"] < mark:
+                    while node.metrics.runs["completed"] < mark:
                         time.sleep(0.5)
                     sizes.append(resident_mib(os.getpid()))
             report.row(report.DATABASES[backend], *sizes)

@@ -151,7 +151,7 @@ def _deploy_service(url, folder, statement):
 
 
 def _completed(node):
-    return node.tally.runs["completed"]
+    return node.metrics.runs["completed"]
 
 
 def _run(engine, instances):

@@ -9,8 +9,8 @@ import click
 import pytest
 
 from kickoff.cli import main
+from kickoff.management.files import loading
 from kickoff.model.clock import Clock
-from kickoff.operations import loading
 from tests.support.needs import ROOT
 
 PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").rglob("*.md")])

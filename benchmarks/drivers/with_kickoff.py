@@ -17,7 +17,7 @@ def note_delay(context):
 
 def _completed(node):
     """Runs whose record and successor have been committed."""
-    return node.tally.runs["completed"]
+    return node.metrics.runs["completed"]
 
 
 def add_due(url, count, trigger="interval", /, due=None, **action):

@@ -7,27 +7,27 @@ from functools import cached_property
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Self
 
+from kickoff.management import control, deploying, instance_detail, manual_runs, queries, schedules
+from kickoff.management.core import Core
+from kickoff.management.queries import DEFAULT_LIMIT
+from kickoff.management.schedules import Change
 from kickoff.model.clock import Clock, to_datetime
 from kickoff.model.definition import Document
 from kickoff.model.values import Fields, storable
 from kickoff.model.views import HistoryItem, InstanceDetail, InstanceView, Page, ScheduleView
-from kickoff.operations import by_hand, control, deploying, instance_detail, queries, schedules
-from kickoff.operations.core import Core
-from kickoff.operations.queries import DEFAULT_LIMIT
-from kickoff.operations.schedules import Change
-from kickoff.runtime.node import DEFAULT_DRAIN, DEFAULT_WORKERS, Node
+from kickoff.runtime.node.node import DEFAULT_DRAIN, DEFAULT_WORKERS, Node
 from kickoff.store.database import DEFAULT_URL
 
 if TYPE_CHECKING:
-    from kickoff.operations.access import Access
-    from kickoff.operations.data_services import DataServices
-    from kickoff.operations.definitions import Definitions
-    from kickoff.operations.insight import Insight
-    from kickoff.operations.maintenance import Maintenance
-    from kickoff.operations.messages import Messages
+    from kickoff.management.access import Access
+    from kickoff.management.data_services import DataServices
+    from kickoff.management.definitions import Definitions
+    from kickoff.management.insight import Insight
+    from kickoff.management.maintenance import Maintenance
+    from kickoff.management.messages import Messages
 
-# The modules of `operations` whose `add_chores` gives a new node its housekeeping.
-_CHORES = ("access", "alerts", "insight", "maintenance", "messages")
+# The modules of `operations` whose `add_housekeeping` gives a new node its housekeeping.
+_HOUSEKEEPING = ("access", "alerts", "insight", "maintenance", "messages")
 
 
 class Engine:
@@ -101,19 +101,19 @@ class Engine:
 
     def run(self, name: str) -> InstanceDetail:
         """Run a schedule's activity now, beside its slots."""
-        return self.instance(by_hand.run_now(self.core, name))
+        return self.instance(manual_runs.run_now(self.core, name))
 
     def retry(self, name_or_id: str) -> InstanceDetail:
         """Run a slot again: that of an ended instance, or of the schedule's latest faulted run."""
-        return self.instance(by_hand.retry(self.core, name_or_id))
+        return self.instance(manual_runs.retry(self.core, name_or_id))
 
     def backfill_slots(self, name: str, start: str | datetime, end: str | datetime) -> list[datetime]:
         """The slots that `backfill` would run."""
-        return [*map(to_datetime, by_hand.backfill_slots(self.core, name, str(start), str(end)))]
+        return [*map(to_datetime, manual_runs.backfill_slots(self.core, name, str(start), str(end)))]
 
     def backfill(self, name: str, start: str | datetime, end: str | datetime) -> list[str]:
         """Run every past slot from `start` to `end`, in order. Returns the instances' ids."""
-        return by_hand.backfill(self.core, name, str(start), str(end))
+        return manual_runs.backfill(self.core, name, str(start), str(end))
 
     # Looking
 
@@ -165,8 +165,8 @@ class Engine:
     def make_node(self, name: str | None = None, *, workers: int = DEFAULT_WORKERS) -> Node:
         """A node that has not been started, and can be turned by hand."""
         node = Node(self.core.database, self.core.catalog, self.core.clock, name, workers)
-        for module in _CHORES:
-            resolve_name(f"kickoff.operations.{module}:add_chores")(self.core, node)
+        for module in _HOUSEKEEPING:
+            resolve_name(f"kickoff.management.{module}:add_housekeeping")(self.core, node)
         self.core.nodes = [*(other for other in self.core.nodes if other.is_running), node]
         return node
 
@@ -191,36 +191,36 @@ class Engine:
 
     @cached_property
     def definitions(self) -> "Definitions":
-        from kickoff.operations.definitions import Definitions
+        from kickoff.management.definitions import Definitions
 
         return Definitions(self.core)
 
     @cached_property
     def data_services(self) -> "DataServices":
-        from kickoff.operations.data_services import DataServices
+        from kickoff.management.data_services import DataServices
 
         return DataServices(self.core)
 
     @cached_property
     def messages(self) -> "Messages":
-        from kickoff.operations.messages import Messages
+        from kickoff.management.messages import Messages
 
         return Messages(self.core)
 
     @cached_property
     def insight(self) -> "Insight":
-        from kickoff.operations.insight import Insight
+        from kickoff.management.insight import Insight
 
         return Insight(self.core)
 
     @cached_property
     def access(self) -> "Access":
-        from kickoff.operations.access import Access
+        from kickoff.management.access import Access
 
         return Access(self.core)
 
     @cached_property
     def maintenance(self) -> "Maintenance":
-        from kickoff.operations.maintenance import Maintenance
+        from kickoff.management.maintenance import Maintenance
 
         return Maintenance(self.core)

@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from kickoff.activities import http_connections
-from kickoff.activities.http import MAX_REPLY_BYTES, HttpCall
+from kickoff.activities.http import connections
+from kickoff.activities.http.call import MAX_REPLY_BYTES, HttpCall
 from kickoff.model.errors import Fault
 from tests.support.activities import new_context
 from tests.support.tls import certify
@@ -119,7 +119,7 @@ def test_connections_are_kept_but_cookies_and_netrc_are_not_used(call, web, tmp_
 
 
 def test_a_long_idle_connection_is_replaced(call, web, monkeypatch):
-    monkeypatch.setattr(http_connections, "MAX_IDLE_SECONDS", 0)
+    monkeypatch.setattr(connections, "MAX_IDLE_SECONDS", 0)
     call(url=web.url)
     call(url=web.url)
     assert len({request.client_port for request in web.requests}) == 2

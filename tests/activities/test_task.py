@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from kickoff.activities import task_instances
+from kickoff.activities.task import instances
 from tests.support.web import eventually
 
 FUNCTIONS = """
@@ -237,7 +237,7 @@ def test_a_failed_init_is_tried_again(timeline, module):
 
 
 def test_the_least_recently_used_object_goes_when_there_are_too_many(timeline, module, monkeypatch):
-    monkeypatch.setattr(task_instances, "MAX_INSTANCES", 1)
+    monkeypatch.setattr(instances, "MAX_INSTANCES", 1)
     jobs = module(COUNTER)
     for tag in "ab":
         counter(timeline, tag, tag)

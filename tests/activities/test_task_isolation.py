@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from kickoff import NotFound
-from kickoff.activities import task_isolation
+from kickoff.activities.task import isolation
 from tests.support.activities import is_alive, new_context, pids_in
 from tests.support.web import eventually
 
@@ -65,7 +65,7 @@ def test_operations_run_on_the_node():
 
     context = new_context()
     context.host.activity = lambda kind: SimpleNamespace(invoke=invoke)
-    assert task_isolation.run_isolated("jobs:operate", context) == ["no such operation", {"gross": "2.20"}]
+    assert isolation.run_isolated("jobs:operate", context) == ["no such operation", {"gross": "2.20"}]
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_a_fault_keeps_its_traceback(run):
 
 @pytest.mark.parametrize(("ending", "outcome"), [("abort", "aborted"), ("time", "faulted")])
 def test_a_task_that_hangs_is_killed_with_its_children(timeline, tmp_path, monkeypatch, ending, outcome):
-    monkeypatch.setattr(task_isolation, "GRACE_SECONDS", 0.1)
+    monkeypatch.setattr(isolation, "GRACE_SECONDS", 0.1)
     file = tmp_path / "pids"
     timeline.engine.schedule("job", task="jobs:hang", isolate=True, timeout="PT1M", input={"file": str(file)})
     timeline.settle(until=lambda: pids_in(file))

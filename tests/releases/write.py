@@ -7,8 +7,8 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from kickoff.formats.bpel.reader import read_bpel
-from kickoff.operations.deploying import store_documents
+from kickoff.languages.bpel.reader import read_bpel
+from kickoff.management.deploying import store_documents
 from kickoff.testing import Timeline
 from tests.support import tasks
 from tests.support.needs import ROOT

@@ -6,7 +6,7 @@ import pytest
 
 from kickoff.console import create_app
 from kickoff.model.clock import SECOND, from_iso
-from kickoff.runtime.membership import LEASE
+from kickoff.runtime.node.membership import LEASE
 from kickoff.store import history
 from tests.support import databases, ledger
 from tests.support.cluster import NINE, Cluster
@@ -215,7 +215,7 @@ def test_a_node_tallies_each_run_once(cluster, calls):
     cluster.live(1.5)
     cluster.settle()
 
-    tally = peer.node.tally
+    tally = peer.node.metrics
     assert (tally.runs, tally.lateness_sum) == ({"completed": 1, "faulted": 0, "aborted": 0, "skipped": 2}, 10)
     assert [bound for bound, runs in tally.lateness_buckets() if runs == 1] == [15, 60, 300, 3600, float("inf")]
 
@@ -224,7 +224,7 @@ def test_a_drain_that_begins_during_a_commit_hands_back_what_that_commit_kept(cl
     calls.on("job", cluster.hold)
     cluster.engine.schedule("job", interval="PT1H", allow_concurrent=True, task=TASK)
     peer = cluster.join("node")
-    while not any(held.row.head for held in peer.node.loop.holdings.unsaved):
+    while not any(held.row.head for held in peer.node.loop.workload.unsaved):
         cluster.turn(peer)
     peer.wire.loses_next_reply = True
     cluster.turn(peer)

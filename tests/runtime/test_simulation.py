@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from kickoff.model.clock import MILLISECOND, SECOND, to_instant, to_iso
 from kickoff.model.errors import Conflict
-from kickoff.runtime.membership import LEASE
+from kickoff.runtime.node.membership import LEASE
 from kickoff.store import chains, claims, nodes
 from tests.support import databases, ledger
 from tests.support.cluster import Cluster

@@ -12,9 +12,9 @@ from click.testing import CliRunner
 
 from kickoff import Engine
 from kickoff.cli import main
+from kickoff.management.maintenance import PRUNE_BATCH
 from kickoff.model.clock import DAY, MINUTE
 from kickoff.model.errors import Conflict, InvalidInput, StoreError
-from kickoff.operations.maintenance import PRUNE_BATCH
 from kickoff.store import history, moving
 from kickoff.store.database import Database
 from kickoff.store.history import Record
@@ -48,7 +48,7 @@ def test_old_history_goes_in_small_batches_but_each_jobs_last_success_and_failur
 
     clock.advance("P50D")
     sizes = [len(records) + 4]
-    while each_timeline.node.chores.do_due():
+    while each_timeline.node.housekeeping.do_due():
         sizes += sql(db, "SELECT count(*) FROM kickoff_history")[0]
 
     assert max(before - after for before, after in pairwise(sizes)) == PRUNE_BATCH

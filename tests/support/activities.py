@@ -3,7 +3,8 @@
 import subprocess
 from types import SimpleNamespace
 
-from kickoff.model.context import Context, Identity
+from kickoff.model.context import Context
+from kickoff.model.identity import Identity
 
 
 def new_context():

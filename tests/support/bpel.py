@@ -2,7 +2,7 @@
 
 from lxml import etree
 
-from kickoff.formats.bpel.names import BPEL_1, BPEL_2, BPELX, ORA, XP20
+from kickoff.languages.bpel.names import BPEL_1, BPEL_2, BPELX, ORA, XP20
 
 SCHEMA = """<xs:schema xmlns:xs="http://www.w3.org/2001/XMLSchema" xmlns:s="urn:shop" targetNamespace="urn:shop"
     elementFormDefault="qualified">

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from kickoff import Engine
 from kickoff.model.clock import SECOND
-from kickoff.runtime.membership import HEARTBEAT
+from kickoff.runtime.node.membership import HEARTBEAT
 from kickoff.testing import ManualClock
 
 NINE = "2027-01-04T09:00:00Z"
@@ -50,10 +50,10 @@ class Peer:
         self.is_frozen = False
 
     def jobs(self):
-        return [job for held in self.node.loop.holdings.all for job in held.jobs.values()]
+        return [job for held in self.node.loop.workload.all for job in held.jobs.values()]
 
     def has_ended(self, job):
-        return job in self.node.loop.holdings.workers._ended
+        return job in self.node.loop.workload.workers._ended
 
     def vanish(self):
         """Like a killed process, it tells the database nothing."""

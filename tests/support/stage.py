@@ -3,15 +3,15 @@
 from collections import deque
 from textwrap import dedent, indent
 
-from kickoff.formats.yaml_process import compile_process
-from kickoff.formats.yaml_text import load_yaml
+from kickoff.interpreter import interpreter
+from kickoff.interpreter.definition import Process
+from kickoff.interpreter.signals import TICK, Answer, Call, CancelCall, Delivered, PassOn, Returned
+from kickoff.interpreter.state import State
+from kickoff.languages.yaml.process import compile_process
+from kickoff.languages.yaml.text import load_yaml
 from kickoff.model.clock import SECOND
-from kickoff.model.context import Identity
 from kickoff.model.errors import Fault
-from kickoff.process import interpreter
-from kickoff.process.definition import Process
-from kickoff.process.signals import TICK, Answer, Call, CancelCall, Delivered, PassOn, Returned
-from kickoff.process.state import State
+from kickoff.model.identity import Identity
 
 IDENTITY = Identity(1, 1, "P", 0)
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from kickoff import InvalidInput, KickoffError, Trigger
 from kickoff.model.clock import DAY, MINUTE, SECOND, from_iso, to_instant
-from kickoff.timing.cron import describe_cron, parse_cron
+from kickoff.timing.cron.expression import describe_cron, parse_cron
 from tests.support.history import next_slot, story
 from tests.support.needs import outside_suite
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from kickoff.model.context import Again, Context, Host
+from kickoff.model.context import Context, Host, Poll
 from kickoff.model.values import Fields, Json
 
 
@@ -16,7 +16,7 @@ class Performer:
         """A request that holds `${env:NAME}` references, as it should be when they are resolved."""
         return request
 
-    def perform(self, request: Fields, context: Context) -> Json | Again:
+    def perform(self, request: Fields, context: Context) -> Json | Poll:
         """`request` is an action's fields, with secrets resolved. Fails with a `Fault`, whose data the trail keeps."""
 
     def close(self) -> None:
@@ -33,11 +33,11 @@ class Kind(NamedTuple):
 
 
 ACTIVITIES = {
-    "url": Kind("kickoff.activities.http:HttpCall", timeout="PT5M"),
-    "task": Kind("kickoff.activities.task:PythonTask"),
-    "operation": Kind("kickoff.activities.data.operation:Operation", wind_down=5),
+    "url": Kind("kickoff.activities.http.call:HttpCall", timeout="PT5M"),
+    "task": Kind("kickoff.activities.task.performer:PythonTask"),
+    "operation": Kind("kickoff.dataservices.running.operation:Operation", wind_down=5),
     "command": Kind("kickoff.activities.command:Command", wind_down=10),
     "mail": Kind("kickoff.activities.mail:Mail", timeout="PT5M"),
     "celery": Kind("kickoff.activities.celery:CeleryTask", timeout="PT1M"),
-    "soap": Kind("kickoff.activities.soap:SoapCall", timeout="PT5M"),
+    "soap": Kind("kickoff.activities.soap.call:SoapCall", timeout="PT5M"),
 }

@@ -4,11 +4,11 @@ import logging
 import os
 
 from kickoff.activities import Performer
+from kickoff.interpreter.invoke import timed_out
 from kickoff.model.clock import MILLISECOND, SECOND
-from kickoff.model.context import Again, Context, Host
+from kickoff.model.context import Context, Host, Poll
 from kickoff.model.errors import Fault
 from kickoff.model.values import Fields, Json
-from kickoff.process.invoke import timed_out
 from kickoff.timing.durations import parse_duration
 
 log = logging.getLogger("kickoff")
@@ -45,7 +45,7 @@ class CeleryTask(Performer):
         self._results = Celery(backend=backend, set_as_current=False, fixups=())
         self._results.conf.update(redis_socket_timeout=_SOCKET_SECONDS, redis_socket_connect_timeout=_SOCKET_SECONDS)
 
-    def perform(self, request: Fields, context: Context) -> Json | Again:
+    def perform(self, request: Fields, context: Context) -> Json | Poll:
         for url in self._urls:
             context.secrets.remember(url)
         if "waited" in request:
@@ -78,7 +78,7 @@ class CeleryTask(Performer):
         except Exception as error:
             raise Fault("celeryUnavailable", f"cannot send {request['celery']}: {error}") from None
 
-    def _poll(self, request: Fields, context: Context) -> Json | Again:
+    def _poll(self, request: Fields, context: Context) -> Json | Poll:
         try:
             meta = self._results.backend.get_task_meta(context.idempotency_key, cache=False)
         except Exception as error:
@@ -90,10 +90,10 @@ class CeleryTask(Performer):
         return meta["result"] if meta["status"] == "SUCCESS" else _wait(request)
 
 
-def _wait(request: Fields) -> Again:
+def _wait(request: Fields) -> Poll:
     waited = request["waited"]
     left = parse_duration(request["limit"]).length - waited
     if left <= 0:
         raise timed_out(request["limit"])
     delay = min(max(waited // 2, FIRST_DELAY), LONGEST_DELAY, left)
-    return Again({**request, "waited": waited + delay}, delay)
+    return Poll({**request, "waited": waited + delay}, delay)

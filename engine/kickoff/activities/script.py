@@ -4,7 +4,7 @@ import ast
 from pathlib import Path
 from typing import Any
 
-from kickoff.activities.task_calls import call
+from kickoff.activities.task.calls import call
 from kickoff.model.context import Context
 from kickoff.model.errors import Fault
 

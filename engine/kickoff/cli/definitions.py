@@ -25,7 +25,7 @@ _paths_argument = click.argument("paths", nargs=-1, required=True, type=click.Pa
 @json_option
 def check(paths: tuple[str, ...], as_json: bool) -> None:
     """Check definition files and folders, with no database. Exits 2 unless every file can be deployed."""
-    from kickoff.operations import loading
+    from kickoff.management.files import loading
 
     report = loading.check(paths, Clock().now())
     _finish(report, as_json, f"{_count(len(report.definitions), 'definition')} can be deployed.")

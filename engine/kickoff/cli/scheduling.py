@@ -50,7 +50,7 @@ def _mapping(words: list[str]) -> Fields:
 
 
 def _check_before_creating_the_database(name: str, fields: Fields) -> None:
-    from kickoff.operations.schedules import check
+    from kickoff.management.schedules import check
 
     check(name, fields, Clock().now())
 

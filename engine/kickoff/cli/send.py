@@ -36,7 +36,7 @@ def send(
     It goes to the instance that waits for it, or starts one, or is kept until one waits. With --wait, a fault or
     the lack of a reply exits with 1.
     """
-    from kickoff.operations.messages import NoReply
+    from kickoff.management.messages import NoReply
 
     with within("--message"):
         if fields and message is not None:

@@ -16,11 +16,11 @@ from click.core import ParameterSource
 from waitress.server import create_server
 
 from kickoff.cli.common import db_option, open_engine
-from kickoff.console import create_app, places
+from kickoff.console import create_app, long_requests
 from kickoff.engine import Engine
 from kickoff.model.errors import InvalidInput
 from kickoff.model.values import dumps
-from kickoff.runtime.node import DEFAULT_DRAIN, DEFAULT_WORKERS, MAX_WORKERS, Node
+from kickoff.runtime.node.node import DEFAULT_DRAIN, DEFAULT_WORKERS, MAX_WORKERS, Node
 
 log = logging.getLogger("kickoff")
 
@@ -135,7 +135,7 @@ def _listen(engine: Engine, node: Node, host: str, port: int, pages: bool) -> An
             app,
             host=host,
             port=port,
-            threads=places.THREADS,
+            threads=long_requests.THREADS,
             ident="Kickoff",
             max_request_body_size=_MAX_REQUEST_BYTES,
             connection_limit=500,

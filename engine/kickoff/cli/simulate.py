@@ -5,12 +5,12 @@ from collections import Counter
 import click
 
 from kickoff.cli.common import emit, json_option, table, when
-from kickoff.cli.looking import remark
+from kickoff.cli.listing import remark
+from kickoff.management.files import loading
 from kickoff.model.clock import Clock
 from kickoff.model.errors import InvalidInput, NotFound, quoted, suggestion
 from kickoff.model.values import Fields
 from kickoff.model.views import HistoryItem
-from kickoff.operations import loading
 from kickoff.testing import simulation
 
 

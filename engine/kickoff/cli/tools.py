@@ -9,7 +9,7 @@ from kickoff.cli.common import emit
 @click.command()
 def schema() -> None:
     """Print the JSON Schema of YAML definition files, for an editor."""
-    from kickoff.formats.yaml_schema import json_schema
+    from kickoff.management.files.json_schema import json_schema
 
     emit(True, json_schema(), "")
 

@@ -7,13 +7,13 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
-from kickoff.console import api, health, masking, metrics, places, security, soap
+from kickoff.console import api, health, long_requests, masking, metrics, security, soap
 from kickoff.console.api.problems import is_refusal, problem
 from kickoff.console.pages import register as register_pages
 from kickoff.console.site import HOST_AS_SENT, Site
 from kickoff.engine import Engine
 from kickoff.model.errors import quoted
-from kickoff.runtime.node import Node
+from kickoff.runtime.node.node import Node
 
 MAX_BODY_BYTES = 4 * 1024 * 1024
 
@@ -50,7 +50,7 @@ def create_app(engine: Engine, *, node: Node | None = None, pages: bool = True, 
     app.after_request(_add_headers)
     app.after_request(masking.hide_logins)
     security.install(app, engine)
-    places.install(app)
+    long_requests.install(app)
     health.register(app, engine, node)
     metrics.register(app, engine, node)
     api.register(app)

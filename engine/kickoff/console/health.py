@@ -8,7 +8,7 @@ from werkzeug.exceptions import ServiceUnavailable
 
 from kickoff.engine import Engine
 from kickoff.model.errors import StoreError
-from kickoff.runtime.node import Node
+from kickoff.runtime.node.node import Node
 from kickoff.store import settings
 from kickoff.store.database import Database
 

@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 from kickoff.console.security import requires
 from kickoff.engine import Engine
 from kickoff.model.errors import StoreError
-from kickoff.runtime.node import Node
+from kickoff.runtime.node.node import Node
 
 _COUNTS = {
     "schedules": ("kickoff_schedules", "Schedules."),
@@ -44,7 +44,7 @@ class _ThisNode(Collector):
         self._node = node
 
     def collect(self) -> Iterator[Metric]:
-        tally = self._node.tally
+        tally = self._node.metrics
         yield GaugeMetricFamily("kickoff_node_ready", "Whether this node is scheduling.", self._node.trouble is None)
         runs = CounterMetricFamily(
             "kickoff_runs", "Instances ended on this node, and slots skipped.", labels=["outcome"]

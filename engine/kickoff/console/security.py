@@ -20,9 +20,9 @@ from werkzeug.exceptions import Forbidden, Unauthorized
 
 from kickoff.console.throttle import Throttle, source_of
 from kickoff.engine import Engine
+from kickoff.interpreter.definition import Process
 from kickoff.model.access import Actor, Role
 from kickoff.model.errors import InvalidInput, StoreError
-from kickoff.process.definition import Process
 
 log = logging.getLogger("kickoff")
 

@@ -5,17 +5,17 @@ import logging
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import HTTPException, ServiceUnavailable
 
+from kickoff.activities.soap.envelope import MEDIA_TYPE, WrongVersion, read_envelope, write_envelope, write_fault
 from kickoff.console.api.problems import status_of
-from kickoff.console.places import LIMITS, place
+from kickoff.console.long_requests import LIMITS, place
 from kickoff.console.security import current_engine, requires
-from kickoff.formats.bpel.compiler import BpelProcess
-from kickoff.formats.bpel.declarations import Project
-from kickoff.formats.bpel.faults import detail_of
-from kickoff.formats.bpel.published import published
-from kickoff.formats.bpel.routing import NotUnderstood, route
-from kickoff.model.envelope import MEDIA_TYPE, WrongVersion, read_envelope, write_envelope, write_fault
+from kickoff.languages.bpel.compiler import BpelProcess
+from kickoff.languages.bpel.declarations import Project
+from kickoff.languages.bpel.faults import detail_of
+from kickoff.languages.bpel.published import published
+from kickoff.languages.bpel.routing import NotUnderstood, route
+from kickoff.management.messages import NoReply
 from kickoff.model.errors import Fault, InvalidInput, KickoffError, NotFound, quoted
-from kickoff.operations.messages import NoReply
 
 log = logging.getLogger("kickoff")
 

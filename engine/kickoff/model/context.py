@@ -4,37 +4,20 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
-from kickoff.model.clock import Instant, to_datetime
+from kickoff.model.clock import to_datetime
 from kickoff.model.definition import DefinitionKind, Document
 from kickoff.model.errors import Fault
+from kickoff.model.identity import Identity
 from kickoff.model.secrets import Secrets
 from kickoff.model.values import Fields, Json
 
-if TYPE_CHECKING:
-    from kickoff.model.data_service import DataSource
-
-
-@dataclass(slots=True)
-class Identity:
-    """Which instance this is. Its id is (chain, generation), and is never reused."""
-
-    chain: int
-    generation: int
-    name: str
-    """The name of its chain, or else of its process."""
-    began: Instant
-    slot: Instant | None = None
-
-    @property
-    def id(self) -> str:
-        return f"{self.chain}.{self.generation}"
-
 
 @dataclass(frozen=True)
-class Again:
+class Poll:
     """An activity's result that means: not finished, so call me with `request` after `delay` microseconds."""
 
     request: Fields
@@ -53,8 +36,9 @@ class Host(Protocol):
     def find_document(self, kind: DefinitionKind, name: str) -> Document | None:
         """Like `document`, for one that need not exist."""
 
-    def password(self, source: "DataSource") -> str | None:
-        """The password that a source keeps in a file, or encrypted."""
+    @property
+    def key_file(self) -> Path:
+        """Where the key is kept that encrypts typed passwords."""
 
     def activity(self, kind: str) -> Any:
         """The one performer of a kind of activity."""

@@ -4,12 +4,12 @@ from contextlib import suppress
 
 import orjson
 
+from kickoff.interpreter.conversation import Conversation
+from kickoff.interpreter.signals import stopped
 from kickoff.model.clock import Instant
-from kickoff.process.conversation import Conversation
-from kickoff.process.signals import stopped
 from kickoff.runtime import rows
-from kickoff.runtime.children import Caller, Returns
-from kickoff.runtime.replies import refuse
+from kickoff.runtime.messaging.children import Caller, Returns
+from kickoff.runtime.messaging.replies import refuse
 from kickoff.store import chains, history, inbox, mailboxes, waiters
 from kickoff.store.chains import Chain
 from kickoff.store.database import Transaction

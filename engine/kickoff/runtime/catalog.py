@@ -3,11 +3,11 @@
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from kickoff.formats.processes import compile_document, timer_kickoff
+from kickoff.interpreter.definition import Process
+from kickoff.languages.compilers import compile_document, timer_kickoff
 from kickoff.model.clock import Clock
 from kickoff.model.definition import TIMER_KICKOFF, DefinitionKind, Document
 from kickoff.model.errors import InvalidInput, NotFound, quoted, suggestion
-from kickoff.process.definition import Process
 from kickoff.store import definitions
 from kickoff.store.database import Database, Transaction
 

@@ -4,8 +4,9 @@ import secrets
 import threading
 from collections.abc import Collection
 from functools import cached_property
+from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kickoff.activities import ACTIVITIES, Performer
 from kickoff.model.context import Context
@@ -14,10 +15,6 @@ from kickoff.model.errors import StoreError
 from kickoff.runtime.catalog import Catalog
 from kickoff.store import definitions, marks, settings, steps
 from kickoff.store.database import Database
-
-if TYPE_CHECKING:
-    from kickoff.model.data_service import DataSource
-    from kickoff.runtime.vault import Vault
 
 _RETRY_SECONDS = 0.5
 
@@ -43,13 +40,10 @@ class ActivityHost:
         return self._catalog.document(versions[0].id) if versions and versions[0].digest else None
 
     @cached_property
-    def vault(self) -> "Vault":
-        from kickoff.runtime.vault import Vault
-
-        return Vault(self._database, self.installation)
-
-    def password(self, source: "DataSource") -> str | None:
-        return self.vault.password(source) if source.sealed_password or source.password_file else None
+    def key_file(self) -> Path:
+        url = self._database.engine.url
+        beside = Path(str(url.database)) if url.get_backend_name() == "sqlite" else Path("kickoff").absolute()
+        return beside.with_suffix(".key")
 
     def activity(self, kind: str) -> Any:
         if kind not in self._performers:

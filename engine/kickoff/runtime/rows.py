@@ -1,10 +1,10 @@
 """The column values with which an instance takes up a row, and those that it leaves behind."""
 
+from kickoff.interpreter.interpreter import create
 from kickoff.model.action import kind_of
 from kickoff.model.clock import Instant, to_iso
-from kickoff.model.context import Identity
+from kickoff.model.identity import Identity
 from kickoff.model.values import Fields, dumps
-from kickoff.process.interpreter import create
 from kickoff.runtime.catalog import Deployed
 from kickoff.store.chains import NOBODY, Claim
 from kickoff.store.claims import NO_WORKER, pin

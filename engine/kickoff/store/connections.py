@@ -11,13 +11,13 @@ from typing import Any, cast
 
 import sqlalchemy as sa
 
-from kickoff.store.dialect import STALL_SECONDS
+from kickoff.store.dialects.base import STALL_SECONDS
 
 _TRUSTED_SECONDS = 0.02
 # One beyond `pool_size` is closed after each use, and opening another costs more than most requests do.
 _POOL = {"pool_size": 12, "max_overflow": 18}
 
-# Held while a connection to a file is taken, and all through a fork.
+# ClaimedInstance while a connection to a file is taken, and all through a fork.
 _gate = threading.Lock()
 _thread = threading.local()
 _everyone: "weakref.WeakSet[Connections]" = weakref.WeakSet()

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from kickoff.model.errors import InvalidInput, StoreError
 from kickoff.model.values import Fields
 from kickoff.store.connections import Connections
-from kickoff.store.dialect import Dialect
+from kickoff.store.dialects.base import Dialect
 
 T = TypeVar("T")
 Result = sa.CursorResult[*tuple[Any, ...]]
@@ -96,7 +96,7 @@ def _blaming_options(url: sa.URL) -> Iterator[None]:
 class Database:
     def __init__(self, url: str, *, create: bool = True) -> None:
         parsed = _parse(url)
-        self.dialect: Dialect = resolve_name(f"kickoff.store.{_DIALECTS[parsed.get_backend_name()]}")()
+        self.dialect: Dialect = resolve_name(f"kickoff.store.dialects.{_DIALECTS[parsed.get_backend_name()]}")()
         with _blaming_options(parsed):
             self.engine = self.dialect.connect(parsed, create)
             self.address = self.engine.url.set(drivername=parsed.get_backend_name(), query={}).render_as_string()

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from kickoff.expressions import time_filters
+from kickoff.languages.yaml.expressions import time_filters
 from kickoff.model.clock import MICROSECOND, SECOND, Clock, Instant, to_instant
 from kickoff.timing.moments import parse_moment
 

@@ -7,12 +7,12 @@ from contextlib import ExitStack
 from typing import Self
 
 from kickoff.engine import Engine
+from kickoff.management.queries import MAX_LIMIT
 from kickoff.model.clock import Instant
 from kickoff.model.errors import KickoffError
 from kickoff.model.views import HistoryItem
-from kickoff.operations.queries import MAX_LIMIT
-from kickoff.runtime.node import DEFAULT_WORKERS
-from kickoff.store.sqlite import stop_syncing
+from kickoff.runtime.node.node import DEFAULT_WORKERS
+from kickoff.store.dialects.sqlite import stop_syncing
 from kickoff.testing.clock import Length, ManualClock, Moment, instant_of, later
 
 
@@ -81,7 +81,7 @@ class Timeline:
 
     def do_chores(self) -> None:
         """Do the housekeeping that is due, such as pruning history and sending alerts."""
-        while self.node.chores.do_due():
+        while self.node.housekeeping.do_due():
             pass
         self.settle()
 

@@ -57,7 +57,7 @@ def same_grid(one: Fields, other: Fields) -> bool:
 @lru_cache(maxsize=32_768)
 def _series(start: str | None, interval: str | None, cron: str | None, zone: str) -> Series:
     if cron is not None:
-        from kickoff.timing.cron import parse_cron
+        from kickoff.timing.cron.expression import parse_cron
 
         return parse_cron(cron, find_zone(zone))
     if start is not None and interval is not None:

@@ -11,7 +11,7 @@ def describe(schedule: Fields) -> str:
     if schedule.get("manual"):
         return "Only by hand"
     if "cron" in schedule:
-        from kickoff.timing.cron import describe_cron
+        from kickoff.timing.cron.expression import describe_cron
 
         parts = [describe_cron(schedule["cron"])]
     elif "interval" in schedule:

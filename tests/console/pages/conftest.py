@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from werkzeug.serving import make_server
 
 from kickoff.console import create_app
-from kickoff.operations import passwords
+from kickoff.management import passwords
 from tests.support.needs import program
 from tests.support.server import PASSWORD
 

@@ -9,15 +9,15 @@ from pydantic import RootModel
 from werkzeug.exceptions import TooManyRequests
 
 from kickoff.console.api.routes import Paging, route
-from kickoff.console.places import LIMITS, place
+from kickoff.console.long_requests import LIMITS, place
+from kickoff.dataservices.views import ServiceView, SourceTest, SourceView
+from kickoff.dataservices.yaml_reader import OperationInput, SourceInput
 from kickoff.engine import Engine
-from kickoff.formats.yaml_services import OperationInput, SourceInput
-from kickoff.model.data_views import ServiceView, SourceTest, SourceView
+from kickoff.management.data_services import DEFAULT_TIMEOUT
 from kickoff.model.errors import InvalidInput
 from kickoff.model.inputs import Input
 from kickoff.model.values import Fields, Json
 from kickoff.model.views import Page
-from kickoff.operations.data_services import DEFAULT_TIMEOUT
 
 
 class Result(RootModel[Json]):

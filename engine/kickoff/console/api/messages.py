@@ -3,11 +3,11 @@
 from pydantic import Field
 
 from kickoff.console.api.routes import route
-from kickoff.console.places import place
+from kickoff.console.long_requests import place
 from kickoff.engine import Engine
+from kickoff.management.messages import NoReply, Receipt
 from kickoff.model.inputs import Input, Model
 from kickoff.model.values import Json, clean
-from kickoff.operations.messages import NoReply, Receipt
 
 MAX_WAIT_SECONDS = 30
 

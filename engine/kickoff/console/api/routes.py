@@ -21,12 +21,12 @@ from flask import Response, request
 from pydantic import BaseModel, Field
 
 from kickoff.console import security
+from kickoff.management import queries
 from kickoff.model.access import Role
 from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.inputs import Input
 from kickoff.model.values import Fields, Json, loads
 from kickoff.model.views import Page
-from kickoff.operations import queries
 
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -8,12 +8,12 @@ from pydantic import Field, RootModel
 
 from kickoff.console.api.routes import Created, Paging, route
 from kickoff.engine import Engine
+from kickoff.management.control import Pause
+from kickoff.management.schedules import Change
 from kickoff.model.inputs import Input, Model
 from kickoff.model.schedule import Schedule
 from kickoff.model.values import Fields
 from kickoff.model.views import HistoryItem, InstanceDetail, Page, ScheduleView
-from kickoff.operations.control import Pause
-from kickoff.operations.schedules import Change
 
 
 class ScheduleFilter(Paging):

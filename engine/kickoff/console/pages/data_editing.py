@@ -9,9 +9,9 @@ from kickoff.console.pages.blueprint import go_to, pages, tell
 from kickoff.console.pages.data_services import find_operation
 from kickoff.console.pages.forms import Field, Form
 from kickoff.console.security import audit, current_engine, requires
-from kickoff.formats.yaml_services import add_operation
-from kickoff.model.data_service import DataService, DataSource, Isolation
-from kickoff.model.database_url import split_password
+from kickoff.dataservices.database_url import split_password
+from kickoff.dataservices.model import DataService, DataSource, Isolation
+from kickoff.dataservices.yaml_reader import add_operation
 from kickoff.model.definition import DefinitionKind
 from kickoff.model.errors import Conflict, InvalidInput, quoted
 from kickoff.model.secrets import OPENING

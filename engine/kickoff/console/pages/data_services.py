@@ -7,8 +7,8 @@ from kickoff.console.pages.blueprint import pages
 from kickoff.console.pages.display import brief
 from kickoff.console.pages.forms import Field, Form
 from kickoff.console.security import audit, current_engine, requires
-from kickoff.model.data_service import Parameter
-from kickoff.model.data_views import OperationView
+from kickoff.dataservices.model import Parameter
+from kickoff.dataservices.views import OperationView
 from kickoff.model.errors import NotFound, quoted
 
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from kickoff.interpreter.activity import Activity
+from kickoff.interpreter.definition import Process
 from kickoff.model.views import Step
-from kickoff.process.activity import Activity
-from kickoff.process.definition import Process
 
 _NAMESPACE = re.compile(r"\{\w+:[^{}\s]*\}")  # as in {urn:shop}outOfStock: too long for a box
 

@@ -10,9 +10,9 @@ from flask import render_template, request
 
 from kickoff.console.api.problems import status_of
 from kickoff.console.pages.display import brief, pretty
+from kickoff.interpreter.definition import Parameter
 from kickoff.model.errors import InvalidInput, KickoffError, quoted, within
 from kickoff.model.values import Fields, Json, loads
-from kickoff.process.definition import Parameter
 
 FieldType = Literal["line", "password", "flag", "choice", "words", "text", "json", "textOrJson", "pairs"]
 

@@ -6,13 +6,13 @@ from flask import render_template, request
 from flask.typing import ResponseReturnValue
 
 from kickoff.console.pages import diagram
-from kickoff.console.pages.acting import act
 from kickoff.console.pages.blueprint import go_to, pages, paging
+from kickoff.console.pages.control import act
 from kickoff.console.security import current_engine, requires
 from kickoff.engine import Engine
+from kickoff.management.queries import MAX_LIMIT
 from kickoff.model.errors import InvalidInput, NotFound
 from kickoff.model.views import InstanceDetail
-from kickoff.operations.queries import MAX_LIMIT
 
 _RECORDS_SHOWN = 10
 

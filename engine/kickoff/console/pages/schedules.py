@@ -4,8 +4,8 @@ from flask import redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
 from kickoff.console.pages import charts
-from kickoff.console.pages.acting import DONE, act
 from kickoff.console.pages.blueprint import go_to, here, pages, paging, tell
+from kickoff.console.pages.control import DONE, act
 from kickoff.console.pages.display import counted
 from kickoff.console.pages.forms import Field, Form
 from kickoff.console.security import audit, current_engine, requires

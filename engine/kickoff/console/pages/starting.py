@@ -11,12 +11,12 @@ from kickoff.console.pages.blueprint import go_to, pages, tell
 from kickoff.console.pages.forms import Field, Form, parameter_field
 from kickoff.console.pages.schedule_form import ScheduleForm
 from kickoff.console.security import audit, current_engine, may_start, requires
+from kickoff.interpreter.definition import Process
 from kickoff.model.definition import TIMER_KICKOFF
 from kickoff.model.errors import KickoffError
 from kickoff.model.insight import Outlook
 from kickoff.model.schedule import Schedule
 from kickoff.model.values import Fields
-from kickoff.process.definition import Process
 
 
 @pages.route("/start/<process>", methods=["GET", "POST"])

@@ -1,0 +1,1 @@
+"""SOAP envelopes, and the activity that sends one."""

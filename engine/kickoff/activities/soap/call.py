@@ -1,0 +1,56 @@
+"""The activity `soap`: one SOAP 1.1 call."""
+
+from base64 import b64encode
+from contextlib import suppress
+
+from lxml import etree
+
+from kickoff.activities import Performer
+from kickoff.activities.soap.envelope import MAX_ENVELOPE_BYTES, MEDIA_TYPE, Envelope, read_envelope
+from kickoff.model.context import Context
+from kickoff.model.errors import Fault, InvalidInput
+from kickoff.model.values import Fields, shorten
+from kickoff.model.xml import Element
+
+
+class SoapCall(Performer):
+    def perform(self, request: Fields, context: Context) -> list[str]:
+        """Gives the elements of the reply's body. The data of a `soapFault` are those of the fault's detail."""
+        headers = {"Content-Type": MEDIA_TYPE, "SOAPAction": f'"{request["action"]}"'}
+        if "user" in request:
+            login = b64encode(f"{request['user']}:{request.get('password', '')}".encode()).decode()
+            context.secrets.remember(login)
+            headers["Authorization"] = f"Basic {login}"
+        call = {"url": request["soap"], "headers": headers, "body": request["envelope"]}
+        limits = {"timeout": request.get("timeout"), "maxReplyBytes": MAX_ENVELOPE_BYTES}
+        try:
+            reply = self.host.activity("url").perform(call | limits, context)
+        except Fault as fault:
+            if fault.name == "httpError":
+                with suppress(InvalidInput):
+                    _raise_if_fault(_envelope_of(fault.data))
+            raise
+        try:
+            envelope = _envelope_of(reply)
+        except InvalidInput as error:
+            if request["oneWay"]:
+                return []
+            raise Fault("invalidReply", str(error)) from None
+        _raise_if_fault(envelope)
+        return _texts(envelope.body)
+
+
+def _envelope_of(reply: Fields) -> Envelope:
+    if reply.get("truncated"):
+        raise InvalidInput(f"the reply takes more than {MAX_ENVELOPE_BYTES:,} bytes")
+    return read_envelope(reply["body"])
+
+
+def _raise_if_fault(envelope: Envelope) -> None:
+    if (fault := envelope.fault) is not None:
+        reason = f"{fault.findtext('{*}faultcode', '').strip()}: {fault.findtext('{*}faultstring', '').strip()}"
+        raise Fault("soapFault", shorten(reason), _texts(fault.findall("{*}detail/*")))
+
+
+def _texts(elements: list[Element]) -> list[str]:
+    return [etree.tostring(element, encoding="unicode", with_tail=False) for element in elements]

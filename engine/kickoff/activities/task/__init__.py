@@ -1,0 +1,1 @@
+"""The activity `task`: users' Python code."""

@@ -1,0 +1,1 @@
+"""Named SQL operations: their model, their files, and running them."""

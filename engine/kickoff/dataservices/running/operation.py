@@ -1,0 +1,65 @@
+"""The activity `operation`, which also serves tasks and calls by hand."""
+
+import threading
+import time
+
+from kickoff.activities import Performer
+from kickoff.dataservices.model import DataSource
+from kickoff.dataservices.running.invocation import OUTAGE, Invocation, bounded
+from kickoff.dataservices.running.pool import Pool
+from kickoff.dataservices.running.service import Plan, Services
+from kickoff.dataservices.running.session import Session
+from kickoff.dataservices.running.work import Work
+from kickoff.model.context import Context, Host
+from kickoff.model.errors import Fault, StoreError
+from kickoff.model.identity import Identity
+from kickoff.model.values import Fields, Json
+
+
+class Operation(Performer):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self._services = Services(host)
+
+    def perform(self, request: Fields, context: Context) -> Json:
+        service, _, operation = request["operation"].rpartition(".")
+        return bounded(self.invoke(service, operation, request.get("input"), context))
+
+    def invoke(self, service: str, operation: str, parameters: object, context: Context) -> Json:
+        """Run it for a step of a run, with one set of parameters or a batch. A write takes effect exactly once."""
+        work = Work(self._plan_patiently(service, operation, context), parameters, context)
+        return Invocation(work, context, is_durable=not context.is_apart).run()
+
+    def call_by_hand(self, service: str, operation: str, parameters: object, context: Context, seconds: float) -> Json:
+        """Run it outside any run. Nothing tries it again, so it fails at once if the source is away."""
+        work = Work(self._services.plan(service, operation), parameters, context)
+        timer = threading.Timer(seconds, context.cancel, [Fault("timeout", f"it did not end within {seconds:g} s")])
+        timer.start()
+        try:
+            return Invocation(work, context, is_durable=False).run()
+        finally:
+            timer.cancel()
+
+    def describe(self, name: str, source: DataSource) -> str:
+        """Connect to a source, and tell its server's name and version."""
+        pool = Pool(name, source, self.host)
+        try:
+            with Session(pool, Context(self.host, Identity(0, 0, name, 0), 0, 1)) as session:
+                return str(session.sql(pool.dialect.version).rows[0][0])
+        finally:
+            pool.close()
+
+    def close(self) -> None:
+        self._services.close()
+
+    def _plan_patiently(self, service: str, operation: str, context: Context) -> Plan:
+        """The definitions are in Kickoff's own database, whose outage is no reason to fault a run."""
+        deadline = time.monotonic() + OUTAGE
+        while True:
+            try:
+                return self._services.plan(service, operation)
+            except StoreError:
+                if time.monotonic() > deadline:
+                    raise
+                context.sleep(0.5)
+                context.raise_if_cancelled()

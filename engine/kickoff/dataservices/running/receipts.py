@@ -1,0 +1,126 @@
+"""Receipts: rows in the target database that commit together with a write, and so prove that it happened."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+import orjson
+
+from kickoff.dataservices.running.dialects import Trouble
+from kickoff.dataservices.running.pool import DatabaseFault
+from kickoff.dataservices.running.session import Session
+from kickoff.interpreter.signals import OUTCOME_UNKNOWN
+from kickoff.model.context import Host
+from kickoff.model.errors import Fault, StoreError
+from kickoff.model.values import Json, dumps
+
+log = logging.getLogger("kickoff")
+
+TABLE = "kickoff_receipts"
+PRUNE_SECONDS = 60
+PRUNE_WRITES = 100
+_PRUNE_BATCH = 500
+
+
+class ReceiptsDenied(Exception):
+    """The data source's user may not create the table, or not write to it."""
+
+
+class Receipt:
+    def __init__(self, id: str, parameters: str) -> None:
+        """`parameters` is a hash of the operation's name and parameters."""
+        self.id = id
+        self._parameters = parameters
+
+    def begin(self, session: Session) -> Json | Literal[False]:
+        """Begin a transaction with this receipt in it. If the write has happened, give what was kept of it instead.
+
+        The insert waits for any other transaction that holds the same receipt, so two nodes cannot both go on.
+        """
+        with _noticing_denial():
+            trouble = self._begin(session)
+            if trouble is Trouble.NO_TABLE:
+                _create_table(session)
+                trouble = self._begin(session)
+            return False if trouble is None else self._read(session)
+
+    def complete(self, session: Session, kept: Json) -> None:
+        with _noticing_denial():
+            if not session.sql(f"UPDATE {TABLE} SET result = ? WHERE id = ?", dumps(kept), self.id).updated:
+                self._insert(session, dumps(kept))  # a procedure has rolled back, and gone on
+
+    def _begin(self, session: Session) -> Trouble | None:
+        session.begin()
+        try:
+            self._insert(session, None)
+        except DatabaseFault as fault:
+            if fault.trouble not in (Trouble.DUPLICATE, Trouble.NO_TABLE):
+                raise
+            session.rollback()
+            return fault.trouble
+        return None
+
+    def _insert(self, session: Session, result: str | None) -> None:
+        session.sql(f"INSERT INTO {TABLE} (id, parameters, result) VALUES (?, ?, ?)", self.id, self._parameters, result)
+
+    def _read(self, session: Session) -> Json:
+        found = session.sql(f"SELECT parameters, result FROM {TABLE} WHERE id = ?", self.id).rows
+        if not found or found[0][1] is None:
+            raise Fault(OUTCOME_UNKNOWN, "outcome unknown: an earlier attempt committed a part of this write")
+        if found[0][0] != self._parameters:
+            raise Fault(
+                "receiptMismatch",
+                "an earlier attempt made another write at this point, or this one with other parameters; that write"
+                " stands and this one is not made. A task must make the same writes in the same order each time",
+            )
+        return orjson.loads(found[0][1])
+
+
+def _create_table(session: Session) -> None:
+    try:
+        session.sql(f"CREATE TABLE IF NOT EXISTS {TABLE} {session.dialect.receipts_table}")
+    except DatabaseFault as fault:
+        if fault.trouble is not Trouble.DUPLICATE:  # another node was quicker
+            raise
+
+
+@contextmanager
+def _noticing_denial() -> Iterator[None]:
+    try:
+        yield
+    except DatabaseFault as fault:
+        if fault.trouble is Trouble.DENIED:
+            raise ReceiptsDenied(fault.message) from None
+        raise
+
+
+class Pruner:
+    """Deletes one source's receipts whose instances have ended, a batch now and then, after a write."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._after = ""
+        self._writes = 0
+        self._due = 0.0
+
+    def after_write(self, session: Session) -> None:
+        self._writes += 1
+        if self._writes >= PRUNE_WRITES or time.monotonic() >= self._due:
+            self._writes, self._due = 0, time.monotonic() + PRUNE_SECONDS
+            try:
+                self._prune(session)
+            except (Fault, StoreError) as error:
+                log.debug("Receipts on %s are pruned later: %s", session.pool.name, error)
+
+    def _prune(self, session: Session) -> None:
+        ours = f"{self._host.installation}-"
+        page = f"SELECT id FROM {TABLE} WHERE id > ? AND id LIKE ? ORDER BY id LIMIT {_PRUNE_BATCH}"
+        ids = [id for (id,) in session.sql(page, self._after, f"{ours}%").rows]
+        self._after = ids[-1] if len(ids) == _PRUNE_BATCH else ""
+        numbers = {id: id.removeprefix(ours).split("-") for id in ids}
+        instances = {id: (int(parts[0]), int(parts[1])) for id, parts in numbers.items()}
+        live = self._host.live_instances({*instances.values()})
+        if ended := [id for id in ids if instances[id] not in live]:
+            session.sql(f"DELETE FROM {TABLE} WHERE id IN ({', '.join('?' * len(ended))})", *ended)

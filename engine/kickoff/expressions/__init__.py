@@ -1,1 +1,0 @@
-"""The expression languages, behind the interpreter's protocol."""

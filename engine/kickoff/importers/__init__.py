@@ -1,0 +1,1 @@
+"""Other schedulers' files, read as schedules."""

@@ -1,0 +1,53 @@
+"""A compiled process."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from kickoff.interpreter.activity import Activity, Expression, in_reading_order
+from kickoff.interpreter.inbound import Operation, operations_of
+from kickoff.model.values import Fields
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One input of a process, as a start form shows it."""
+
+    name: str
+    type: str = "any"
+    required: bool = True
+    default: Any = None
+    description: str = ""
+
+
+@dataclass
+class Process:
+    name: str
+    root: Activity
+    """A `Scope`, if the process has replies, or compensation or termination handlers."""
+    accept: Callable[[Fields], Fields] = dict
+    """Turns what a user gave into an instance's input, or raises `InvalidInput`. See also `start_input`."""
+    parameters: tuple[Parameter, ...] = ()
+    is_schedule: bool = False
+    """True if it takes a schedule's fields. Its input is then `schedule`, `slot` and `runs`."""
+    output: Expression | None = None
+    description: str = ""
+    activities: list[Activity] = field(init=False)
+    reinstantiates: bool = field(init=False)
+    operations: dict[str, Operation] = field(init=False)
+    """The messages that it takes."""
+    held_sets: set[str] = field(init=False)
+    """The correlation sets that keep messages with the same values from starting a second instance."""
+
+    def __post_init__(self) -> None:
+        self.activities = list(in_reading_order(self.root))
+        for index, activity in reversed([*enumerate(self.activities)]):
+            activity.index = index
+            from_parts = {link for _, part in activity.parts() for link in part.leaving}
+            activity.leaving = sorted(activity.links_leaving(from_parts))
+        self.reinstantiates = any(activity.reinstantiates for activity in self.activities)
+        self.operations = operations_of(self.name, self.activities)
+        self.held_sets = {use.set for operation in self.operations.values() for use in operation.awaited_sets()}
+
+    def is_started_by(self, operation: object) -> bool:
+        return any(known.starts and name == operation for name, known in self.operations.items())

@@ -1,0 +1,196 @@
+"""The machine that activities drive while an instance advances."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from kickoff.interpreter.activity import Activity
+from kickoff.interpreter.conversation import Conversation
+from kickoff.interpreter.signals import STOPPED, Effect
+from kickoff.interpreter.state import OUTER, Frame, Outcome, State, Turns
+from kickoff.model.clock import Instant
+from kickoff.model.errors import Fault
+from kickoff.model.identity import Identity
+from kickoff.model.values import Fields, Json, shorten
+
+if TYPE_CHECKING:
+    from kickoff.interpreter.definition import Process
+
+STEP_BUDGET = 2000
+# More would only queue for workers, and make every save of the instance larger.
+MAX_OPEN_CALLS = 200
+
+
+class Run:
+    __slots__ = ("budget", "creating", "effects", "frame", "instance", "now", "process", "state")
+
+    frame: Frame
+    """The frame that is acting: variables are seen, and faults are raised, from here."""
+
+    def __init__(self, process: "Process", state: State, instance: Identity, now: Instant, creating: bool) -> None:
+        self.process = process
+        self.state = state
+        self.instance = instance
+        self.now = now
+        self.creating = creating
+        self.effects: list[Effect] = []
+        # Yielding stores every frame, so a wide instance gets more steps between yields.
+        self.budget = STEP_BUDGET + 4 * len(state.frames)
+
+    @property
+    def conversation(self) -> Conversation:
+        self.state.conversation = self.state.conversation or Conversation()
+        return self.state.conversation
+
+    @property
+    def turns(self) -> Turns:
+        self.state.turns = self.state.turns or Turns()
+        return self.state.turns
+
+    def read(self, name: str) -> Json:
+        variables = self.home_of(name)
+        return variables[name] if name in variables else self.state.input[name]
+
+    def write(self, name: str, value: Json) -> None:
+        self.home_of(name)[name] = value
+
+    def home_of(self, name: str) -> Fields:
+        frame: Frame | None = self.frame
+        while frame is not None:
+            if variables := frame.variables:
+                if name in variables:
+                    return variables
+                if OUTER in variables:
+                    frame = self.state.frames[variables[OUTER]]
+                    continue
+            frame = frame.parent
+        return self.state.variables
+
+    def begin(self, activity: Activity, parent: Frame | None, variables: Fields | None = None) -> Frame:
+        """Open a frame for `activity`, to be entered in its turn."""
+        state = self.state
+        id = state.last_frame = state.last_frame + 1
+        frame = state.frames[id] = Frame(id, activity, parent, None, variables)
+        state.agenda.append(id)
+        return frame
+
+    def finish(self, frame: Frame) -> None:
+        del self.state.frames[frame.id]
+        parent = frame.parent
+        if parent is None:
+            if self.process.output:
+                self.state.output = self.process.output(self)
+            self.state.outcome = "completed"
+        else:
+            del parent.children[frame.id]
+            self.frame = parent
+            if self.state.turns and self.is_ending(parent):
+                self.wind_down(parent)
+            else:
+                parent.activity.resume(self, parent, frame)
+
+    def note(self, frame: Frame, **details: Any) -> None:
+        """Add an entry to the trail."""
+        self.state.trail.append({"activity": frame.activity.index, "at": self.now, **details})
+
+    def cancel(self, frame: Frame) -> None:
+        frame.activity.cancel(self, frame)
+        self.state.timers.pop(frame.id, None)
+
+    def close(self, frame: Frame) -> None:
+        """Cut off a frame and everything inside it, with no handler."""
+        for child in [*frame.children.values()]:
+            self.close(child)
+        self.cancel(frame)
+        self._remove(frame)
+
+    def terminate_children(self, frame: Frame) -> None:
+        """Cut off what is inside a frame. A child that has handlers to run stays, and finishes as any other does."""
+        for child in [*frame.children.values()]:
+            if self.is_ending(child):
+                continue
+            if not child.activity.resists_termination(child):
+                self.cancel(child)
+                self.terminate_children(child)
+            if child.children or child.activity.wind_down(self, child):
+                self.turns.ending.add(child.id)
+            else:
+                self._remove(child)
+
+    def is_ending(self, frame: Frame) -> bool:
+        return self.state.turns is not None and frame.id in self.state.turns.ending
+
+    def wind_down(self, frame: Frame) -> None:
+        """Finish a terminated frame, if it has nothing left to do."""
+        if not frame.children and not frame.activity.wind_down(self, frame):
+            self.turns.ending.remove(frame.id)
+            self.finish(frame)
+
+    def _remove(self, frame: Frame) -> None:
+        del self.state.frames[frame.id]
+        if frame.parent:
+            del frame.parent.children[frame.id]
+
+    def end(self, outcome: Outcome) -> None:
+        """End the instance now, with no handler."""
+        if self.state.frames:
+            self.close(next(iter(self.state.frames.values())))
+        self.state.agenda.clear()
+        self.state.outcome = outcome
+
+    def fail(self, fault: Fault) -> None:
+        self.state.fault = fault.dump()
+        self.end("aborted" if fault.name == STOPPED else "faulted")
+
+    def unpark(self) -> None:
+        parked = self.turns.parked
+        if parked and len(self.state.calls) < MAX_OPEN_CALLS:
+            self.state.agenda.extend(parked)
+            parked.clear()
+            self.work()
+
+    def fire_timers(self, until: Instant) -> None:
+        """Wake the frames that are due, earliest first, letting each run on before the next."""
+        timers, frames = self.state.timers, self.state.frames
+        for at, id in sorted([(at, id) for id, at in timers.items() if at <= until]):
+            if timers.get(id) == at:
+                del timers[id]
+                self.frame = frame = frames[id]
+                self.attempt(frame.activity.wake, self, frame)
+                self.work()
+
+    def work(self) -> None:
+        """Enter the frames on the agenda until none is left or the budget is spent."""
+        agenda, frames = self.state.agenda, self.state.frames
+        while agenda and self.budget:
+            frame = frames.get(agenda[0])
+            if frame is not None and self.creating and not frame.activity.quiet:
+                return
+            agenda.popleft()
+            if frame is not None:
+                self.budget -= 1
+                self.frame = frame
+                try:
+                    frame.activity.enter(self, frame)
+                except Fault as fault:
+                    self._throw(fault)
+
+    def attempt(self, act: Callable[..., None], *arguments: Any) -> None:
+        try:
+            act(*arguments)
+        except Fault as fault:
+            self._throw(fault)
+
+    def _throw(self, fault: Fault) -> None:
+        if not self.frame.activity.notes_own_faults:
+            self.note(self.frame, error=shorten(str(fault)))
+        self.propagate(fault)
+
+    def propagate(self, fault: Fault) -> None:
+        """Pass a fault outwards from the acting frame until one catches it."""
+        frame: Frame | None = self.frame
+        while frame is not None:
+            self.frame = frame
+            if frame.activity.catch(self, frame, fault):
+                return
+            frame = frame.parent
+        self.fail(fault)

@@ -1,0 +1,172 @@
+"""What goes into the interpreter (events) and what comes out of it (effects)."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from kickoff.model.clock import Instant
+from kickoff.model.context import Poll
+from kickoff.model.errors import Fault
+from kickoff.model.values import Fields, Json
+
+if TYPE_CHECKING:
+    from kickoff.interpreter.run import Run
+
+# Faults with which the engine ends a call. None of them is worth a retry.
+STOPPED = "stopped"
+CRASHED = "crashed"
+OUTCOME_UNKNOWN = "outcomeUnknown"
+
+# Where a reply goes: to the ticket of a caller outside the engine, to a step of an instance, or nowhere.
+Address = str | list[int] | None
+
+
+class Event:
+    __slots__ = ()
+
+    def apply(self, run: "Run") -> None:
+        """Act on the instance. The interpreter then carries on with whatever has become ready."""
+
+
+class Tick(Event):
+    """Time has passed."""
+
+    def apply(self, run: "Run") -> None:
+        run.fire_timers(run.now)
+
+
+TICK = Tick()
+
+
+@dataclass(slots=True)
+class Returned(Event):
+    """A call, or a child process, has ended."""
+
+    step: int
+    attempt: int
+    output: Json | Poll = None
+    fault: Fault | None = None
+    began: Instant | None = None
+    node: str | None = None
+    reruns: int = 0
+    """How many times a crash cut this attempt off."""
+
+    def apply(self, run: "Run") -> None:
+        if frame := run.state.frames.get(self.step):
+            run.frame = frame
+            frame.activity.returned(run, frame, self)
+
+
+@dataclass(slots=True)
+class Delivered(Event):
+    """A message has come. Its envelope has the `operation`, the `message`, its `keys`, its `caller` and `sentAt`."""
+
+    envelope: Fields
+    key: str
+    """The key by which it found the instance."""
+
+    def apply(self, run: "Run") -> None:
+        # However late the instance gets to hear of them, the message and the timers take effect in their true order.
+        run.fire_timers(min(self.envelope["sentAt"], run.now))
+        run.effects.append(Listen(self.key))
+        for key in self.envelope["keys"]:
+            if frames := run.conversation.listeners.get(key):
+                run.frame = frame = run.state.frames[max(frames)]
+                frame.activity.deliver(run, frame, self)
+                return
+        run.effects.append(PassOn(self.envelope))
+
+
+class Stop(Event):
+    """An operator stops the run: the fault `stopped` is raised where the instance waits."""
+
+    def apply(self, run: "Run") -> None:
+        run.frame = next(frame for frame in reversed(run.state.frames.values()) if not frame.children)
+        raise stopped()
+
+
+def load_event(stored: Fields) -> Event:
+    """An event from an instance's inbox."""
+    if stored["type"] == "stop":
+        return Stop()
+    if stored["type"] == "message":
+        return Delivered(stored["envelope"], stored["key"])
+    fault = stored["fault"] and Fault.load(stored["fault"])
+    return Returned(stored["step"], stored["attempt"], stored["output"], fault, stored["began"])
+
+
+def stopped(message: str = "an operator stopped this run") -> Fault:
+    return Fault(STOPPED, message)
+
+
+@dataclass(slots=True)
+class Call:
+    """Have a worker perform `request`. `step` is the same for every attempt, and for nothing else in the instance."""
+
+    step: int
+    attempt: int
+    kind: str
+    request: Fields
+
+
+@dataclass(slots=True)
+class CancelCall:
+    step: int
+
+
+@dataclass(slots=True)
+class StartChild:
+    """Start a process, and answer with `Returned` when it ends."""
+
+    step: int
+    attempt: int
+    process: str
+    input: Fields
+
+
+@dataclass(slots=True)
+class CancelChild:
+    step: int
+    attempt: int
+
+
+@dataclass(slots=True)
+class Send:
+    """Send a message to a process, and answer with `Returned` when it is taken in, or with `waits` replied to."""
+
+    step: int
+    attempt: int
+    process: str
+    operation: str
+    message: Json
+    waits: bool
+
+
+@dataclass(slots=True)
+class Listen:
+    """Whether the instance waits under `key` may have changed."""
+
+    key: str
+
+
+@dataclass(slots=True)
+class Hold:
+    """Until the instance ends, messages with this key wait for it instead of starting another."""
+
+    key: str
+
+
+@dataclass(slots=True)
+class Answer:
+    caller: Address
+    message: Json
+    fault: Fields | None
+
+
+@dataclass(slots=True)
+class PassOn:
+    """The instance no longer waits for this message."""
+
+    envelope: Fields
+
+
+Effect = Call | CancelCall | StartChild | CancelChild | Send | Listen | Hold | Answer | PassOn

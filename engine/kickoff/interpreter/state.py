@@ -1,0 +1,161 @@
+"""An instance's state: its input, a tree of open frames, and what it waits for. Stored as versioned JSON."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+import orjson
+
+from kickoff.interpreter.activity import Activity
+from kickoff.interpreter.conversation import Conversation
+from kickoff.interpreter.signals import Call
+from kickoff.model.clock import Instant
+from kickoff.model.values import Fields, Json
+
+VERSION = 1
+TRAIL_LENGTH = 200
+# Links, correlation sets and message exchanges are scoped as variables are, under names that begin with this.
+HIDDEN = " "
+# In a scope that is being compensated: the frame from which the search for a variable goes on.
+OUTER = f"{HIDDEN}outer"
+
+Outcome = Literal["completed", "faulted", "aborted"]
+
+
+class Frame:
+    """One occurrence of an activity that has not ended."""
+
+    __slots__ = ("activity", "children", "data", "id", "parent", "variables")
+
+    def __init__(
+        self, id: int, activity: Activity, parent: "Frame | None", data: Any = None, variables: Fields | None = None
+    ) -> None:
+        self.id = id
+        self.activity = activity
+        self.parent = parent
+        self.data = data
+        """The activity's own notes, as JSON."""
+        self.variables = variables
+        self.children: dict[int, Frame] = {}
+        if parent is not None:
+            parent.children[id] = self
+
+
+@dataclass(slots=True)
+class Turns:
+    """Frames that wait for other frames. Few instances have any."""
+
+    ending: set[int] = field(default_factory=set)
+    """Those that have been terminated, and stay for the sake of a handler inside them."""
+    isolated: deque[int] = field(default_factory=deque)
+    """The isolated scopes. The first one runs."""
+    parked: list[int] = field(default_factory=list)
+    """Those that are entered again when fewer calls are open."""
+
+
+class State:
+    __slots__ = (
+        "agenda",
+        "calls",
+        "conversation",
+        "fault",
+        "frames",
+        "input",
+        "last_frame",
+        "outcome",
+        "output",
+        "successor",
+        "timers",
+        "trail",
+        "turns",
+        "variables",
+    )
+
+    def __init__(self, input: Fields) -> None:
+        self.input = input
+        """Never changed. A variable of the same name hides an input."""
+        self.variables: Fields = {}
+        """Those of the process itself. A scope's own are in its frame."""
+        self.frames: dict[int, Frame] = {}
+        self.last_frame = 0
+        self.agenda: deque[int] = deque()
+        """The frames that are ready to be entered."""
+        self.timers: dict[int, Instant] = {}
+        self.calls: dict[int, Call] = {}
+        self.trail: list[Fields] = []
+        self.successor: Fields | None = None
+        """The inputs that change for the next instance of the chain, once this one has re-instantiated."""
+        self.outcome: Outcome | None = None
+        self.output: Json = None
+        self.fault: Fields | None = None
+        self.conversation: Conversation | None = None
+        self.turns: Turns | None = None
+
+    def wake_at(self, now: Instant) -> Instant | None:
+        """When a node next has something to do for it, calls aside."""
+        if self.agenda or self.outcome:
+            return now
+        return min(self.timers.values()) if self.timers else None
+
+    def dump(self) -> str:
+        stored: Fields = {
+            "version": VERSION,
+            "input": self.input,
+            "lastFrame": self.last_frame,
+            "frames": [
+                (frame.id, frame.activity.index, frame.parent and frame.parent.id, frame.data, frame.variables)
+                for frame in self.frames.values()
+            ],
+            "timers": [*self.timers.items()],
+        }
+        if self.variables or self.trail or self.agenda or self.calls or self.outcome or self.successor is not None:
+            stored["progress"] = {
+                "variables": self.variables,
+                "trail": self.trail[-TRAIL_LENGTH:],
+                "agenda": [*self.agenda],
+                "calls": [(call.step, call.attempt, call.kind, call.request) for call in self.calls.values()],
+                "successor": self.successor,
+                "outcome": self.outcome,
+                "output": self.output,
+                "fault": self.fault,
+            }
+        if self.conversation:
+            stored["conversation"] = self.conversation.dump()
+        if turns := self.turns:
+            stored["turns"] = (sorted(turns.ending), [*turns.isolated], turns.parked)
+        return orjson.dumps(stored).decode()
+
+    @classmethod
+    def load(cls, text: str, activities: Sequence[Activity]) -> Self:
+        stored = orjson.loads(text)
+        if stored["version"] != VERSION:
+            raise ValueError(f"it has format version {stored['version']}, and this Kickoff reads version {VERSION}")
+        state = cls(stored["input"])
+        state.last_frame = stored["lastFrame"]
+        frames = state.frames
+        for id, index, parent, data, variables in stored["frames"]:
+            frames[id] = Frame(id, activities[index], parent and frames[parent], data, variables)
+        state.timers.update(stored["timers"])
+        if progress := stored.get("progress"):
+            state.variables = progress["variables"]
+            state.trail = progress["trail"]
+            state.agenda.extend(progress["agenda"])
+            state.calls = {call[0]: Call(*call) for call in progress["calls"]}
+            state.successor = progress["successor"]
+            state.outcome = progress["outcome"]
+            state.output = progress["output"]
+            state.fault = progress["fault"]
+        if "conversation" in stored:
+            state.conversation = Conversation.load(stored["conversation"])
+        if "turns" in stored:
+            ending, isolated, parked = stored["turns"]
+            state.turns = Turns(set(ending), deque(isolated), parked)
+        return state
+
+    def dump_record(self) -> str:
+        """What the history keeps of an instance."""
+        record: Fields = {"version": VERSION, "input": self.input, "trail": self.trail[-TRAIL_LENGTH:]}
+        if self.variables or self.fault or self.output is not None:
+            record.update(variables=self.variables, output=self.output, fault=self.fault)
+        return orjson.dumps(record).decode()

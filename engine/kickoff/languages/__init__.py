@@ -1,0 +1,1 @@
+"""Each language turns its source into a process, and brings its own expressions."""

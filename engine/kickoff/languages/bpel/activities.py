@@ -1,0 +1,177 @@
+"""From BPEL's activities to the interpreter's."""
+
+from dataclasses import replace
+
+from kickoff.interpreter.activity import Activity
+from kickoff.interpreter.basic import Assign, Empty, Exit, Throw, Validate, Wait
+from kickoff.interpreter.compensation import Compensate, Rethrow
+from kickoff.interpreter.for_each import ForEach
+from kickoff.interpreter.messaging import Pick, Receive, Reply
+from kickoff.interpreter.scope import Scope
+from kickoff.interpreter.structured import Flow, If, RepeatUntil, Sequence, While
+from kickoff.languages.bpel import expressions, faults, messages, scopes
+from kickoff.languages.bpel.assign import read_assign, validation
+from kickoff.languages.bpel.correlations import read_correlations
+from kickoff.languages.bpel.declarations import Declarations, Link
+from kickoff.languages.bpel.invoking import PartnerInvoke
+from kickoff.languages.bpel.linking import check_complete, with_links
+from kickoff.languages.bpel.names import XSD, child, children, is_yes, local, look_up, refusal, required, required_child
+from kickoff.languages.bpel.structure import activities_in, activity_in, by_name, is_activity
+from kickoff.languages.bpel.variables import Shape, Variable
+from kickoff.model.xml import Element
+
+_FAULT_HANDLERS = ("{*}catch", "{*}catchAll")
+_HANDLERS = (*_FAULT_HANDLERS, "{*}compensationHandler", "{*}terminationHandler")
+
+
+def read_activity(element: Element, declared: Declarations) -> Activity:
+    activity = _READERS[local(element.tag)](element, declared)
+    activity.name = element.get("name")
+    return with_links(activity, element, declared)
+
+
+def _body(element: Element, declared: Declarations) -> Activity:
+    return read_activity(activity_in(element), declared)
+
+
+def _bodies(element: Element, declared: Declarations) -> list[Activity]:
+    return [read_activity(each, declared) for each in activities_in(element)]
+
+
+def _reply(element: Element, declared: Declarations) -> Activity:
+    link, operation = declared.operation(element, "myRole")
+    if operation.output is None:
+        raise refusal(element, f"the operation {operation.name} is one-way, so it takes no reply")
+    fault = faults.fault_name(element) if "faultName" in element.attrib else None
+    type = look_up(element, f"fault of {operation.name}", fault, operation.faults) if fault else operation.output
+    message = messages.outgoing(element, "variable", type, declared)
+    uses = read_correlations(children(element, "correlations", "correlation"), type, declared)
+    name, exchange = declared.project.entrance_name(link.name, operation.name), messages.exchange(element, declared)
+    if not fault:
+        return Reply(name, message, None, exchange, uses)
+    uses = [replace(use, values=lambda data, values=use.values: values(data["value"])) for use in uses]  # type: ignore[misc]
+    return Reply(name, lambda variables: faults.typed(type, message(variables)), fault, exchange, uses)
+
+
+def _pick(element: Element, declared: Declarations) -> Activity:
+    taken = [(messages.read_inbound(each, declared), _body(each, declared)) for each in children(element, "onMessage")]
+    alarms = [(expressions.deadline(each, declared), _body(each, declared)) for each in children(element, "onAlarm")]
+    creates = is_yes(element, "createInstance")
+    if not taken or (creates and alarms):
+        raise refusal(element, "<pick> needs an <onMessage>, and can have no <onAlarm> if it creates the instance")
+    return Pick(taken, alarms, creates)
+
+
+def _throw(element: Element, declared: Declarations) -> Activity:
+    if not element.get("faultVariable"):
+        return Throw(faults.fault_name(element))
+    variable = declared.variable(element, "faultVariable")
+    value = variable.partial if declared.project.is_oracle else variable.whole
+    return Throw(faults.fault_name(element), data=lambda values: faults.typed(variable.type, value(values)))
+
+
+def _rethrow(element: Element, _: Declarations) -> Activity:
+    if next(element.iterancestors(*_FAULT_HANDLERS), None) is None:
+        raise refusal(element, "<rethrow> can stand only in a fault handler")
+    return Rethrow()
+
+
+def _compensate(element: Element, _: Declarations) -> Activity:
+    handler = next(element.iterancestors(*_HANDLERS), None)
+    if handler is None:
+        raise refusal(element, f"<{local(element.tag)}> can stand only in a fault, compensation or termination handler")
+    target = required(element, "target") if local(element.tag) == "compensateScope" else element.get("scope")
+    if target:
+        owners = ("{*}scope", "{*}invoke", "{*}process")
+        owner = next(handler.iterancestors(*owners))
+        inside = [each for each in owner.iterdescendants(*owners) if next(each.iterancestors(*owners)) is owner]
+        look_up(
+            element, "scope directly inside this handler's", target, {each.get("name", ""): each for each in inside}
+        )
+    return Compensate(target)
+
+
+def _validate(element: Element, declared: Declarations) -> Activity:
+    names = required(element, "variables").split()
+    variables = [look_up(element, "variable", name, declared.variables) for name in names]
+    return Validate(validation(element, variables, declared))
+
+
+def _if(element: Element, declared: Declarations) -> Activity:
+    """Also BPEL 1.1's switch."""
+    cases = [element, *children(element, "elseif")] if local(element.tag) == "if" else children(element, "case")
+    branches = [(expressions.condition(each, "condition", declared), _body(each, declared)) for each in cases]
+    # Designers write a last branch even when nothing has been put in it.
+    last = children(element, "else") + children(element, "otherwise")
+    otherwise = [_body(each, declared) for each in last if any(map(is_activity, each))]
+    if len(last) > 1:
+        raise refusal(element, f"<{local(element.tag)}> has more than one last branch")
+    return If(branches, otherwise[0] if otherwise else None)
+
+
+def _loop(element: Element, declared: Declarations) -> Activity:
+    kind = While if local(element.tag) == "while" else RepeatUntil
+    return kind(expressions.condition(element, "condition", declared), _body(element, declared))
+
+
+def _flow(element: Element, declared: Declarations) -> Activity:
+    links = {name: Link(each) for name, each in by_name(children(element, "links", "link")).items()}
+    flow = Flow(_bodies(element, replace(declared, links={**declared.links, **links})), [*links])
+    check_complete(links)
+    return flow
+
+
+def _for_each(element: Element, declared: Declarations) -> Activity:
+    counter = required(element, "counterName")
+    first, last = (expressions.unsigned(element, name, declared) for name in ("startCounterValue", "finalCounterValue"))
+    completion = child(element, "completionCondition")
+    branches = child(completion, "branches")
+    return ForEach(
+        counter,
+        lambda variables: range(first(variables), last(variables) + 1),
+        _counted(required_child(element, "scope"), counter, declared),
+        is_yes(element, "parallel"),
+        None if completion is None or branches is None else expressions.unsigned(completion, "branches", declared),
+        branches is not None and is_yes(branches, "successfulBranchesOnly"),
+    )
+
+
+def _flow_n(element: Element, declared: Declarations) -> Activity:
+    """Oracle's parallel loop from 1 to N."""
+    counter, count = required(element, "indexVariable"), expressions.unsigned(element, "N", declared)
+    body = _counted(activity_in(element), counter, declared)
+    return ForEach(counter, lambda variables: range(1, count(variables) + 1), body, parallel=True)
+
+
+def _counted(body: Element, counter: str, declared: Declarations) -> Scope:
+    if counter in by_name(children(body, "variables", "variable")):
+        raise refusal(body, f"the variable {counter} would hide the loop's counter")
+    variable = Variable(counter, Shape(counter, "unsignedInt", f"{{{XSD}}}unsignedInt", "unsignedInt"))
+    return scopes.as_scope(read_activity(body, scopes.with_variable(declared, variable)))
+
+
+_READERS: dict[str, scopes.Reader] = {
+    "assign": lambda element, declared: Assign(read_assign(element, declared)),
+    "compensate": _compensate,
+    "compensateScope": _compensate,
+    "empty": lambda element, declared: Empty(),
+    "exit": lambda element, declared: Exit(),
+    "flow": _flow,
+    "flowN": _flow_n,
+    "forEach": _for_each,
+    "if": _if,
+    "invoke": lambda it, declared: scopes.with_handlers(PartnerInvoke(it, declared), it, declared, read_activity),
+    "pick": _pick,
+    "receive": lambda it, declared: Receive(messages.read_inbound(it, declared), is_yes(it, "createInstance")),
+    "repeatUntil": _loop,
+    "reply": _reply,
+    "rethrow": _rethrow,
+    "scope": lambda element, declared: scopes.read_scope(element, declared, read_activity),
+    "sequence": lambda element, declared: Sequence(_bodies(element, declared)),
+    "switch": _if,
+    "terminate": lambda element, declared: Exit(),
+    "throw": _throw,
+    "validate": _validate,
+    "wait": lambda element, declared: Wait(expressions.deadline(element, declared)),
+    "while": _loop,
+}

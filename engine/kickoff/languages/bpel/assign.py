@@ -1,0 +1,192 @@
+"""Copies, by the rules of WS-BPEL 2.0, section 8.4."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from kickoff.interpreter.activity import Expression, Overlay, Variables
+from kickoff.languages.bpel import endpoints
+from kickoff.languages.bpel.copy_ends import Target, describe, one_node, read_source, read_target, whole_message
+from kickoff.languages.bpel.declarations import Declarations
+from kickoff.languages.bpel.names import (
+    BPELX,
+    XSI,
+    at,
+    children,
+    is_yes,
+    local,
+    namespace_of,
+    qualified,
+    refusal,
+    required_child,
+)
+from kickoff.languages.bpel.queries import SELECTION_FAILURE
+from kickoff.languages.bpel.trees import append_copy, fill
+from kickoff.languages.bpel.variables import Variable
+from kickoff.languages.bpel.xpath.evaluation import Node, Value, string_of
+from kickoff.model.errors import Fault
+from kickoff.model.values import Fields
+from kickoff.model.xml import Element
+
+MISMATCH = "mismatchedAssignmentFailure"
+
+_NIL = f"{{{XSI}}}nil"
+
+Change = Callable[[Overlay], None]
+
+
+def read_assign(element: Element, declared: Declarations) -> Expression:
+    """Gives the new values by variable, so that either all the copies are made or none."""
+    changes: list[Change] = []
+    targets: list[Element] = []
+    for each in element:
+        if each.tag == qualified(namespace_of(element.tag), "copy"):
+            changes.append(read_copy(required_child(each, "from"), required_child(each, "to"), declared, each))
+        elif each.tag == f"{{{BPELX}}}append":
+            changes.append(_append(each, declared))
+        elif local(each.tag) == "extensionAssignOperation":
+            changes += [_append(operation, declared) for operation in each.iterchildren(f"{{{BPELX}}}append")]
+        targets += each.iterfind("{*}to")
+    if not changes and not children(element, "extensionAssignOperation"):
+        raise refusal(element, "<assign> needs at least one <copy>")
+    if is_yes(element, "validate"):
+        names = {_target_name(end, declared) for end in targets if "partnerLink" not in end.attrib}
+        changes.append(validation(element, [declared.variables[name] for name in sorted(names)], declared))
+    return all_or_none(changes)
+
+
+def all_or_none(changes: Sequence[Change]) -> Expression:
+    def values(variables: Variables) -> Fields:
+        draft = Overlay(variables)
+        for change in changes:
+            change(draft)
+        return draft.values
+
+    return values
+
+
+def validation(element: Element, variables: Sequence[Variable], declared: Declarations) -> Callable[[Variables], None]:
+    validator, places = declared.project.validator, [place for variable in variables for place in variable.places()]
+    with at(element):
+        for place in places:
+            validator.prepare(place.shape)
+
+    def validate(values: Variables) -> None:
+        for place in places:
+            if complaint := validator.complaint(place.shape, place.text(values)):
+                raise Fault("invalidVariables", f"{place}: {complaint}")
+
+    return validate
+
+
+def read_copy(start: Element, end: Element, declared: Declarations, options: Element) -> Change:
+    if "partnerLink" in end.attrib:
+        source, adopt, what = read_source(start, declared), endpoints.adoption(end, declared), describe(start)
+        return lambda draft: adopt(draft, _single(source(draft), what))
+    if message := whole_message(end, declared):
+        return copy_into(start, message, declared)
+    return _copy(start, read_target(end, declared), declared, options)
+
+
+def copy_into(start: Element, variable: Variable, declared: Declarations) -> Change:
+    """To the whole of a variable."""
+    places = variable.places()
+    if places and places[0].part is None:
+        return _copy(start, Target(declared.project, places[0]), declared, start)
+    source = whole_message(start, declared)
+    if source is None or source.type != variable.type:
+        return _mismatch(start, declared, f"{variable.name} takes only a message of its own type")
+
+    def copy(draft: Overlay) -> None:
+        draft.values[variable.name] = source.partial(draft)
+
+    return copy
+
+
+def _copy(start: Element, target: Target, declared: Declarations, options: Element) -> Change:
+    if message := whole_message(start, declared):
+        return _mismatch(start, declared, f"the message {message.name} can be copied only to a message of its type")
+    source, what = read_source(start, declared), describe(start)
+    may_be_missing = any(is_yes(options, qualified(namespace, "ignoreMissingFromData")) for namespace in ("", BPELX))
+    keeps_name = is_yes(options, "keepSrcElementName")
+
+    def copy(draft: Overlay) -> None:
+        try:
+            value = source(draft)
+        except Fault as fault:
+            if not (may_be_missing and fault.name == SELECTION_FAILURE):
+                raise
+            value = []
+        if value != [] or not may_be_missing:
+            put(draft, _single(value, what), target, keeps_name)
+
+    return copy
+
+
+def _mismatch(start: Element, declared: Declarations, cause: str) -> Change:
+    declared.project.warn(start, f"{cause}, so this will fault with {MISMATCH}")
+
+    def fail(_: Overlay) -> None:
+        raise Fault(MISMATCH, cause)
+
+    return fail
+
+
+def _single(value: Value, what: str) -> Node:
+    return one_node(value, what) if isinstance(value, list) else string_of(value)
+
+
+def put(draft: Overlay, source: Node, target: Target, keeps_name: bool = False) -> None:
+    root, node = target.open(draft)
+    shape = target.place.shape
+    if isinstance(source, Element) and isinstance(node, Element) and not shape.built_in:
+        if keeps_name and not (node is root and shape.type_name):
+            if node is root and shape.tag not in target.project.schemas.stands_for(source.tag):
+                raise Fault(MISMATCH, f"{target.place} holds a <{local(shape.tag)}>, not a <{local(source.tag)}>")
+            node.tag = source.tag
+        fill(node, source)
+    elif keeps_name:
+        raise Fault(MISMATCH, "keepSrcElementName needs an element at both ends of the copy")
+    elif isinstance(source, Element) and source.get(_NIL) in ("true", "1"):
+        raise Fault(SELECTION_FAILURE, f"<{local(source.tag)}> is nil, so it has no text to copy")
+    else:
+        _put_text(node, string_of(source))
+    target.place.store(draft, root)
+
+
+def _put_text(node: Any, text: str) -> None:
+    if isinstance(node, Element):
+        del node[:]
+        node.attrib.pop(_NIL, "")
+        node.text = text
+    elif node.is_attribute:
+        node.getparent().set(node.attrname, text)
+    else:
+        setattr(node.getparent(), "tail" if node.is_tail else "text", text)
+
+
+def _append(element: Element, declared: Declarations) -> Change:
+    """Oracle's: the nodes that <from> selects become the last children of the element that <to> selects."""
+    start, end = element.find("{*}from"), element.find("{*}to")
+    if start is None or end is None:
+        raise refusal(element, "<append> needs a <from> and a <to>")
+    source, target = read_source(start, declared), read_target(end, declared)
+
+    def append(draft: Overlay) -> None:
+        value = source(draft)
+        root, parent = target.open(draft)
+        if value == [] or not isinstance(parent, Element):
+            raise Fault(SELECTION_FAILURE, "append needs something to add, and an element to add it to")
+        for node in value if isinstance(value, list) else [string_of(value)]:
+            if isinstance(node, Element):
+                append_copy(parent, node)
+            elif len(parent):
+                parent[-1].tail = (parent[-1].tail or "") + node
+            else:
+                parent.text = (parent.text or "") + node
+        target.place.store(draft, root)
+
+    return append
+
+
+def _target_name(end: Element, declared: Declarations) -> str:
+    return end.get("variable", "").strip() or read_target(end, declared).place.variable

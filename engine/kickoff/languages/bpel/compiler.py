@@ -1,0 +1,81 @@
+"""From a bundle to a process."""
+
+from dataclasses import dataclass, field
+
+from kickoff.interpreter.activity import in_reading_order
+from kickoff.interpreter.definition import Parameter, Process
+from kickoff.interpreter.inbound import start_input
+from kickoff.interpreter.links import links_in_a_cycle
+from kickoff.languages.bpel.activities import read_activity
+from kickoff.languages.bpel.bundle import Bundle
+from kickoff.languages.bpel.conversations import is_start
+from kickoff.languages.bpel.declarations import Declarations, Project
+from kickoff.languages.bpel.inputs import MessageForm
+from kickoff.languages.bpel.names import children, refusal
+from kickoff.languages.bpel.scopes import read_scope
+from kickoff.languages.bpel.structure import check_structure
+from kickoff.model.errors import InvalidInput, quoted, suggestion
+from kickoff.model.values import Fields
+from kickoff.model.xml import Element
+
+
+@dataclass
+class BpelProcess(Process):
+    project: Project = field(kw_only=True)
+
+
+def compile_process(name: str, body: Fields) -> Process:
+    return compile_bundle(name, Bundle.load(body))
+
+
+def compile_bundle(name: str, bundle: Bundle) -> BpelProcess:
+    element, project = bundle.process, Project(name, bundle)
+    check_structure(element, project)
+    root = read_scope(element, Declarations(project), read_activity)
+    if cycle := links_in_a_cycle(root):
+        link = next(each for each in element.iter("{*}link") if each.get("name") in cycle)
+        raise refusal(link, f"these links form a cycle, so their activities would wait for ever: {', '.join(cycle)}")
+    starts = [inbound.operation for each in in_reading_order(root) if each.creates for inbound in each.inbounds]
+    if not starts:
+        raise refusal(element, 'the process needs a <receive> or <pick> with createInstance="yes"')
+    for each in filter(is_start, project.receivers):
+        if _follows_a_receive(each):
+            project.warn(each, "this comes after another receive, so an instance that it creates may wait for ever")
+    start = _Start({name: MessageForm(project.entrances[name].operation.input, project) for name in starts})
+    words = " ".join(each.text or "" for each in children(element, "documentation"))
+    return BpelProcess(
+        name, root, start.accept, start.parameters(), description=" ".join(words.split()), project=project
+    )
+
+
+def _follows_a_receive(receiver: Element) -> bool:
+    steps = (each for sequence in receiver.iterancestors("{*}sequence") for each in sequence)
+    around = {receiver, *receiver.iterancestors()}
+    earlier = (each for step in steps if step in around for each in step.itersiblings(preceding=True))
+    return any(next(each.iter("{*}receive", "{*}pick"), None) is not None for each in earlier)
+
+
+class _Start:
+    """The input of a process is its start message. If it has several, the field `operation` says which is meant."""
+
+    def __init__(self, forms: dict[str, MessageForm]) -> None:
+        self._forms = forms
+        self._first = next(iter(forms))
+
+    def parameters(self) -> tuple[Parameter, ...]:
+        if len(self._forms) == 1:
+            return self._forms[self._first].parameters()
+        fields = {each.name: each for form in self._forms.values() for each in form.parameters()}
+        choice = Parameter("operation", "string", False, self._first, f"One of {', '.join(self._forms)}.")
+        return (choice, *(Parameter(each.name, each.type, False, None, each.description) for each in fields.values()))
+
+    def accept(self, given: Fields) -> Fields:
+        fields = dict(given)
+        # This is how an instance's input is shown, and so how it comes back when it is started again.
+        is_whole = {*fields} == {"operation", "message"} and isinstance(fields["message"], dict)
+        operation = str(fields.pop("operation", self._first)) if is_whole or len(self._forms) > 1 else self._first
+        if operation not in self._forms:
+            raise InvalidInput(
+                f"{quoted(operation)} starts no instance{suggestion(operation, self._forms)}", "operation"
+            )
+        return start_input(operation, self._forms[operation].accept(fields["message"] if is_whole else fields))

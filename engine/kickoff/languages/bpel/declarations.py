@@ -1,0 +1,122 @@
+"""What an element of a process can refer to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import tzinfo
+
+from kickoff.interpreter.state import HIDDEN
+from kickoff.languages.bpel.bundle import Bundle
+from kickoff.languages.bpel.names import BPEL_1, local, look_up, namespace_of, optional_qname, refusal, required
+from kickoff.languages.bpel.oracle import oracle_functions
+from kickoff.languages.bpel.schemas import Schemas
+from kickoff.languages.bpel.stylesheets import Stylesheets
+from kickoff.languages.bpel.validation import Validator
+from kickoff.languages.bpel.variables import MessageType, Place, Shape, Variable
+from kickoff.languages.bpel.wsdl import Operation, PortType, Wsdl
+from kickoff.model.errors import InvalidInput
+from kickoff.model.xml import Element
+from kickoff.timing.moments import find_zone
+
+
+class Project:
+    """What is the same throughout a process."""
+
+    def __init__(self, name: str, bundle: Bundle) -> None:
+        self.name = name
+        self.bundle = bundle
+        self.schemas = Schemas(bundle)
+        self.wsdl = Wsdl(bundle, self.schemas)
+        self.validator = Validator(self.schemas)
+        self.zone: tzinfo = find_zone(bundle.timezone)
+        self.stylesheets = Stylesheets(bundle, oracle_functions(self.zone))
+        self.is_version_1 = namespace_of(bundle.process.tag) == BPEL_1
+        self.is_oracle = bundle.is_oracle
+        self.warnings: list[InvalidInput] = []
+        self.entrances: dict[str, Entrance] = {}
+        """What the process receives, by the name that senders use."""
+        self.receivers = [
+            each
+            for each in bundle.process.iter(*(f"{{*}}{tag}" for tag in ("receive", "onMessage", "onEvent")))
+            if "partnerLink" in each.attrib
+        ]
+
+    def entrance_name(self, link: str, operation: str) -> str:
+        """An operation goes by its own name, unless it is received through several partner links."""
+        links = {each.get("partnerLink") for each in self.receivers if each.get("operation") == operation}
+        return operation if links == {link} else f"{link}.{operation}"
+
+    def warn(self, element: Element, cause: str) -> None:
+        self.warnings.append(refusal(element, cause))
+
+
+@dataclass(frozen=True)
+class PartnerLink:
+    name: str
+    mine: PortType | None
+    partners: PortType | None
+
+    @property
+    def variable(self) -> str:
+        """Holds the partner's endpoint, once a copy or a message has given one."""
+        return f"{HIDDEN}endpoint {self.name}"
+
+
+@dataclass(frozen=True)
+class Entrance:
+    name: str
+    link: PartnerLink
+    operation: Operation
+
+
+@dataclass
+class Link:
+    """A link of a flow, and the ends of it that have been read so far."""
+
+    declaration: Element
+    ends: set[str] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class Declarations:
+    project: Project
+    variables: Mapping[str, Variable] = field(default_factory=dict)
+    partner_links: Mapping[str, PartnerLink] = field(default_factory=dict)
+    correlation_sets: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The names of each set's properties."""
+    exchanges: Mapping[str, Element] = field(default_factory=dict)
+    links: Mapping[str, Link] = field(default_factory=dict)
+
+    def variable(self, user: Element, attribute: str) -> Variable:
+        return look_up(user, "variable", required(user, attribute), self.variables)
+
+    def partner_link(self, user: Element) -> PartnerLink:
+        return look_up(user, "partner link", required(user, "partnerLink"), self.partner_links)
+
+    def operation(self, user: Element, role: str) -> tuple[PartnerLink, Operation]:
+        link = self.partner_link(user)
+        port_type = link.mine if role == "myRole" else link.partners
+        if port_type is None:
+            raise refusal(user, f"the partner link {link.name} has no {role}")
+        if optional_qname(user, "portType") not in (None, port_type.name):
+            raise refusal(user, f"the port type of the {role} of {link.name} is {port_type.name}")
+        return link, look_up(user, "operation", required(user, "operation"), port_type.operations)
+
+    def declare(self, declaration: Element, name: str) -> Variable:
+        """The variable whose type an element gives."""
+        given = [kind for kind in ("messageType", "element", "type") if kind in declaration.attrib]
+        if len(given) != 1:
+            raise refusal(declaration, f"the variable {name} needs exactly one of messageType, element and type")
+        if given == ["messageType"]:
+            return Variable(name, self.project.wsdl.message(declaration, "messageType"))
+        return Variable(name, Shape.declared_by(declaration, name, self.project.schemas))
+
+
+def place_in(user: Element, variable: Variable, part: str | None) -> Place:
+    type = variable.type
+    if isinstance(type, MessageType):
+        if part is None:
+            raise refusal(user, f"{variable.name} is a message {local(type.name)}, so one of its parts must be named")
+        return Place(variable.name, part, look_up(user, f"part of {variable.name}", part, type.parts))
+    if part is not None:
+        raise refusal(user, f"{variable.name} is not a message, so it has no part {part}")
+    return Place(variable.name, None, type)

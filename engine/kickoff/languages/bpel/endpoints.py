@@ -1,0 +1,129 @@
+"""Where a partner is: as deployed, and as a copy may change it."""
+
+import re
+from collections.abc import Callable
+from urllib.parse import unquote, urlsplit
+from xml.sax.saxutils import escape
+
+from kickoff.activities.soap.envelope import ADDRESSING
+from kickoff.interpreter.activity import Overlay, Variables
+from kickoff.languages.bpel.conversations import is_called_first
+from kickoff.languages.bpel.declarations import Declarations, PartnerLink, Project
+from kickoff.languages.bpel.names import local, look_up, refusal, required
+from kickoff.languages.bpel.xpath.evaluation import Node, Value, string_of
+from kickoff.model.errors import Fault, quoted
+from kickoff.model.secrets import OPENING
+from kickoff.model.xml import Element, parse_xml
+
+# With a name after it, the address of a process that can only be deployed here.
+HERE = "kickoff:"
+
+_SERVICE_REF = "http://docs.oasis-open.org/wsbpel/2.0/serviceref"
+_PROCESS_PATH = re.compile(r"https?://([^/]*)/(?:services|ode/processes|orabpel/[^/]+)/([^/?]+)", re.IGNORECASE)
+_LOOPBACK = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", re.IGNORECASE)
+_URL = re.compile(r"""(?:https?://|\$\{env:)[^\s'"]+""")
+# What designers write where the address is not known yet.
+_PLACEHOLDERS = ("http://set.by.caller", "http://openuri.org")
+
+
+def process_at(address: str) -> str | None:
+    """The process that an address means, should one of that name be deployed here."""
+    if address.startswith(HERE):
+        return address.removeprefix(HERE) or None
+    match = _PROCESS_PATH.match(address)
+    return unquote(match[2]) if match and _LOOPBACK.fullmatch(match[1]) else None
+
+
+def deployed_address(link: PartnerLink, project: Project) -> str | None:
+    assert link.partners
+    settings, ports = project.bundle.partners.get(link.name, {}), project.wsdl.ports(link.partners)
+    if "process" in settings:
+        return f"{HERE}{settings['process']}"
+    address: str | None = settings.get("address")
+    if "service" in settings:
+        known = {f"{service}/{port}": each for (service, port), each in ports.items()}
+        address = look_up(link.partners.declaration, "port", f"{settings['service']}/{settings['port']}", known)
+    address = address or next(filter(_is_usable, ports.values()), None)
+    return HERE + project.name if _means_itself(link, address, project) else address
+
+
+def _means_itself(link: PartnerLink, address: str | None, project: Project) -> bool:
+    """On whatever host: a process that has moved here must not go on calling its old server."""
+    receiving = {each.get("partnerLink") for each in project.receivers}
+    links = (each for each in project.bundle.process.iter("{*}partnerLink") if "myRole" in each.attrib)
+    providers = (each for each in links if each.get("name") in receiving)
+    if link.partners not in (project.wsdl.role(each, "myRole") for each in providers):
+        return False
+    if address is None:
+        return link.mine == link.partners or not is_called_first(link, project)
+    match = _PROCESS_PATH.match(address)
+    return match is not None and unquote(match[2]) == project.name
+
+
+def _is_usable(address: str) -> bool:
+    return bool(_URL.fullmatch(address)) and address.rstrip("/") not in _PLACEHOLDERS
+
+
+def no_endpoint(link: PartnerLink) -> Fault:
+    return Fault("uninitializedPartnerRole", f"the partner link {link.name} has no address")
+
+
+def reference_source(end: Element, declared: Declarations) -> Callable[[Variables], Value]:
+    """`<from partnerLink endpointReference>`."""
+    link, role, project = declared.partner_link(end), required(end, "endpointReference"), declared.project
+    if look_up(end, "endpointReference", role, {"myRole": link.mine, "partnerRole": link.partners}) is None:
+        raise refusal(end, f"the partner link {link.name} has no {role}")
+    deployed = deployed_address(link, project) if role == "partnerRole" else _own_address(link, project)
+
+    def reference(variables: Variables) -> Value:
+        chosen = variables.read(link.variable) if role == "partnerRole" else None
+        address = HERE + chosen["process"] if isinstance(chosen, dict) else chosen or deployed
+        if not address:
+            raise no_endpoint(link)
+        text = f'<EndpointReference xmlns="{ADDRESSING}"><Address>{escape(address)}</Address></EndpointReference>'
+        if not project.is_version_1:
+            text = f'<service-ref xmlns="{_SERVICE_REF}">{text}</service-ref>'
+        return [parse_xml(text.encode())]
+
+    return reference
+
+
+def _own_address(link: PartnerLink, project: Project) -> str:
+    assert link.mine
+    return next(filter(_is_usable, project.wsdl.ports(link.mine).values()), HERE + project.name)
+
+
+def adoption(end: Element, declared: Declarations) -> Callable[[Overlay, Node], None]:
+    """`<to partnerLink>`. Only whoever deploys may name a URL, so a message can merely choose among those."""
+    link, bundle = declared.partner_link(end), declared.project.bundle
+    if link.partners is None:
+        raise refusal(end, f"the partner link {link.name} has no partnerRole")
+    sources = [each for start in bundle.process.iter("{*}from") for each in start.iter()]
+    texts = [str(text) for each in sources for text in (each.text, each.get("expression"), each.get("location"))]
+    texts += [each.get("location", "") for root in bundle.files.values() for each in root.iter("{*}address")]
+    texts += [settings.get("address", "") for settings in bundle.partners.values()]
+    written = {url for text in texts for url in _URL.findall(text)}
+    hosts = bundle.partners.get(link.name, {}).get("allowedHosts", [])
+
+    def adopt(draft: Overlay, reference: Node) -> None:
+        address = _address_in(reference)
+        if not (address in written or (address.startswith(HERE) and process_at(address)) or _is_on(address, hosts)):
+            cause = f"is neither written in the process's files nor on one of the allowedHosts of {link.name}"
+            raise Fault("unsupportedReference", f"{quoted(address)} {cause}")
+        draft.values[link.variable] = address
+
+    return adopt
+
+
+def _address_in(reference: Node) -> str:
+    for each in reference.iter() if isinstance(reference, Element) else ():
+        if local(each.tag) in ("Address", "address"):
+            return (each.get("location") or string_of(each)).strip()
+    if _URL.fullmatch(text := string_of(reference).strip()):
+        return text
+    raise Fault("unsupportedReference", "an endpoint must be a URL, or a WS-Addressing reference that has an Address")
+
+
+def _is_on(address: str, hosts: list[str]) -> bool:
+    is_plain = re.fullmatch(r"https?://[\w.:-]+(/\S*)?", address, re.ASCII) and OPENING not in address
+    return bool(is_plain) and urlsplit(address).netloc.lower() in hosts

@@ -1,0 +1,101 @@
+"""One operation of a partner: which way a message takes to it, and what its answers mean."""
+
+from xml.sax.saxutils import escape
+
+from kickoff.activities.soap.envelope import ADDRESSING, write_envelope
+from kickoff.interpreter.activity import Variables
+from kickoff.interpreter.invoke import send_request
+from kickoff.interpreter.signals import STOPPED
+from kickoff.languages.bpel import conversations, endpoints
+from kickoff.languages.bpel.conversations import RELATES_TO, REPLY_TO
+from kickoff.languages.bpel.declarations import Declarations
+from kickoff.languages.bpel.faults import foreign_name, remote_fault, typed
+from kickoff.languages.bpel.inputs import MessageForm
+from kickoff.languages.bpel.names import refusal
+from kickoff.languages.bpel.schemas import ANY_TYPE
+from kickoff.languages.bpel.variables import Shape
+from kickoff.model.errors import Fault
+from kickoff.model.secrets import literal
+from kickoff.model.values import Fields, Json
+from kickoff.model.xml import Element, parse_xml
+
+_NOT_DEPLOYED = "noReceiver"
+
+
+class Partner:
+    def __init__(self, invoke: Element, declared: Declarations) -> None:
+        project = declared.project
+        self.link, self.operation = link, operation = declared.operation(invoke, "partnerRole")
+        assert link.partners
+        self._address = endpoints.deployed_address(link, project)
+        settings = project.bundle.partners.get(link.name, {})
+        if link.partners.has_only_foreign_bindings and not settings.keys() & {"address", "process"}:
+            raise refusal(invoke, f"{link.name} is bound to something other than SOAP 1.1, such as an adapter")
+        # Where there is no address, designers have given the partner's WSDL the name of its process.
+        self._namesake: str | None = link.partners.declaration.getroottree().getroot().get("name")
+        self._is_callback = conversations.is_called_first(link, project) and not operation.output
+        self._reply_to = conversations.reply_to(invoke, link, project)
+        self._reply_form = operation.output and MessageForm(operation.output, project)
+        self._login = {key: settings[key] for key in ("user", "password") if key in settings}
+        self._timeout = {"timeout": settings["timeout"]} if "timeout" in settings else {}
+        starts = [each.get("operation") for each in project.receivers if conversations.is_start(each)]
+        is_itself = self._address == endpoints.HERE + project.name
+        self.continues_chain = is_itself and operation.name in starts and not operation.output
+
+    def request(self, variables: Variables, message: Fields) -> Fields:
+        """Empty for a callback that nobody waits for."""
+        chosen, name = variables.read(self.link.variable), self.operation.name
+        if isinstance(chosen, dict):
+            message, taken_as = {**message, RELATES_TO: chosen["conversation"]}, chosen["operations"].get(name)
+            return self._inside(chosen["process"], taken_as, message) if taken_as else {}
+        if self._reply_to:
+            message = {**message, REPLY_TO: self._reply_to(variables)}
+        if address := chosen or self._address:
+            if process := endpoints.process_at(address):
+                return {**self._inside(process, name, message), "address": address}
+            return self._soap(address, message)
+        if self._is_callback:
+            return {}
+        if self._namesake:
+            return self._inside(self._namesake, name, message)
+        raise endpoints.no_endpoint(self.link)
+
+    def second_way(self, request: Fields, fault: Fault) -> Fields | None:
+        """An address that looked like that of a process here, where there is none, is called over HTTP."""
+        if fault.name != _NOT_DEPLOYED or request.get("address", endpoints.HERE).startswith(endpoints.HERE):
+            return None
+        return self._soap(request["address"], request["send"]["message"])
+
+    def reply(self, request: Fields, output: Json) -> Fields | None:
+        if not (self.operation.output and self._reply_form):
+            return None
+        if "soap" in request:
+            return self.operation.output.from_elements([parse_xml(text.encode()) for text in output])
+        return self._reply_form.accept(output)
+
+    def fault(self, request: Fields, fault: Fault) -> Fault:
+        """What a catch sees. Whatever the partner has not named in a namespace is a remoteFault."""
+        if "soap" in request and fault.name == "soapFault" and fault.data:
+            elements = [parse_xml(text.encode()) for text in fault.data]
+            tags = [element.tag for element in elements]
+            for name, type in self.operation.faults.items():
+                if tags == [shape.tag for shape in type.parts.values()]:
+                    return Fault(foreign_name(name), fault.message, typed(type, type.from_elements(elements)))
+            return Fault(foreign_name(tags[0]), fault.message, typed(Shape(tags[0], ANY_TYPE), fault.data[0]))
+        if fault.name.startswith("{") or ("soap" in request and fault.name == STOPPED):
+            return fault
+        if fault.name == _NOT_DEPLOYED and "address" not in request:
+            return endpoints.no_endpoint(self.link)
+        return remote_fault(fault.name, fault.message)
+
+    def _inside(self, process: str, operation: str, message: Fields) -> Fields:
+        return send_request(process, operation, message, self.operation.output is not None) | self._timeout
+
+    def _soap(self, address: str, message: Fields) -> Fields:
+        operation, elements = self.operation, self.operation.input.elements(message)
+        headers = [elements.pop(part) for part in sorted(operation.header_parts)]
+        if REPLY_TO in message:
+            headers.append(f'<MessageID xmlns="{ADDRESSING}">{escape(message[REPLY_TO]["conversation"])}</MessageID>')
+        envelope = literal(write_envelope(elements.values(), headers))
+        call = {"soap": address, "action": operation.action, "envelope": envelope, "oneWay": not operation.output}
+        return call | self._timeout | (self._login if address == self._address else {})

@@ -1,0 +1,1 @@
+"""XPath, as BPEL uses it."""

@@ -1,0 +1,1 @@
+"""Processes written in YAML."""

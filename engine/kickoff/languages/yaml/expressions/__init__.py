@@ -1,0 +1,1 @@
+"""Jinja expressions, in a sandbox."""

@@ -1,0 +1,71 @@
+"""The `inputs` of a YAML process."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+from pydantic import TypeAdapter, ValidationError
+
+from kickoff.interpreter.definition import Parameter
+from kickoff.model.errors import InvalidInput, quoted, suggestion, within
+from kickoff.model.inputs import Input
+from kickoff.model.values import Fields, Json, loads, storable
+from kickoff.timing.durations import parse_duration
+from kickoff.timing.moments import read_moment
+
+
+class Declaration(Input):
+    type: Literal["any", "string", "integer", "number", "boolean", "list", "object", "dateTime", "duration"] = "any"
+    default: Any = None
+    description: str = ""
+
+
+def _structured(kind: type) -> Callable[[Json], Json]:
+    adapter: TypeAdapter[Any] = TypeAdapter(kind)
+    return lambda value: adapter.validate_python(loads(value) if isinstance(value, str) else value)
+
+
+# Forms and command lines give text, so each type is also taken as text.
+_CONVERTERS: dict[str, Callable[[Json], Json]] = {
+    "any": lambda value: value,
+    "string": TypeAdapter(str, config={"coerce_numbers_to_str": True}).validate_python,
+    "integer": TypeAdapter(int).validate_python,
+    "number": TypeAdapter(float, config={"allow_inf_nan": False}).validate_python,
+    "boolean": TypeAdapter(bool).validate_python,
+    "list": _structured(list),
+    "object": _structured(dict),
+    "dateTime": lambda value: read_moment(str(value)).isoformat().replace("+00:00", "Z"),
+    "duration": lambda value: str(parse_duration(str(value))),
+}
+
+
+def read_parameters(inputs: Fields) -> tuple[Parameter, ...]:
+    parameters = []
+    for name, written in inputs.items():
+        with within(name):
+            declared = Declaration.parse({"type": written} if isinstance(written, str) else written or {})
+            required = "default" not in declared.model_fields_set
+            default = None if declared.default is None else _convert(declared.type, declared.default)
+            parameters.append(Parameter(name, declared.type, required, default, declared.description))
+    return tuple(parameters)
+
+
+def accept(parameters: tuple[Parameter, ...], given: Fields) -> Fields:
+    names = [parameter.name for parameter in parameters]
+    for name in given:
+        if name not in names:
+            raise InvalidInput(f"unknown field{suggestion(name, names)}", name)
+    accepted = {}
+    for parameter in parameters:
+        with within(parameter.name):
+            value = storable(given.get(parameter.name))
+            if value is None and parameter.required:
+                raise InvalidInput("is required")
+            accepted[parameter.name] = parameter.default if value is None else _convert(parameter.type, value)
+    return accepted
+
+
+def _convert(type: str, value: Json) -> Json:
+    try:
+        return _CONVERTERS[type](value)
+    except ValidationError:
+        raise InvalidInput(f"{quoted(value)} is not of the type {type}") from None

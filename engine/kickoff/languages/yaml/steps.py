@@ -1,0 +1,276 @@
+"""From the steps of a YAML process to activities."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from pydantic.alias_generators import to_snake
+
+from kickoff.interpreter.activity import Activity, Expression
+from kickoff.interpreter.basic import Assign, Empty, Exit, Reinstantiate, Throw, Validate, Wait
+from kickoff.interpreter.catch import Catch
+from kickoff.interpreter.compensation import Compensate, Rethrow
+from kickoff.interpreter.event_handlers import EventHandler, OnAlarm, OnEvent
+from kickoff.interpreter.for_each import ForEach
+from kickoff.interpreter.inbound import Inbound
+from kickoff.interpreter.invoke import Invoke
+from kickoff.interpreter.messaging import Pick, Receive, Reply
+from kickoff.interpreter.scope import Scope
+from kickoff.interpreter.structured import Flow, If, RepeatUntil, Sequence, While
+from kickoff.languages.yaml import messages as yaml_messages
+from kickoff.languages.yaml import syntax, values
+from kickoff.languages.yaml.expressions.jinja import compile_condition, compile_template, compile_value, is_template
+from kickoff.languages.yaml.fields import boolean, each, mapping, only, optional, required, word
+from kickoff.languages.yaml.links import Enclosure, Links
+from kickoff.model.errors import InvalidInput, quoted, suggestion, within
+from kickoff.model.values import Fields, Json, shorten
+
+MAX_DEPTH = 50
+_UNDOING = ("faultHandlers", "compensationHandler", "terminationHandler")
+
+
+class Steps:
+    """One method for each activity, named after it, which is given the step's whole mapping."""
+
+    def __init__(self, is_schedule: bool, known: Collection[str], links: Links, replies: dict[str, Fields]) -> None:
+        """`known` are the variables that exist from the start. `links` and `replies` say what later steps will need."""
+        self._is_schedule = is_schedule
+        self._known = {*known}
+        self._enclosures: list[Enclosure] = []
+        self._undoable: list[str] = []
+        self.links = links
+        self.replies = replies
+        self.receives: list[Fields] = []
+        self.sends: dict[Activity, str] = {}
+        self.starts: dict[Activity, Fields] = {}
+
+    def block(self, written: Json) -> Activity:
+        """One activity, or a list that runs in sequence."""
+        if not isinstance(written, list):
+            return self.activity(written)
+        steps = each(written, self.activity)
+        return steps[0] if len(steps) == 1 else Sequence(steps)
+
+    def activity(self, written: Json, also_known: Collection[str] = ()) -> Activity:
+        step = {written: None} if isinstance(written, str) else mapping(written)
+        words = [key for key in step if key in syntax.ACTIVITIES]
+        if len(words) > 1:
+            raise InvalidInput(f"cannot stand beside {words[0]}; begin a new step with '- '", words[1])
+        own = (*words, *syntax.ACTIVITIES[words[0]].companions) if words else syntax.ACTIVITIES
+        only(step, (*own, *syntax.ON_ANY_STEP, *also_known))
+        if not words:
+            raise InvalidInput(f"needs an activity: one of {', '.join(syntax.ACTIVITIES)}")
+
+        def read() -> Activity:
+            if words[0] == "scope":
+                return required(step, "scope", self.block)
+            with self._inside(words[0]):
+                activity: Activity = getattr(self, f"_{to_snake(words[0])}")(step)
+            activity.name = optional(step, "name", str)
+            activity.summary = activity.summary or _summary(step[words[0]])
+            return activity
+
+        is_scope = words[0] == "scope" or not step.keys().isdisjoint(syntax.SCOPING)
+        return self.links.wrap(self.scope(step, read) if is_scope else read(), step, self._enclosures)
+
+    def scope(self, step: Fields, read_body: Callable[[], Activity]) -> Scope:
+        def handler(key: str, read: Callable[[Json], object] = self.block) -> Json:
+            with self._inside(key):
+                return optional(step, key, read)
+
+        variables = optional(step, "variables", values.assignments)
+        own = {*(step.get("variables") or ())} - self._known
+        self._known |= own
+        outer, self._undoable = self._undoable, []
+        with self._inside("scope"):
+            body = read_body()
+        events = handler("eventHandlers", lambda events: each(events, self._event)) or ()
+        inner = self._undoable
+        scope = Scope(
+            body,
+            variables,
+            handler("faultHandlers", self._catches) or (),
+            compensation=handler("compensationHandler"),
+            termination=handler("terminationHandler"),
+            events=events,
+            isolated=bool(optional(step, "isolated", boolean)),
+        )
+        scope.name = optional(step, "name", str)
+        self._known -= own
+        self._undoable = [*outer, scope.name or ""] if scope.compensation or inner else outer
+        return scope
+
+    @contextmanager
+    def _inside(self, word: str) -> Iterator[None]:
+        if len(self._enclosures) >= MAX_DEPTH:
+            raise InvalidInput(f"activities are nested more than {MAX_DEPTH} deep")
+        self._enclosures.append(Enclosure(word, self._undoable))
+        yield
+        self._enclosures.pop()
+
+    def _catches(self, written: Json) -> list[Catch]:
+        return [
+            Catch(None if name == "catchAll" else name, required(written, name, self.block), "fault")
+            for name in mapping(written)
+        ]
+
+    def _output(self, step: Fields) -> str | None:
+        name = optional(step, "output", values.variable)
+        self._known.update(filter(None, [name]))
+        return name
+
+    def _sequence(self, step: Fields) -> Activity:
+        return Sequence(required(step, "sequence", lambda steps: each(steps, self.activity)))
+
+    def _flow(self, step: Fields) -> Activity:
+        return Flow(required(step, "flow", lambda branches: each(branches, self.block)), self._enclosures[-1].links)
+
+    def _if(self, step: Fields) -> Activity:
+        def branch(written: Fields) -> tuple[Expression, Activity]:
+            return required(written, "if", compile_condition), required(written, "then", self.block)
+
+        first = branch(step)
+        others = optional(step, "elseif", lambda it: each(it, lambda one: branch(only(one, syntax.BRANCH))))
+        return If([first, *(others or ())], optional(step, "else", self.block))
+
+    def _while(self, step: Fields) -> Activity:
+        return While(required(step, "while", compile_condition), required(step, "do", self.block))
+
+    def _repeat_until(self, step: Fields) -> Activity:
+        return RepeatUntil(required(step, "repeatUntil", compile_condition), required(step, "do", self.block))
+
+    def _for_each(self, step: Fields) -> Activity:
+        for key, other in (("collect", "output"), ("output", "collect"), ("successfulOnly", "enough")):
+            if key in step and step.get(other) is None:
+                raise InvalidInput(f"has a meaning only beside {other}", key)
+        outer, self._known = self._known, {*self._known}
+        body = required(step, "do", self.block)
+        own, self._known = self._known - outer, outer
+        output = self._output(step)
+        return ForEach(
+            required(step, "forEach", values.variable),
+            required(step, "in", values.items),
+            _as_scope(body),
+            optional(step, "parallel", lambda it: it if isinstance(it, bool) else values.count(it)) or False,
+            optional(step, "enough", partial(values.checked, parse=values.count)),
+            bool(optional(step, "successfulOnly", boolean)),
+            (output, required(step, "collect", compile_value)) if output else None,
+            sorted(own),
+        )
+
+    def _wait(self, step: Fields) -> Activity:
+        return Wait(required(step, "wait", values.deadline))
+
+    def _assign(self, step: Fields) -> Activity:
+        assign = Assign(required(step, "assign", values.assignments))
+        self._known.update(step["assign"])
+        return assign
+
+    def _invoke(self, step: Fields) -> Activity:
+        if self._is_schedule and step["invoke"] == "schedule":
+            return Invoke(lambda variables: variables.read("schedule"), self._output(step))
+        return Invoke(required(step, "invoke", values.request), self._output(step))
+
+    def _send(self, step: Fields) -> Activity:
+        invoke = Invoke(yaml_messages.sending(step), self._output(step))
+        self.sends[invoke] = word(step["send"])
+        return invoke
+
+    def _receive(self, step: Fields) -> Activity:
+        return self._may_start(Receive(self._inbound(step, self._output(step))), step)
+
+    def _pick(self, step: Fields) -> Activity:
+        messages: list[tuple[Inbound, Activity]] = []
+        alarms: list[tuple[Expression, Activity]] = []
+
+        def choice(written: Json) -> None:
+            if "wait" in mapping(written):
+                deadline = required(only(written, syntax.ON_DEADLINE), "wait", values.deadline)
+                alarms.append((deadline, self._then(written)))
+            else:
+                inbound = self._inbound(only(written, syntax.ON_MESSAGE), self._output(written))
+                messages.append((inbound, self._then(written)))
+
+        required(step, "pick", lambda choices: each(choices, choice))
+        if not messages:
+            raise InvalidInput("needs at least one receive", "pick")
+        if alarms and step.get("start"):
+            raise InvalidInput("a pick that starts an instance cannot have a wait", "start")
+        return self._may_start(Pick(messages, alarms), step)
+
+    def _event(self, written: Json) -> EventHandler:
+        if "wait" not in mapping(written):
+            output = optional(only(written, syntax.ON_MESSAGE), "output", values.variable)
+            return OnEvent(self._inbound(written, output), _as_scope(self._then(written)))
+        alarm = required(only(written, syntax.ON_ALARM), "wait", lambda it: only(it, syntax.ALARM))
+        with within("wait"):
+            repeat = optional(alarm, "repeatEvery", values.from_now)
+            first = {key: value for key, value in alarm.items() if key != "repeatEvery"}
+            deadline = values.deadline(first) if first or not repeat else None
+        return OnAlarm(deadline, _as_scope(self._then(written)), repeat)
+
+    def _then(self, written: Fields) -> Activity:
+        return optional(written, "then", self.block) or Empty()
+
+    def _inbound(self, step: Fields, output: str | None) -> Inbound:
+        self.receives.append(step)
+        return yaml_messages.inbound(step, output, required(step, "receive", word) in self.replies)
+
+    def _may_start(self, activity: Receive, step: Fields) -> Activity:
+        if optional(step, "start", boolean):
+            activity.creates, self.starts[activity] = True, step
+        return activity
+
+    def _reply(self, step: Fields) -> Activity:
+        operation = required(step, "reply", word)
+        self.replies[operation] = step
+        with within("data"):
+            data = compile_value(step.get("data"))
+        return Reply(operation, data, optional(step, "fault", word))
+
+    def _throw(self, step: Fields) -> Activity:
+        name = required(step, "throw", word)
+        return Throw(name, optional(step, "message", compile_value), optional(step, "data", compile_value))
+
+    def _rethrow(self, step: Fields) -> Activity:
+        if not (handler := self._handler()) or handler.word != "faultHandlers":
+            raise InvalidInput("may only stand inside a fault handler", "rethrow")
+        return Rethrow()
+
+    def _compensate(self, step: Fields) -> Activity:
+        handler, target = self._handler(), optional(step, "compensate", word)
+        if handler is None:
+            raise InvalidInput("may only stand inside a fault, compensation or termination handler", "compensate")
+        if target and target not in handler.undoable:
+            cause = f"no step {quoted(target)} directly inside this scope has anything to undo"
+            raise InvalidInput(cause + suggestion(target, handler.undoable), "compensate")
+        return Compensate(target)
+
+    def _handler(self) -> Enclosure | None:
+        return next((it for it in reversed(self._enclosures) if it.word in _UNDOING), None)
+
+    def _validate(self, step: Fields) -> Activity:
+        return Validate(values.validation(step))
+
+    def _reinstantiate(self, step: Fields) -> Activity:
+        changes: Json = step["reinstantiate"] or {}
+        with within("reinstantiate"):
+            return Reinstantiate(
+                compile_template(changes, dict) if is_template(changes) else compile_value(mapping(changes))
+            )
+
+    def _exit(self, step: Fields) -> Activity:
+        return Exit()
+
+    def _empty(self, step: Fields) -> Activity:
+        return Empty()
+
+
+def _as_scope(activity: Activity) -> Scope:
+    return activity if isinstance(activity, Scope) else Scope(activity)
+
+
+def _summary(written: Json) -> str:
+    if isinstance(written, dict):
+        written = ", ".join(f"{key} {value}" for key, value in list(written.items())[:1])
+    return shorten(written, 60) if isinstance(written, str) and not is_template(written) else ""

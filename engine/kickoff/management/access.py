@@ -1,0 +1,237 @@
+"""Users, tokens, sessions and the audit log."""
+
+import hashlib
+import hmac
+import os
+import secrets
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from kickoff.management import passwords, queries
+from kickoff.management.core import Core
+from kickoff.model.access import (
+    Actor,
+    AuditItem,
+    IssuedToken,
+    NewToken,
+    NewUser,
+    PasswordChange,
+    Role,
+    RoleChange,
+    TokenView,
+    UserView,
+)
+from kickoff.model.clock import DAY, Instant, to_datetime
+from kickoff.model.errors import Conflict, InvalidInput, NotFound, quoted, suggestion
+from kickoff.model.inputs import check_name
+from kickoff.model.values import clean, shorten
+from kickoff.model.views import Page
+from kickoff.store import access, settings
+from kickoff.store.access import Credential, Kind
+from kickoff.store.database import Transaction
+
+if TYPE_CHECKING:
+    from kickoff.runtime.node.node import Node
+
+ADMIN = "admin"
+SESSION_LIFETIME = 7 * DAY
+AUDIT_RETENTION = 365 * DAY
+MAX_AUDIT_ITEMS = 1_000_000
+_PRUNING_BATCH = 1000
+_PRUNING_SECONDS = 3600
+_MAX_AUDIT_TEXT = 500
+
+
+class Access:
+    def __init__(self, core: Core) -> None:
+        self._database = core.database
+        self._clock = core.clock
+
+    # Users
+
+    def ensure_admin(self) -> str | None:
+        """Give `admin` the password in KICKOFF_ADMIN_PASSWORD. With neither that nor an admin, return a new one."""
+        given = os.environ.get("KICKOFF_ADMIN_PASSWORD", "").strip("\r\n")
+        password = given or secrets.token_urlsafe(15)
+
+        def is_needed(tx: Transaction) -> bool:
+            if not given:
+                return all(user.role != "admin" for user in access.every(tx, "user"))
+            admin = access.named(tx, "user", ADMIN)
+            return not (admin and admin.role == "admin" and passwords.matches(admin.digest, given))
+
+        def write(tx: Transaction) -> bool:
+            admin = access.named(tx, "user", ADMIN, lock=True)
+            if not is_needed(tx):  # a node that started at the same time has done it
+                return False
+            if admin:
+                access.change(tx, admin._replace(role="admin", digest=digest))
+            else:
+                access.add(tx, Credential(0, "user", ADMIN, "admin", digest, self._clock.now(), None))
+            return True
+
+        with self._database.reading() as tx:
+            if not is_needed(tx):
+                return None
+        digest = passwords.digest(password)
+        return password if self._database.write(write) and not given else None
+
+    def users(self) -> list[UserView]:
+        with self._database.reading() as tx:
+            return [*map(_user_view, access.every(tx, "user"))]
+
+    def add_user(self, name: str, password: str, role: str = "viewer") -> UserView:
+        new = NewUser.parse({"name": name, "password": password, "role": role})
+        if ":" in new.name:
+            raise InvalidInput("may not hold a colon, which basic authentication cannot carry", "name")
+        return _user_view(self._add("user", new.name, new.role, passwords.digest(new.password), None))
+
+    def set_password(self, name: str, password: str) -> UserView:
+        """This ends the user's sessions."""
+        digest = passwords.digest(PasswordChange.parse({"password": password}).password)
+        return self._change_user(name, lambda user: user._replace(digest=digest))
+
+    def set_role(self, name: str, role: str) -> UserView:
+        """If the role is another, this ends the user's sessions."""
+        new = RoleChange.parse({"role": role})
+        return self._change_user(name, lambda user: user._replace(role=new.role))
+
+    def remove_user(self, name: str) -> None:
+        def write(tx: Transaction) -> None:
+            user = _find(tx, "user", name)
+            _keep_an_admin(tx, user)
+            access.remove(tx, user)
+
+        self._database.write(write)
+
+    def _change_user(self, name: str, change: Callable[[Credential], Credential]) -> UserView:
+        def write(tx: Transaction) -> UserView:
+            old = _find(tx, "user", name)
+            new = change(old)
+            if new.role != old.role:
+                _keep_an_admin(tx, old)
+            if new != old:
+                access.change(tx, new)
+            return _user_view(new)
+
+        return self._database.write(write)
+
+    # Tokens
+
+    def tokens(self) -> list[TokenView]:
+        with self._database.reading() as tx:
+            return [*map(_token_view, access.every(tx, "token"))]
+
+    def create_token(self, name: str, role: str = "viewer", days: int | None = None) -> IssuedToken:
+        new = NewToken.parse({"name": name, "role": role, "days": days})
+        secret = f"kickoff_{secrets.token_hex(24)}"
+        token = self._add("token", new.name, new.role, _digest(secret), new.days and new.days * DAY)
+        return IssuedToken(**dict(_token_view(token)), token=secret)
+
+    def revoke_token(self, name: str) -> None:
+        self._database.write(lambda tx: access.remove(tx, _find(tx, "token", name)))
+
+    def _add(self, kind: Kind, name: str, role: Role, digest: str, lifetime: Instant | None) -> Credential:
+        now = self._clock.now()
+        credential = Credential(0, kind, check_name(name), role, digest, now, lifetime and now + lifetime)
+
+        def write(tx: Transaction) -> None:
+            if access.named(tx, kind, credential.name):
+                raise Conflict(f"name: there is a {kind} {quoted(credential.name)} already")
+            access.add(tx, credential)
+
+        self._database.write(write)
+        return credential
+
+    # Proving who one is
+
+    def by_password(self, name: str, password: str) -> Actor | None:
+        user = self._authenticate(name, password)
+        return Actor(user.name, user.role) if user else None
+
+    def by_token(self, secret: str) -> Actor | None:
+        master = os.environ.get("KICKOFF_API_TOKEN", "").strip()
+        if master and hmac.compare_digest(_digest(master), _digest(secret)):
+            return Actor("env:KICKOFF_API_TOKEN", "admin")
+        with self._database.reading() as tx:
+            token = access.of_token(tx, _digest(secret), self._clock.now())
+        return Actor(f"token:{token.name}", token.role) if token else None
+
+    def by_session(self, key: str) -> Actor | None:
+        with self._database.reading() as tx:
+            user = access.of_session(tx, _digest(key), self._clock.now())
+        return Actor(user.name, user.role) if user else None
+
+    def open_session(self, name: str, password: str) -> str | None:
+        """The new session's key, if the password is right."""
+        if (user := self._authenticate(name, password)) is None:
+            return None
+
+        def write(tx: Transaction) -> str | None:
+            if access.named(tx, "user", user.name, lock=True) != user:  # changed while the password was checked
+                return None
+            key = secrets.token_urlsafe()
+            access.open_session(tx, _digest(key), user, self._clock.now() + SESSION_LIFETIME)
+            return key
+
+        return self._database.write(write)
+
+    def close_session(self, key: str) -> None:
+        self._database.write(lambda tx: access.close_session(tx, _digest(key)))
+
+    def signing_key(self) -> str:
+        """What signs the console's cookies: the same on every node, and after a restart."""
+        return settings.get_or_create(self._database, "sessionKey", secrets.token_hex)
+
+    def _authenticate(self, name: str, password: str) -> Credential | None:
+        with self._database.reading() as tx:
+            user = access.named(tx, "user", clean(name).strip())
+        return user if passwords.matches(user.digest if user else None, password) else None
+
+    # The audit log
+
+    def record(self, actor: str, action: str, target: str) -> None:
+        texts = [clean(shorten(text, _MAX_AUDIT_TEXT)) for text in (actor, action, target)]
+        self._database.write(lambda tx: access.add_deed(tx, self._clock.now(), *texts))
+
+    def audit_log(self, limit: int = queries.DEFAULT_LIMIT, cursor: str | None = None) -> Page[AuditItem]:
+        with self._database.reading() as tx:
+            deeds = access.deeds(tx, *queries.page_window(limit, cursor))
+        items = [AuditItem(at=to_datetime(it.at), actor=it.actor, action=it.action, target=it.target) for it in deeds]
+        return Page(items=items[:limit], next=str(deeds[limit - 1].id) if len(deeds) > limit else None)
+
+
+def add_housekeeping(core: Core, node: "Node") -> None:
+    def prune(tx: Transaction) -> bool:
+        now = core.clock.now()
+        access.close_expired_sessions(tx, now)
+        return access.prune_deeds(tx, now - AUDIT_RETENTION, MAX_AUDIT_ITEMS, _PRUNING_BATCH) == _PRUNING_BATCH
+
+    node.housekeeping.every(_PRUNING_SECONDS, lambda: core.database.write(prune))
+
+
+def _digest(secret: str) -> str:
+    """For secrets too long to guess, which need no slow hash."""
+    return hashlib.sha256(clean(secret).encode()).hexdigest()
+
+
+def _find(tx: Transaction, kind: Kind, name: str) -> Credential:
+    # All are locked, so that two admins who remove each other at once cannot both succeed.
+    by_name = {credential.name: credential for credential in access.every(tx, kind, lock=True)}
+    if name.strip() not in by_name:
+        raise NotFound(f"there is no {kind} {quoted(name)}{suggestion(name, by_name)}")
+    return by_name[name.strip()]
+
+
+def _keep_an_admin(tx: Transaction, leaving: Credential) -> None:
+    if [user for user in access.every(tx, "user") if user.role == "admin"] == [leaving]:
+        raise Conflict(f"{quoted(leaving.name)} is the only admin; make another one first")
+
+
+def _user_view(user: Credential) -> UserView:
+    return UserView(name=user.name, role=user.role, created_at=to_datetime(user.created_at))
+
+
+def _token_view(token: Credential) -> TokenView:
+    expires_at = None if token.expires_at is None else to_datetime(token.expires_at)
+    return TokenView(**dict(_user_view(token)), expires_at=expires_at)

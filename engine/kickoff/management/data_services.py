@@ -1,0 +1,215 @@
+"""Calling data services by hand, looking at them, and editing those that come from no file."""
+
+import builtins
+import re
+from collections.abc import Callable
+
+from kickoff.dataservices.describing import service_view, source_view
+from kickoff.dataservices.model import DataService, DataSource
+from kickoff.dataservices.passwords import Passwords
+from kickoff.dataservices.running.operation import Operation
+from kickoff.dataservices.views import ServiceView, SourceTest, SourceView
+from kickoff.dataservices.yaml_reader import SourceInput, add_operation, check_nesting
+from kickoff.management.core import Core
+from kickoff.model.clock import SECOND, Instant
+from kickoff.model.context import Context
+from kickoff.model.definition import DefinitionKind, Document
+from kickoff.model.errors import Conflict, Fault, InvalidInput, NotFound, quoted, within
+from kickoff.model.identity import Identity
+from kickoff.model.inputs import check_name
+from kickoff.model.values import Json
+from kickoff.runtime import rows
+from kickoff.runtime.host import ActivityHost
+from kickoff.store import chains, definitions
+from kickoff.store.database import Transaction
+from kickoff.timing.durations import parse_duration
+
+DEFAULT_TIMEOUT = "PT5M"
+
+
+class OperationFailed(Conflict):
+    """The data source refused a statement, or could not be reached."""
+
+
+class DataServices:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._host = ActivityHost(core.database, core.catalog)
+
+    def close(self) -> None:
+        """Close the connections to data sources."""
+        self._host.close()
+
+    # Calling
+
+    def call(self, operation: str, parameters: Json = None, *, timeout: str = DEFAULT_TIMEOUT) -> Json:
+        """Run `Service.Operation` now. A list of parameter sets is run in one transaction, and gives a list."""
+        service, _, name = operation.strip().rpartition(".")
+        if not service or not name:
+            raise InvalidInput(f"{quoted(operation)} should be Service.Operation", "operation")
+        return self._call(service, name, parameters, timeout)
+
+    def call_resource(self, service: str, method: str, path: str, parameters: Json = None) -> Json:
+        """Run the resource that a method and a decoded path match. The path's values join the parameters."""
+        wanted = f"{method.upper()} {path.strip('/')}"
+        # A fixed segment wins over a variable one.
+        for route in sorted(DataService(**self._document(service).body).resources, key=lambda route: route.count("{")):
+            pieces = re.split(r"\{([^{}]*)\}", route)
+            if match := re.fullmatch("([^/]+)".join(map(re.escape, pieces[::2])), wanted):
+                if values := dict(zip(pieces[1::2], match.groups(), strict=True)):
+                    if not isinstance(parameters, dict | None):
+                        raise InvalidInput("expected a mapping of names to values", "parameters")
+                    parameters = {**(parameters or {}), **values}
+                return self._call(service, route, parameters, DEFAULT_TIMEOUT)
+        raise NotFound(f"{quoted(service)} has no resource {quoted(wanted)}")
+
+    # Looking
+
+    def list(self) -> builtins.list[ServiceView]:
+        return [*map(service_view, self._current("dataService"))]
+
+    def get(self, name: str) -> ServiceView:
+        return service_view(self._document(name))
+
+    def sources(self) -> builtins.list[SourceView]:
+        """The data sources that are defined on their own."""
+        return [source_view(each.name, DataSource(**each.body), each.source) for each in self._current("dataSource")]
+
+    # Editing
+
+    def test_source(self, fields: object = None, *, name: str | None = None) -> SourceTest:
+        """Connect as `save_source(name, fields)` would. Without fields, test the source of that name as it stands."""
+        stored = self._host.find_document("dataSource", name) if name else None
+        if fields is None and name:
+            source = DataSource(**self._document(name, "dataSource").body)
+        else:
+            source = self._typed_source(fields, stored)
+        try:
+            return SourceTest(ok=True, message=self._operation.describe(name or "being tested", source))
+        except Fault as fault:
+            return SourceTest(ok=False, message=fault.message)
+
+    def save_source(self, name: str, fields: object) -> SourceView:
+        """`fields` are those of `SourceInput`. With no password, the last one is kept if URL and user are unchanged."""
+        name = check_name(name)
+        source = self._typed_source(fields, self._host.find_document("dataSource", name))
+        self._edit("dataSource", name, lambda tx, stored: source.document(name, None))
+        return source_view(name, source, None)
+
+    def save_operation(self, service: str, operation: str, fields: object) -> ServiceView:
+        """`fields` are those of `OperationInput`, such as `sql` and `source`. The service is created if need be."""
+        service, operation = _checked(service, "service"), _checked(operation, "operation")
+
+        def change(tx: Transaction, stored: Document | None) -> Document:
+            edited = DataService(**stored.body) if stored else DataService()
+            _drop(edited, operation)
+            add_operation(edited, operation, fields)
+            check_nesting(edited)
+            source = edited.queries[operation].source
+            if not _newest(tx, "dataSource", source):
+                raise InvalidInput(f"there is no data source {quoted(source)}", "source")
+            return edited.document(service, None)
+
+        self._edit("dataService", service, change)
+        return self.get(service)
+
+    def remove_operation(self, service: str, operation: str) -> None:
+        """A service goes with its last operation."""
+
+        def change(tx: Transaction, stored: Document | None) -> Document | None:
+            edited = DataService(**stored.body) if stored else DataService()
+            if operation not in edited.operations:
+                raise NotFound(f"there is no operation {quoted(f'{service}.{operation}')}")
+            _drop(edited, operation)
+            check_nesting(edited)
+            return edited.document(service, None) if edited.operations else None
+
+        self._edit("dataService", service, change)
+
+    def remove_service(self, name: str) -> None:
+        self._document(name)
+        self._edit("dataService", name, lambda tx, stored: None)
+
+    def remove_source(self, name: str) -> None:
+        self._document(name, "dataSource")
+        for document in self._current("dataService"):
+            if any(source.named == name for source in DataService(**document.body).sources.values()):
+                raise Conflict(f"the data service {quoted(document.name)} still uses {quoted(name)}")
+        self._edit("dataSource", name, lambda tx, stored: None)
+
+    @property
+    def _operation(self) -> Operation:
+        operation: Operation = self._host.activity("operation")
+        return operation
+
+    def _call(self, service: str, name: str, parameters: Json, timeout: str) -> Json:
+        with within("timeout"):
+            seconds = parse_duration(timeout).length / SECOND
+        catalog = self._core.catalog
+        catalog.refresh()
+        context = Context(self._host, Identity(0, 0, service, self._core.clock.now()), 0, 1)
+        try:
+            result = self._operation.call_by_hand(service, name, parameters, context, seconds)
+        except Fault as fault:
+            raise OperationFailed(fault.message) from None
+        if context.messages:
+            deployed, actions = catalog.timer_kickoff, [{**message, "name": service} for message in context.messages]
+            self._core.write(
+                lambda tx, now: chains.insert_all(tx, [rows.for_single_run(deployed, a, now, now) for a in actions])
+            )
+        return result
+
+    def _document(self, name: str, kind: DefinitionKind = "dataService") -> Document:
+        self._core.catalog.refresh()
+        return self._host.document(kind, name)
+
+    def _current(self, kind: DefinitionKind) -> builtins.list[Document]:
+        with self._core.database.reading() as tx:
+            versions = definitions.current(tx, kind)
+        return [self._core.catalog.document(version.id) for version in versions]
+
+    def _typed_source(self, fields: object, stored: Document | None) -> DataSource:
+        source, password = SourceInput.parse(fields).split()
+        before = DataSource(**stored.body) if stored else DataSource()
+        if password:
+            source.sealed_password = Passwords(self._host).seal(password)
+        elif not source.password and (source.url, source.user) == (before.url, before.user):
+            source.password, source.sealed_password = before.password, before.sealed_password
+        return source
+
+    def _edit(
+        self, kind: DefinitionKind, name: str, change: Callable[[Transaction, Document | None], Document | None]
+    ) -> None:
+        """Store what `change` makes of the newest version. None withdraws it."""
+
+        def write(tx: Transaction, now: Instant) -> None:
+            definitions.lock(tx)
+            newest = _newest(tx, kind, name)
+            if newest and newest.source:
+                raise Conflict(f"{quoted(name)} comes from the file {newest.source}; change it there")
+            if document := change(tx, definitions.document(tx, newest.id) if newest else None):
+                definitions.add(tx, document, now)
+            elif newest:
+                definitions.withdraw(tx, newest, now)
+
+        self._core.write(write)
+        self._core.catalog.refresh()
+
+
+def _newest(tx: Transaction, kind: DefinitionKind, name: str) -> definitions.Version | None:
+    versions = definitions.versions(tx, kind, name, 1) if name.isprintable() else []
+    return next((version for version in versions if version.digest), None)
+
+
+def _checked(name: str, field: str) -> str:
+    try:
+        return check_name(name)
+    except InvalidInput as error:
+        raise InvalidInput(error.cause, field) from None
+
+
+def _drop(service: DataService, operation: str) -> None:
+    service.operations.pop(operation, None)
+    service.queries.pop(operation, None)
+    service.resources = {route: each for route, each in service.resources.items() if each.query != operation}
+    service.sources = {query.source: service.sources[query.source] for query in service.queries.values()}

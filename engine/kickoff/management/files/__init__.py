@@ -1,0 +1,1 @@
+"""From definition files to what is deployed."""

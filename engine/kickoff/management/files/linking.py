@@ -1,0 +1,117 @@
+"""What one definition needs from another, which may be in any file or already deployed."""
+
+import sys
+from collections.abc import Callable, Collection, Iterable
+from functools import cache, partial
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
+from pathlib import Path
+
+from kickoff.importers.injector import hand_over
+from kickoff.interpreter.definition import Process
+from kickoff.management.schedules import Checked
+from kickoff.model.contents import Contents
+from kickoff.model.definition import Document
+from kickoff.model.errors import InvalidInput, quoted, suggestion
+from kickoff.model.values import Fields
+
+
+class Links:
+    def __init__(
+        self, roots: Iterable[str], deployed: Collection[tuple[str, str]], process: Callable[[str], Process] | None
+    ) -> None:
+        """`deployed` holds the kind and name of what the database has, and `process` gives one of its processes."""
+        self._known = set(deployed)
+        self._deployed_process = process
+        self._processes: dict[str, Process] = {}
+        self._operations: dict[str, Collection[str]] = {}
+        self._sources: dict[str, Collection[str]] = {}
+        self._classes: dict[str, tuple[str, str]] = {}
+        self._designs: set[Path] = set()
+        folders = {root if Path(root).is_dir() else str(Path(root).parent) for root in roots}
+        self._has_module = cache(partial(_has_module, [*folders, str(Path.cwd())]))
+
+    def add_file(self, file: str, contents: Contents) -> None:
+        self._designs |= contents.designs
+        for name, task in contents.classes.items():
+            first, where = self._classes.setdefault(name, (task, file))
+            if first != task:
+                raise InvalidInput(f"is mapped to {first} in {where}", "classes", name)
+
+    def add_document(self, document: Document, process: Process | None) -> None:
+        self._known.add((document.kind, document.name))
+        if process:
+            self._processes[document.name] = process
+        elif document.kind == "dataService":
+            self._operations[document.name] = document.body.get("operations", {})
+            self._sources[document.name] = document.body.get("sources", {})
+
+    def complete(self, file: str, contents: Contents) -> set[str]:
+        """Fill in what a file's schedules left open. Returns those whose class has no counterpart."""
+        if contents.is_design and Path(file) not in self._designs:
+            contents.warn("no application uses this design, so it has no jobs; name one under applications:")
+        for service in (it for it in contents.documents if ("dataServices", it.name) in contents.lines):
+            self._look_for_sources(contents, service)
+        for source in (it for it in contents.documents if it.kind == "dataSource"):
+            self._look_for_overridden(contents, source.name)
+        for name, offered in contents.injections.items():
+            hand_over(contents, name, offered, self._process(contents.schedules[name]["process"]))
+        unmapped = set()
+        for name, java_class in contents.java_classes.items():
+            if java_class in self._classes:
+                contents.schedules[name]["task"] = self._classes[java_class][0]
+            elif ":" in java_class:
+                contents.schedules[name]["task"] = java_class
+            else:
+                reason = f"the class {java_class} has no Python counterpart; name one under classes: in a YAML file"
+                contents.make_unrunnable(name, reason)
+                unmapped.add(name)
+        return unmapped
+
+    def look_for_target(self, contents: Contents, schedule: Checked) -> None:
+        checks = {"process": self._lack_of_process, "operation": self._lack_of_operation, "task": self._lack_of_module}
+        for field, check in checks.items():
+            if field in schedule.given and (lack := check(schedule.given)):
+                contents.warn(f"its runs will fault {lack}", "schedules", schedule.name, field)
+
+    def _lack_of_process(self, given: Fields) -> str | None:
+        name = given["process"]
+        if (process := self._process(name)) is None:
+            return f"until a process named {quoted(name)} is deployed"
+        try:
+            process.accept(given.get("input", {}))
+        except InvalidInput as error:
+            return f"since {name} refuses its input: {error}"
+        return None
+
+    def _lack_of_operation(self, given: Fields) -> str | None:
+        service, _, name = given["operation"].rpartition(".")
+        if ("dataService", service) not in self._known:
+            return f"until a data service named {quoted(service)} is deployed"
+        known = self._operations.get(service, [name])
+        return None if name in known else f"since {service} has no operation {quoted(name)}{suggestion(name, known)}"
+
+    def _lack_of_module(self, given: Fields) -> str | None:
+        package = given["task"].replace(":", ".").partition(".")[0]
+        return None if self._has_module(package) else f"unless its node can import {quoted(package)}, which is not here"
+
+    def _look_for_sources(self, contents: Contents, service: Document) -> None:
+        for source in service.body.get("sources", {}).values():
+            if "named" in source and ("dataSource", source["named"]) not in self._known:
+                contents.warn(f"it needs a data source named {quoted(source['named'])}", "dataServices", service.name)
+
+    def _look_for_overridden(self, contents: Contents, name: str) -> None:
+        """A mistyped override would leave the service writing to the database that its own file names."""
+        service, _, id = name.rpartition(".")
+        if (known := self._sources.get(service)) is not None and id not in known:
+            contents.warn(f"it overrides nothing: the sources of {service} are {', '.join(known)}", "dataSources", name)
+
+    def _process(self, name: str) -> Process | None:
+        if name not in self._processes and self._deployed_process and ("process", name) in self._known:
+            self._processes[name] = self._deployed_process(name)
+        return self._processes.get(name)
+
+
+def _has_module(folders: list[str], name: str) -> bool:
+    """It imports nothing."""
+    return bool(name) and (name in sys.modules or any((PathFinder.find_spec(name, folders), find_spec(name))))

@@ -1,0 +1,139 @@
+"""Serving a definitions folder: loading it now, and again whenever it changes."""
+
+import importlib
+import logging
+import sys
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
+from importlib.util import cache_from_source
+from pathlib import Path
+
+from kickoff.management.core import Core
+from kickoff.management.files.applying import Plan
+from kickoff.management.files.first_start import FirstStart
+from kickoff.management.files.folder import list_folder
+from kickoff.model.clock import HOUR, Instant
+from kickoff.model.deployment import Problem, Report
+from kickoff.model.errors import InvalidInput
+from kickoff.runtime.node.node import Node
+from kickoff.store import definitions, files
+from kickoff.store.database import Transaction
+
+log = logging.getLogger("kickoff")
+
+# All in seconds. A file is read once it has been still for SETTLE, and what it lacks is paused after GRACE.
+LOOK = 1.0
+SETTLE = 0.9
+GRACE = 4.0
+_FILES_PER_SECOND = 1000
+_RENEW_PROBLEMS = 600.0
+PROBLEM_LIFETIME = HOUR
+"""A problem that no node has seen for this long belongs to a folder that is no longer served."""
+
+
+class Watcher:
+    def __init__(self, core: Core, folder: str) -> None:
+        if not Path(folder).is_dir():
+            raise InvalidInput("there is no such folder", file=folder)
+        self._core = core
+        self._folder = folder
+        self._foreign_modules = set(sys.modules)
+        self._seen = self._list()
+        self._next_look = 0.0
+        self._changed_at: dict[str, float] = {}
+        self._unread: set[str] = set()
+        self._spared: set[str] = set()
+        self._errors: list[Problem] = []
+        self._logged: set[str] = set()
+
+    def start(self, node: Node) -> Report:
+        if self._folder not in sys.path:
+            sys.path.append(self._folder)  # last, so that an email.py cannot stand in for Python's own
+        plan = Plan(self._core, [self._folder])
+        at_start = {name for file in plan.loaded.good for name in file.contents.at_start}
+        first_start = FirstStart(self._core, node, [plan.heads[name] for name in at_start & plan.heads.keys()])
+        report = self._apply(plan)
+        first_start.decide()
+        node.housekeeping.every(LOOK, first_start.decide)
+        node.housekeeping.every(LOOK, self._look)
+        node.housekeeping.every(_RENEW_PROBLEMS, lambda: self._core.write(self._store_errors) if self._errors else None)
+        return report
+
+    def _list(self) -> dict[str, object]:
+        listing = list_folder(self._folder)
+        return {**listing.files, **listing.unreadable}
+
+    def _look(self) -> None:
+        now = self._core.clock.monotonic()
+        if now < self._next_look and not self._changed_at:
+            return
+        self._next_look = now + len(self._seen) // _FILES_PER_SECOND
+        self._notice(now)
+        unsettled = {path for path, at in self._changed_at.items() if now - at < SETTLE}
+        if not (self._unread - unsettled or self._spared - self._changed_at.keys()):
+            return
+        plan = Plan(self._core, [self._folder], unsettled, set(self._changed_at))
+        if self._notice(now) - unsettled:
+            return  # a file changed while it was being read
+        self._forget_modules(self._unread - unsettled)
+        self._apply(plan)
+        self._unread &= unsettled
+
+    def _notice(self, now: float) -> set[str]:
+        seen = self._list()
+        changed = set() if seen == self._seen else {path for path, _ in seen.items() ^ self._seen.items()}
+        self._seen = seen
+        self._unread |= changed
+        self._changed_at = {path: at for path, at in self._changed_at.items() if now - at < GRACE}
+        self._changed_at |= dict.fromkeys(changed, now)
+        return changed
+
+    def _forget_modules(self, changed: Collection[str]) -> None:
+        """Have the next runs import the folder's Python afresh. All of it, since its modules hold on to one another."""
+        if not (sources := [path for path in changed if path.endswith(".py")]):
+            return
+        for source in sources:
+            with suppress(OSError):  # a cached copy is checked against whole seconds only
+                Path(cache_from_source(source)).unlink()
+        for name, module in sys.modules.copy().items():
+            file = getattr(module, "__dict__", {}).get("__file__")
+            is_ours = name in self._foreign_modules or name.partition(".")[0] == "kickoff"
+            if not is_ours and (file in self._seen or file in changed):
+                del sys.modules[name]
+                _detach_from_package(name)
+        importlib.invalidate_caches()
+        log.info("Python files in %s have changed, and will be imported again", self._folder)
+
+    def _apply(self, plan: Plan) -> Report:
+        report = plan.report()
+        plan.apply()
+        self._spared, self._errors = plan.spared, report.errors
+        self._core.write(self._store_errors)
+        self._log(report)
+        return report
+
+    def _store_errors(self, tx: Transaction, now: Instant) -> None:
+        definitions.lock(tx)
+        files.replace_problems(tx, self._folder, self._errors, now, now - PROBLEM_LIFETIME)
+
+    def _log(self, report: Report) -> None:
+        messages = {f"Not loaded: {problem}": logging.ERROR for problem in report.errors}
+        messages |= {str(problem): logging.WARNING for problem in report.warnings}
+        messages |= {
+            f"Paused {it.name}: it is gone from {it.file}": logging.WARNING
+            for it in report.definitions
+            if it.change == "paused"
+        }
+        for message, level in messages.items():
+            if message not in self._logged:
+                log.log(level, "%s", message)
+        self._logged = set(messages)
+        if changes := Counter(it.change for it in report.definitions if it.change != "unchanged"):
+            log.info("Loaded %s: %s", self._folder, ", ".join(f"{count:,} {it}" for it, count in changes.items()))
+
+
+def _detach_from_package(name: str) -> None:
+    """`from package import module` looks at the package's attributes first."""
+    package, _, module = name.rpartition(".")
+    getattr(sys.modules.get(package), "__dict__", {}).pop(module, None)

@@ -1,0 +1,57 @@
+"""The YAML definitions file."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from kickoff.languages.yaml.text import load_sections
+from kickoff.model.action import Action
+from kickoff.model.contents import Contents, read_bytes
+from kickoff.model.definition import Document
+from kickoff.model.errors import InvalidInput, suggestion, within
+from kickoff.model.values import Fields, Json
+
+_SERVICES = ("dataServices", "dataSources")
+_SECTIONS = ("schedules", "processes", *_SERVICES, "classes", "applications")
+
+
+def read_yaml(path: Path) -> Contents:
+    sections, lines, warnings = load_sections(read_bytes(path))
+    contents = Contents(lines=lines, warnings=warnings)
+    try:
+        if (section := next((it for it in sections if it not in _SECTIONS), None)) is not None:
+            hint = suggestion(section, _SECTIONS) or f"; a file may hold {', '.join(_SECTIONS)}"
+            raise InvalidInput(f"unknown section{hint}", section)
+        contents.schedules = sections.get("schedules", {})
+        contents.documents = [
+            Document("process", name, "yaml", body, str(path)) for name, body in sections.get("processes", {}).items()
+        ]
+        _each(sections, "classes", lambda name, task: contents.classes.update({name: _python_class(task)}))
+        if "applications" in sections:
+            from kickoff.importers.openwga import add_application
+
+            _each(sections, "applications", lambda name, it: add_application(contents, name, it, path.parent))
+        if services := {section: sections[section] for section in _SERVICES if section in sections}:
+            from kickoff.dataservices.yaml_reader import read_services
+
+            reading = read_services(services, str(path))
+            contents.documents += reading.documents
+            contents.warnings += reading.warnings
+    except InvalidInput as error:
+        if error.file not in (None, str(path)):  # the fault lies in a design's own file
+            error.path = ()
+        error.line = error.line or contents.line_of(error.path)
+        raise
+    return contents
+
+
+def _each(sections: dict[str, Fields], section: str, read: Callable[[str, Json], None]) -> None:
+    for name, written in sections.get(section, {}).items():
+        with within(section, name):
+            read(name, written)
+
+
+def _python_class(written: Json) -> str:
+    try:
+        return str(Action.parse({"task": written or ""}).task)
+    except InvalidInput as error:
+        raise InvalidInput(error.cause) from None

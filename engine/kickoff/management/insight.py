@@ -1,0 +1,149 @@
+"""An operator's questions: what needs attention, what comes next, and why something did not run."""
+
+from functools import partial
+
+from kickoff.management import attention, schedules, views, why
+from kickoff.management.core import Core, find_schedule
+from kickoff.management.editing import plan_edit
+from kickoff.model.clock import DAY, HOUR, SECOND, to_datetime
+from kickoff.model.errors import InvalidInput
+from kickoff.model.insight import Concern, Counts, Explanation, Hour, NodeView, Outlook
+from kickoff.model.values import Fields
+from kickoff.model.views import ScheduleView
+from kickoff.runtime.node.loop import LANES
+from kickoff.runtime.node.node import Node
+from kickoff.store import activity, nodes, surveys
+from kickoff.store.activity import Sum
+from kickoff.timing.preview import outlook, preview
+
+MAX_HOURS = 30 * 24
+MAX_SLOTS = 1000
+COUNT_CAP = 1000
+
+_SUMMED_AT_ONCE = 5000
+_MOST_UNSUMMED = 20_000
+
+
+class Insight:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+
+    def attention(self) -> list[Concern]:
+        """Most urgent first, and at most 20 of a kind."""
+        from kickoff.management.definitions import Definitions
+
+        problems = Definitions(self._core).problems()[: attention.MOST_OF_A_KIND]
+        files = [Concern(kind="file", name=problem.file, message=problem.message) for problem in problems]
+        return attention.concerns(self._core) + files
+
+    def upcoming(self, limit: int = 10) -> list[ScheduleView]:
+        """The schedules that run next, soonest first."""
+        with self._core.database.reading() as tx:
+            return [*map(views.schedule_view, surveys.soonest_schedules(tx, LANES, _within(limit, MAX_SLOTS, "limit")))]
+
+    def preview(self, fields: object, limit: int = 5) -> Outlook:
+        """What a schedule with these fields would do. Bad fields get the message that storing them would get."""
+        return preview(fields, self._core.clock.now(), _within(limit, MAX_SLOTS, "limit"))
+
+    def preview_edit(self, name: str, fields: Fields, limit: int = 5) -> Outlook:
+        """What a schedule would do if these were its fields, which is not what a new one with them would do."""
+        now = self._core.clock.now()
+        with self._core.database.reading() as tx:
+            head = find_schedule(tx, name)
+        checked = schedules.check(name, fields, now)
+        edit = plan_edit(head, checked.given, checked.settled, now)
+        pending_is_over = edit.effect == "follow the run" or head.status == "paused"
+        return outlook(
+            edit.settled,
+            edit.position.slot,
+            edit.position.runs,
+            now,
+            _within(limit, MAX_SLOTS, "limit"),
+            pending_is_over,
+        )
+
+    def outlook(self, name: str, limit: int = 5) -> Outlook:
+        """A schedule's rule in words, and its coming slots."""
+        with self._core.database.reading() as tx:
+            head = find_schedule(tx, name)
+        if not (schedule := views.readable(head.settled)):
+            return Outlook(rule="Its stored fields cannot be read", timezone="UTC", slots=[])
+        pending_is_over = head.has_begun or head.status == "paused"
+        now = self._core.clock.now()
+        return outlook(schedule, head.slot, head.runs, now, _within(limit, MAX_SLOTS, "limit"), pending_is_over)
+
+    def why(self, name: str, time: str) -> Explanation:
+        """What a schedule did, or will do, at a date and time, or at a time of day such as 02:30."""
+        return why.why(self._core, name, str(time))
+
+    def activity(self, hours: int = 24) -> list[Hour]:
+        """Runs and lateness in each of the last hours, oldest first."""
+        now = self._core.clock.now()
+        starts = [now - now % HOUR - back * HOUR for back in reversed(range(_within(hours, MAX_HOURS, "hours")))]
+        with self._core.database.reading() as tx:
+            sums = activity.since(tx, starts[0], _MOST_UNSUMMED)
+        by_hour: dict[int, list[Sum]] = {start: [] for start in starts}
+        for it in sums:
+            by_hour.get(it.hour, []).append(it)
+        return [_hour(start, sums) for start, sums in by_hour.items()]
+
+    def nodes(self) -> list[NodeView]:
+        now = self._core.clock.now()
+        with self._core.database.reading() as tx:
+            members, running = nodes.everyone(tx), surveys.count_by_owner(tx)
+        return [
+            NodeView(
+                id=f"{member.id:013x}",
+                name=member.label,
+                pid=member.pid,
+                live=attention.is_live(member, now),
+                running=running.get(member.id, 0),
+                started_at=to_datetime(member.started_at),
+                seen_at=to_datetime(member.seen_at),
+            )
+            for member in sorted(members, key=lambda member: (member.label, member.started_at))
+        ]
+
+    def counts(self) -> Counts:
+        now = self._core.clock.now()
+        conditions = {
+            "schedules": surveys.SCHEDULES,
+            "running": surveys.RUNNING,
+            "overdue": surveys.overdue(LANES, now - attention.OVERDUE_AFTER),
+            "failing": surveys.FAILING,
+            "paused": surveys.PAUSED,
+            "blocked": surveys.BLOCKED,
+        }
+        with self._core.database.reading() as tx:
+            live = sum(attention.is_live(member, now) for member in nodes.everyone(tx))
+            return Counts(cap=COUNT_CAP, nodes=live, **surveys.count(tx, conditions, COUNT_CAP))
+
+
+def add_housekeeping(core: Core, node: Node) -> None:
+    node.housekeeping.every(10, partial(_sum_up_history, core))
+
+
+def _sum_up_history(core: Core) -> bool:
+    now = core.clock.now()
+    with core.database.reading() as tx:
+        # Ids are given out before their transactions commit, so the very newest records are left for later.
+        stretch = activity.next_stretch(tx, now - 2 * SECOND, _SUMMED_AT_ONCE)
+    if stretch:
+        core.database.write(lambda tx: activity.sum_up(tx, *stretch, keep_from=now - MAX_HOURS * HOUR - DAY))
+    return stretch is not None and stretch[1] - stretch[0] >= _SUMMED_AT_ONCE
+
+
+def _hour(start: int, sums: list[Sum]) -> Hour:
+    hour = Hour(start=to_datetime(start))
+    for it in sums:
+        setattr(hour, it.outcome, getattr(hour, it.outcome) + it.total)
+    if timed := sum(it.timed for it in sums):
+        hour.mean_lateness = sum(it.lateness for it in sums) / timed / 1000
+        hour.max_lateness = max(it.max_lateness for it in sums) / 1000
+    return hour
+
+
+def _within(value: int, most: int, field: str) -> int:
+    if not 1 <= value <= most:
+        raise InvalidInput(f"should be between 1 and {most:,}", field)
+    return value

@@ -1,0 +1,98 @@
+"""Looking at schedules, instances and history."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar, get_args
+
+from kickoff.management import views
+from kickoff.management.core import Core, find_head, find_schedule, parse_id
+from kickoff.model.errors import InvalidInput, NotFound, quoted, suggestion
+from kickoff.model.values import clean
+from kickoff.model.views import HistoryItem, InstanceView, Outcome, Page, ScheduleStatus, ScheduleView
+from kickoff.store import chains, definitions, listings, runs
+from kickoff.store.chains import Chain
+from kickoff.store.database import Transaction
+from kickoff.store.listings import Entry
+
+Row = TypeVar("Row", Chain, Entry)
+Item = TypeVar("Item")
+
+DEFAULT_LIMIT = 100
+MAX_LIMIT = 1000
+
+_STATUSES, _OUTCOMES = get_args(ScheduleStatus), get_args(Outcome)
+
+
+def schedule(core: Core, name: str) -> ScheduleView:
+    with core.database.reading() as tx:
+        return views.schedule_view(find_schedule(tx, name))
+
+
+def schedules(
+    core: Core, status: str | None, group: str | None, search: str | None, limit: int, cursor: str | None
+) -> Page[ScheduleView]:
+    _check_choice("status", status, (*_STATUSES, "failing"))
+    window, group, search = page_window(limit, cursor), group and clean(group), search and clean(search)
+    with core.database.reading() as tx:
+        heads = listings.chain_page(tx, *window, schedules_only=True, status=status, group=group, search=search)
+    return _page(heads, limit, views.schedule_view)
+
+
+def instances(
+    core: Core, status: str | None, process: str | None, limit: int, cursor: str | None
+) -> Page[InstanceView]:
+    """Each live instance and each named chain; or, by an outcome, the instances that ended so."""
+    _check_choice("status", status, (*_STATUSES, "completed", "faulted"))
+    window, process = page_window(limit, cursor), process and clean(process)
+    with core.database.reading() as tx:
+        if status in ("completed", "faulted"):
+            return _ended_page(tx, listings.history_page(tx, *window, outcome=status, process=process), limit)
+        rows = listings.chain_page(tx, *window, schedules_only=False, status=status, process=process)
+        return _live_page(tx, rows, limit)
+
+
+def pending_runs(core: Core, name: str, limit: int, cursor: str | None) -> Page[InstanceView]:
+    after_id, most = page_window(limit, cursor)
+    with core.database.reading() as tx:
+        return _live_page(tx, runs.live(tx, find_head(tx, name).id, after_id or 0, most), limit)
+
+
+def _live_page(tx: Transaction, rows: list[Chain], limit: int) -> Page[InstanceView]:
+    versions = definitions.by_id(tx, {row.definition for row in rows})
+    names = chains.names_of(tx, {row.chain for row in rows})
+    return _page(rows, limit, lambda row: views.live_instance(row, versions[row.definition], names.get(row.chain)))
+
+
+def _ended_page(tx: Transaction, entries: list[Entry], limit: int) -> Page[InstanceView]:
+    versions = definitions.by_id(tx, {entry.record.definition for entry in entries})
+    return _page(entries, limit, lambda it: views.ended_instance(it.record, versions[it.record.definition], it.name))
+
+
+def history(
+    core: Core, name_or_id: str | None, outcome: str | None, limit: int, cursor: str | None
+) -> Page[HistoryItem]:
+    _check_choice("outcome", outcome, _OUTCOMES)
+    with core.database.reading() as tx:
+        id = parse_id(name_or_id) if name_or_id else None
+        chain = id[0] if id else None if name_or_id is None else find_head(tx, name_or_id).id
+        entries = listings.history_page(tx, *page_window(limit, cursor), chain=chain, outcome=outcome)
+        if id and not (entries or outcome or cursor or chains.get(tx, id[0])):
+            raise NotFound(f"there is no instance {name_or_id}")
+        versions = definitions.by_id(tx, {entry.record.definition for entry in entries})
+    return _page(entries, limit, lambda it: views.history_item(it.record, it.name, versions[it.record.definition].name))
+
+
+def _check_choice(field: str, value: str | None, choices: Sequence[str]) -> None:
+    if value and value not in choices:
+        raise InvalidInput(f"{quoted(value)} is not one of {', '.join(choices)}{suggestion(value, choices)}", field)
+
+
+def page_window(limit: int, cursor: str | None) -> tuple[int | None, int]:
+    if limit not in range(1, MAX_LIMIT + 1):
+        raise InvalidInput(f"should be between 1 and {MAX_LIMIT:,}", "limit")
+    if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
+        raise InvalidInput(f"{quoted(cursor)} is not the `next` of an earlier page", "cursor")
+    return int(cursor) if cursor else None, limit + 1
+
+
+def _page(rows: Sequence[Row], limit: int, view: Callable[[Row], Item]) -> Page[Item]:
+    return Page(items=[view(row) for row in rows[:limit]], next=str(rows[limit - 1].id) if len(rows) > limit else None)

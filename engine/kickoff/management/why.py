@@ -1,0 +1,173 @@
+"""Answers "Why didn't it run at 02:30?", for any time."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from kickoff.management import attention, views
+from kickoff.management.core import Core, find_schedule
+from kickoff.management.period import Period, read_period
+from kickoff.model.clock import Instant, from_iso, to_datetime, to_instant
+from kickoff.model.errors import Conflict, quoted, within
+from kickoff.model.insight import Explanation, Verdict
+from kickoff.model.views import HistoryItem
+from kickoff.store import runs
+from kickoff.store.chains import Chain
+from kickoff.timing.moments import find_zone
+from kickoff.timing.rule import Rule
+from kickoff.timing.words import describe
+
+Answer = tuple[Verdict, str]
+
+_CAUSES = {
+    "outage": "it came due while no node was able to run it",
+    "overlap": "an earlier run was still going",
+    "paused": "the schedule was paused",
+    "ended": "the schedule ended before a node got to it",
+}
+_LOOKED_AT = 200
+
+
+def why(core: Core, name: str, typed: str) -> Explanation:
+    now = core.clock.now()
+    with core.database.reading() as tx:
+        head = find_schedule(tx, name)
+        if not (schedule := views.readable(head.settled)):
+            raise Conflict(f"the stored fields of {quoted(name)} cannot be read")
+        with within("time"):
+            period = read_period(typed, find_zone(schedule["timezone"]), now)
+        labels = attention.live_labels(tx, now)
+        live = [head, *runs.live_between(tx, head.id, period.start, period.end, _LOOKED_AT)]
+        records = runs.accounting_up_to(tx, head.id, period.end, _LOOKED_AT)
+        records += runs.by_hand_between(tx, head.id, period.start, period.end, _LOOKED_AT)
+    items = [views.history_item(record, head.name, head.process) for record in records]
+    matching = [item for item in items if item.last_slot and to_instant(item.last_slot) >= period.start]
+    question = _Question(head, Rule(schedule), period, now, labels, has_history=any(item.slots for item in items))
+    verdict, answer = question.answer([item for item in matching if item.slots], live)
+    if period.lies_in_a_gap:
+        answer = f"Clocks went forward, so {period.typed:%H:%M} became {question.at(period.start)}. {answer}"
+    if again := next((item for item in matching if item.origin), None):
+        answer += f" It was run by hand for that time, as instance {again.instance}, which {_ending(again)}."
+    asked = to_datetime(period.start)
+    return Explanation(name=str(head.name), time=asked, verdict=verdict, answer=answer, records=matching)
+
+
+@dataclass
+class _Question:
+    head: Chain
+    rule: Rule
+    period: Period
+    now: Instant
+    labels: set[str]
+    """Of the nodes that are running."""
+    has_history: bool
+    """Whether the history reaches back to the period."""
+
+    def answer(self, records: list[HistoryItem], live: list[Chain]) -> Answer:
+        """What was recorded or is under way comes first, since the rule may have been another then."""
+        slot = self.rule.without_limits().after(self.period.start - 1)
+        slot = slot if self.period.holds(slot) else None
+        if slot is None and self.period.end >= self._rule_began():
+            # The period may lie within a stretch of skipped slots, and still between two of them.
+            records = [item for item in records if self._holds(item.slot) or self._holds(item.last_slot)]
+        if records:
+            return self._recorded(records)
+        for row in live:
+            if self.period.holds(row.slot) and not row.origin and row.has_begun:
+                return self._under_way(row)
+        return ("noSlot", self._no_slot()) if slot is None else self._unrecorded(slot)
+
+    def at(self, moment: Instant | datetime | None) -> str:
+        exact = moment if isinstance(moment, datetime) else to_datetime(moment or 0)
+        return f"{exact.astimezone(self.period.zone):%Y-%m-%d %H:%M:%S %Z}"
+
+    def _holds(self, moment: datetime | None) -> bool:
+        return moment is not None and self.period.holds(to_instant(moment))
+
+    def _rule_began(self) -> Instant:
+        start = self.rule.schedule.get("startDate")
+        return from_iso(start) if start else self.now
+
+    def _recorded(self, records: list[HistoryItem]) -> Answer:
+        """Of several, which come newest first, the earliest that went wrong is the one that is asked about."""
+        item = ([item for item in records if item.outcome != "completed"] or records)[-1]
+        told = self._skipped(item) if item.outcome == "skipped" else self._ran(item)
+        if len(records) > 1:
+            completed = sum(item.outcome == "completed" for item in records)
+            told += f" Of the {len(records)} records listed for that time, {completed} completed."
+        return item.outcome, told
+
+    def _skipped(self, item: HistoryItem) -> str:
+        because = f"because {_CAUSES.get(str(item.reason), item.reason)}"
+        if item.slots == 1:
+            return f"The slot {self.at(item.slot)} was skipped, {because}."
+        count = f"at least {item.slots:,}" if item.at_least else f"{item.slots:,}"
+        stretch = f"from {self.at(item.slot)} to {self.at(item.last_slot)}"
+        return f"It is one of {count} slots {stretch} that were skipped, {because}."
+
+    def _ran(self, item: HistoryItem) -> str:
+        is_late = item.began_at and item.slot and (item.began_at - item.slot).total_seconds() >= 1
+        began = f", beginning late at {self.at(item.began_at)}," if is_late else ""
+        where = f" on {item.node}" if item.node else ""
+        return f"The slot {self.at(item.slot)} ran as instance {item.instance}{where}{began} and {_ending(item)}."
+
+    def _under_way(self, row: Chain) -> Answer:
+        this, instance = f"The slot {self.at(row.slot)}", f"instance {row.chain}.{row.generation}"
+        if row.status == "blocked":
+            return "overdue", f"{this} has not run to its end: {instance} is blocked ({row.reason})."
+        return "running", f"{this} is running now, as {instance}."
+
+    def _no_slot(self) -> str:
+        if "manual" in self.rule.schedule:
+            return "It has no slots: it runs only by hand."
+        if self.period.end < (start := self._rule_began()):
+            what = "the start of its present rule" if self.has_history else "its start"
+            return f"That is before {what}, {self.at(start)}."
+        following = self.rule.after(self.period.end)
+        after = f" The first slot after it is {self.at(following)}." if following else ""
+        return f"No slot lies at {self.at(self.period.start)}. The rule is: {describe(self.rule.schedule)}.{after}"
+
+    def _unrecorded(self, slot: Instant) -> Answer:
+        head = self.head
+        if slot > self.rule.end:
+            return "noSlot", f"That is after its end, {self.at(self.rule.end)}."
+        if head.slot is not None and slot >= head.slot:
+            return self._still_open(slot, f"The slot {self.at(slot)}")
+        if slot < head.created_at and head.generation > 1 and self.has_history:
+            return "noSlot", f"The schedule had ended by then, and was begun again at {self.at(head.created_at)}."
+        if slot < head.created_at and head.generation == 1:
+            return "noSlot", f"The schedule was made later, at {self.at(head.created_at)}."
+        if head.status == "aborted" and (self.has_history or slot > self.now or not head.runs):
+            return "noSlot", "The schedule was aborted before then."
+        if head.status == "finished" and (self.has_history or slot > self.now):
+            return "noSlot", f"The schedule had finished, after {head.runs:,} runs."
+        if self.has_history:
+            return "noSlot", "Its present rule has a slot there, but was not in force then: it has been edited since."
+        return "unknown", "The history does not reach back that far, or the rule was another then."
+
+    def _still_open(self, slot: Instant, this: str) -> Answer:
+        head = self.head
+        if head.status != "active":
+            cause = f"the schedule is {head.status}" + (f" ({head.reason})" if head.reason else "")
+            if slot > self.now:
+                return "pending", f"{this} will not run while {cause}."
+            return "overdue", f"{this} has not run: {cause}."
+        if slot > self.now:
+            return self._to_come(slot, this)
+        if not head.has_begun and head.wake_at and head.wake_at > self.now:
+            return "pending", f"{this} is put off by its jitter; the next run begins at {self.at(head.wake_at)}."
+        cause = "an earlier run is still going" if head.has_begun else attention.hold_up(head, self.labels)
+        policy = self.rule.schedule.get("catchUp", "once")
+        will_run = policy == "all" or (policy == "once" and slot == head.slot and "endDate" not in self.rule.schedule)
+        outlook = "It will run" if will_run else "It may be skipped"
+        return "overdue", f"{this} has not run, because {cause}. {outlook} when that ends."
+
+    def _to_come(self, slot: Instant, this: str) -> Answer:
+        head, rule = self.head, self.rule
+        ahead = rule.span(max(head.slot or 0, rule.after(self.now) or 0), slot)
+        if ahead and not rule.allows(slot, head.runs + head.has_begun + ahead.slots - 1):
+            return "noSlot", f"Its count of {rule.count:,} runs will be used up before then."
+        return "pending", f"{this} is still to come."
+
+
+def _ending(item: HistoryItem) -> str:
+    return {"completed": "completed", "faulted": f"faulted with {item.reason}"}.get(item.outcome, "was aborted")

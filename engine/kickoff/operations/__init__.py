@@ -1,1 +1,0 @@
-"""What `Engine` does, one subject to a module."""

@@ -1,0 +1,1 @@
+"""How messages, children's results and replies reach whoever waits for them."""

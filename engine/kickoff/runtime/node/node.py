@@ -1,0 +1,143 @@
+"""A running engine: the loop and its chores, each on a thread."""
+
+import atexit
+import logging
+import os
+import socket
+import threading
+import time
+
+from kickoff.model.clock import Clock
+from kickoff.model.errors import InvalidInput, StoreError
+from kickoff.model.inputs import check_name
+from kickoff.runtime.catalog import Catalog
+from kickoff.runtime.host import ActivityHost
+from kickoff.runtime.node.housekeeping import Housekeeping
+from kickoff.runtime.node.loop import Loop
+from kickoff.runtime.node.membership import LEASE
+from kickoff.store.database import Database, LostRace
+
+log = logging.getLogger("kickoff")
+
+DEFAULT_WORKERS = 16
+MAX_WORKERS = 1000
+# All in seconds.
+DEFAULT_DRAIN = 30.0
+_WIND_DOWN = 15.0
+_RETRY = 0.5
+
+
+class Node:
+    def __init__(
+        self, database: Database, catalog: Catalog, clock: Clock, label: str | None, workers: int = DEFAULT_WORKERS
+    ) -> None:
+        if not 1 <= workers <= MAX_WORKERS:
+            raise InvalidInput(f"should be between 1 and {MAX_WORKERS:,}", "workers")
+        self.label = check_name(label or socket.gethostname())
+        self._clock = clock
+        self._host = ActivityHost(database, catalog)
+        # Both may need the database, and neither may wait for it in the middle of a run or a transaction.
+        _ = self._host.installation, catalog.timer_kickoff
+        self.wakeup = threading.Event()
+        self.loop = Loop(database, catalog, self._host, clock, self.label, workers, self.wakeup)
+        self.metrics = self.loop.metrics
+        self.housekeeping = Housekeeping(clock)
+        self._pid = os.getpid()
+        self._threads: list[threading.Thread] = []
+        self._stopping = threading.Event()
+        self._is_closed = False
+        self._turned_at: float | None = None
+        self._trouble: str | None = None
+
+    @property
+    def is_running(self) -> bool:
+        """False in a forked child, which inherits this object but none of its threads or claims."""
+        return self._pid == os.getpid() and not self._stopping.is_set()
+
+    @property
+    def trouble(self) -> str | None:
+        """Why the node is not ready, if it is not."""
+        if not self.is_running:
+            return "the node is stopping"
+        if self._turned_at is None or self._clock.monotonic() - self._turned_at > LEASE:
+            return self._trouble or "the node's loop is not turning"
+        return self._trouble
+
+    def start(self) -> None:
+        self.turn()
+        for name, target in (("loop", self._run), ("chores", self._do_chores)):
+            self._threads.append(thread := threading.Thread(target=target, name=f"kickoff-{name}", daemon=True))
+            thread.start()
+        # An application that never calls `stop`, such as a recycled web worker, should not count as a crash.
+        atexit.register(self.stop)
+
+    def nudge(self) -> None:
+        """Look at the database now, rather than at the next poll."""
+        self.loop.is_stale = True
+        self.wakeup.set()
+
+    def begin_draining(self, seconds: float = DEFAULT_DRAIN) -> None:
+        """Claim nothing more. What still runs after `seconds` is cancelled and handed back, to run again."""
+        self.loop.drain_ends = self._clock.monotonic() + seconds
+        self._stopping.set()
+        self.wakeup.set()
+
+    def stop(self, drain: float = DEFAULT_DRAIN) -> None:
+        """Drain, and wait until the node has left."""
+        if self._pid == os.getpid() and not self._is_closed:
+            self.begin_draining(drain)
+            for thread in self._threads:
+                thread.join()
+            self.close()
+
+    def turn(self) -> bool:
+        """One turn of the loop. It says whether there was anything to do, and survives a database that is away."""
+        try:
+            was_busy = self.loop.turn()
+        except LostRace:
+            return True
+        except StoreError as error:
+            if self._trouble is None:
+                log.warning("Scheduling waits for the database: %s", error)
+            self._trouble = str(error)
+            self.loop.membership.interrupted()
+            self.loop.is_stale = True
+            return False
+        if self._trouble is not None:
+            log.warning("The database answers again")
+        self._trouble, self._turned_at = None, self._clock.monotonic()
+        return was_busy
+
+    def close(self) -> None:
+        """Leave the cluster at once. Whatever is still held goes back as it was last saved."""
+        atexit.unregister(self.stop)
+        self._is_closed = True
+        self._stopping.set()
+        self.loop.workload.drop_all()
+        self.loop.workload.workers.close()
+        try:
+            self.loop.membership.leave()
+        except StoreError as error:
+            log.warning("Other nodes will take this one's work after its lease: %s", error)
+        self._host.close()
+
+    def _run(self) -> None:
+        while not self._has_drained():
+            self.wakeup.clear()
+            try:
+                if not self.turn():
+                    self.wakeup.wait(_RETRY if self._trouble else self.loop.idle_seconds())
+            except Exception as error:
+                # Unless the loop mends, its heartbeats stop too, and other nodes take over.
+                log.exception("The node's loop failed, and tries again")
+                self._trouble = repr(error)
+                time.sleep(2 * _RETRY)
+
+    def _has_drained(self) -> bool:
+        ends = self.loop.drain_ends
+        return ends is not None and (self.loop.holds_nothing or self._clock.monotonic() > ends + _WIND_DOWN)
+
+    def _do_chores(self) -> None:
+        # Between the pieces of a long chore, the loop gets its turn at the database.
+        while not self._stopping.wait(0.02 if self.housekeeping.do_due() else 1.0):
+            pass

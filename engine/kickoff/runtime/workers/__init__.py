@@ -1,0 +1,1 @@
+"""What performs calls, and watches their time."""

@@ -1,0 +1,90 @@
+"""MySQL and MariaDB, through PyMySQL, which turns a batch of inserts into one statement."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.util import asbool
+
+from kickoff.model.errors import InvalidInput, StoreError
+from kickoff.model.values import Fields
+from kickoff.store.connections import connect_to_server
+from kickoff.store.dialects.base import PATIENCE_SECONDS, STALL_SECONDS, Dialect, Rows
+
+_DEADLOCK, _LOCK_WAIT_TIMEOUT = 1213, 1205
+_IN_TRANSACTION = 1
+_MIGRATION_LOCK = "concat('kickoff.', sha1(database()))"
+# The driver lacks or misreads the others. With ssl_verify_identity, for one, it checks no name.
+_TLS_OPTIONS = {f"ssl_{name}" for name in ("ca", "capath", "cert", "key", "cipher", "check_hostname", "disabled")}
+
+
+class MySQL(Dialect):
+    snapshot = ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "BEGIN")
+    now = "timestampdiff(MICROSECOND, '1970-01-01', utc_timestamp(6))"
+
+    def connect(self, url: sa.URL, create: bool) -> sa.Engine:
+        for name in url.query:
+            if name.startswith("ssl") and name not in _TLS_OPTIONS:
+                raise InvalidInput(f"{name} does not work with MySQL; to verify the server, give ssl_ca=FILE", "db")
+        timeouts = dict.fromkeys(("read_timeout", "write_timeout"), str(2 * PATIENCE_SECONDS))
+        url = url.set(drivername="mysql+pymysql", query={**timeouts, **url.query, "charset": "utf8mb4"})
+        engine = connect_to_server(url, _configure, self.lost_a_race)
+        sa.event.listen(engine, "do_connect", _convert_options)
+        engine.dialect.do_rollback = _roll_back  # type: ignore[method-assign]
+        return engine
+
+    @contextmanager
+    def migrating(self, connection: sa.Connection) -> Iterator[None]:
+        if not connection.exec_driver_sql(f"SELECT get_lock({_MIGRATION_LOCK}, {PATIENCE_SECONDS})").scalar():
+            raise StoreError("another process has been migrating the database for a long time; try again later")
+        try:
+            yield
+            connection.commit()
+        finally:
+            connection.invalidate()  # closing the session frees the lock, whatever state it is in
+
+    def lost_a_race(self, error: BaseException) -> bool:
+        return error.args[:1] in ((_DEADLOCK,), (_LOCK_WAIT_TIMEOUT,))
+
+    def update_by_id(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
+        changes = ", ".join(f"{column} = VALUES({column})" for column in columns[1:])
+        connection.exec_driver_sql(f"{self.insert_statement(table, columns)} ON DUPLICATE KEY UPDATE {changes}", rows)
+
+    def insert_unless_taken(self, connection: sa.Connection, table: sa.Table, row: Fields) -> int | None:
+        statement = f"{self.insert_statement(table, row)} ON DUPLICATE KEY UPDATE id = id"
+        return connection.exec_driver_sql(statement, (*row.values(),)).lastrowid or None
+
+    def last_id(self, connection: sa.Connection, table: str) -> int:
+        # MySQL's information_schema may answer from a day-old cache.
+        following = re.search(
+            r"AUTO_INCREMENT=(\d+)", connection.exec_driver_sql(f"SHOW CREATE TABLE {table}").one()[1]
+        )
+        return int(following[1]) - 1 if following else 0
+
+    def set_last_id(self, connection: sa.Connection, table: str, id: int) -> None:
+        connection.exec_driver_sql(f"ALTER TABLE {table} AUTO_INCREMENT = {id + 1}")
+
+
+def _convert_options(dialect: object, record: object, arguments: object, options: Fields) -> None:
+    if isinstance(options.get("password"), str):  # the driver would use Latin-1
+        options["password"] = options["password"].encode()
+    options["ssl_disabled"] = asbool(options.get("ssl_disabled"))  # and take "false" for true
+
+
+def _roll_back(dbapi_connection: Any) -> None:
+    # Every use of a connection ends with a rollback, and PyMySQL sends it even if no transaction is open.
+    if dbapi_connection.server_status & _IN_TRANSACTION:
+        dbapi_connection.rollback()
+
+
+def _configure(connection: Any, _: object) -> None:
+    # MySQL has no limit for transactions alone. The pool's ping replaces the idle connections that it closes too.
+    limit = "idle_transaction_timeout" if "MariaDB" in connection.get_server_info() else "wait_timeout"
+    with connection.cursor() as cursor:
+        cursor.execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
+        cursor.execute(
+            f"SET SESSION {limit} = {STALL_SECONDS}, net_write_timeout = {STALL_SECONDS},"
+            f" innodb_lock_wait_timeout = {PATIENCE_SECONDS // 3}"
+        )

@@ -1,0 +1,102 @@
+"""PostgreSQL, through psycopg 3. A batch travels as one array for each column."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+import sqlalchemy as sa
+
+from kickoff.model.errors import InvalidInput
+from kickoff.model.values import Fields
+from kickoff.store.connections import connect_to_server
+from kickoff.store.dialects.base import PATIENCE_SECONDS, STALL_SECONDS, Dialect, Rows
+
+_MIGRATION_LOCK = int.from_bytes(b"kickoff")
+_SEQUENCE = "pg_get_serial_sequence(%s, 'id')"
+_DEADLOCK, _SERIALIZATION_FAILURE = "40P01", "40001"
+# Without these, a connection to a server that has vanished waits for hours.
+_TIMEOUTS = {
+    "connect_timeout": "10",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "4",
+    "tcp_user_timeout": str(PATIENCE_SECONDS * 1000),
+}
+
+
+class PostgreSQL(Dialect):
+    snapshot = ("BEGIN ISOLATION LEVEL REPEATABLE READ",)
+    now = "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
+
+    def connect(self, url: sa.URL, create: bool) -> sa.Engine:
+        if not find_spec("psycopg"):
+            raise InvalidInput("PostgreSQL needs the extra `postgres`: install timer-kickoff[postgres]", "db")
+        url = url.set(drivername="postgresql+psycopg", query={**_TIMEOUTS, **url.query, "client_encoding": "utf8"})
+        return connect_to_server(url, _configure, self.lost_a_race)
+
+    @contextmanager
+    def migrating(self, connection: sa.Connection) -> Iterator[None]:
+        connection.exec_driver_sql(self.begin)
+        connection.exec_driver_sql("SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0")
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+        yield
+        connection.commit()
+
+    def lost_a_race(self, error: BaseException) -> bool:
+        return getattr(error, "sqlstate", None) in (_DEADLOCK, _SERIALIZATION_FAILURE)
+
+    def insert(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
+        if len(rows) == 1:
+            super().insert(connection, table, columns, rows)
+        else:
+            statement = f"INSERT INTO {table.name} ({', '.join(columns)}) SELECT * FROM {_unnest(table, columns)}"
+            connection.exec_driver_sql(statement, _by_column(rows))
+
+    def update_by_id(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
+        changes = ", ".join(f"{column} = new.{column}" for column in columns[1:])
+        connection.exec_driver_sql(
+            f"UPDATE {table.name} old SET {changes} FROM {_unnest(table, columns)} new({', '.join(columns)})"
+            " WHERE old.id = new.id",
+            _by_column(rows),
+        )
+
+    def insert_unless_taken(self, connection: sa.Connection, table: sa.Table, row: Fields) -> int | None:
+        statement = f"{self.insert_statement(table, row)} ON CONFLICT DO NOTHING RETURNING id"
+        error_class = connection.dialect.loaded_dbapi.Error
+        # On the driver's own cursor: SQLAlchemy's handling of the returned row is a quarter of a new schedule's time.
+        cursor = connection.connection.cursor()
+        try:
+            cursor.execute(statement, (*row.values(),))
+        except error_class as error:
+            connection.invalidate()
+            raise sa.exc.DBAPIError.instance(statement, None, error, error_class) from error
+        return int(found[0]) if (found := cursor.fetchone()) else None
+
+    def last_id(self, connection: sa.Connection, table: str) -> int:
+        return connection.exec_driver_sql(f"SELECT pg_sequence_last_value({_SEQUENCE})", (table,)).scalar() or 0
+
+    def set_last_id(self, connection: sa.Connection, table: str, id: int) -> None:
+        connection.exec_driver_sql(f"SELECT setval({_SEQUENCE}, %s)", (table, id))
+
+
+def _unnest(table: sa.Table, columns: Sequence[str]) -> str:
+    types = ["text" if isinstance(table.c[column].type, sa.String) else "bigint" for column in columns]
+    return f"unnest({', '.join(f'%b::{type}[]' for type in types)})"
+
+
+def _by_column(rows: Rows) -> tuple[list[Any], ...]:
+    return tuple(map(list, zip(*rows, strict=True)))
+
+
+def _configure(connection: Any, _: object) -> None:
+    # In any other encoding, one result that it cannot hold would fail every commit of its node.
+    if (encoding := connection.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
+        connection.close()
+        raise InvalidInput(f"the database's encoding is {encoding}; create one WITH ENCODING 'UTF8'", "db")
+    connection.execute(
+        f"SET idle_in_transaction_session_timeout = '{STALL_SECONDS}s'; SET tcp_user_timeout = '{STALL_SECONDS}s';"
+        f" SET lock_timeout = '{PATIENCE_SECONDS}s'"
+        "; SET default_transaction_isolation = 'read committed'"
+    )
+    connection.commit()

@@ -1,0 +1,89 @@
+"""SQLite: one writer at a time, so a writing transaction needs no row locks."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from kickoff.model.errors import InvalidInput, NotFound
+from kickoff.model.values import Fields
+from kickoff.store.dialects.base import PATIENCE_SECONDS, Dialect, Rows
+
+
+class SQLite(Dialect):
+    is_a_file = True
+    placeholder = "?"
+    for_update = skip_locked = ""
+    # A transaction that began as a reader cannot wait for the write lock.
+    begin = "BEGIN IMMEDIATE"
+    snapshot = ("BEGIN",)
+
+    def connect(self, url: sa.URL, create: bool) -> sa.Engine:
+        if url.host:
+            raise InvalidInput("needs three slashes before a relative path, and four before an absolute one", "db")
+        if url.database in (None, "", ":memory:"):
+            raise InvalidInput("a database in memory would lose every schedule; name a file", "db")
+        path = Path(str(url.database)).expanduser().absolute()
+        if not create and not path.exists():
+            raise NotFound(f"there is no database at {path}; `kickoff serve` or `kickoff schedule` creates it")
+        if not path.parent.is_dir():
+            raise InvalidInput(f"the folder {path.parent} does not exist", "db")
+        if not path.exists() and os.access(path.parent, os.W_OK):
+            path.touch(0o600)  # it will hold the key that signs logins
+        engine = sa.create_engine(
+            url.set(drivername="sqlite", database=str(path)),
+            connect_args={"isolation_level": None, "timeout": PATIENCE_SECONDS},
+            max_overflow=-1,
+        )
+        sa.event.listen(engine, "connect", _configure)
+        return engine
+
+    @contextmanager
+    def migrating(self, connection: sa.Connection) -> Iterator[None]:
+        connection.exec_driver_sql(self.begin)
+        yield
+        connection.commit()
+
+    def lost_a_race(self, error: BaseException) -> bool:
+        return False
+
+    def update_by_id(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
+        changes = ", ".join(f"{column} = ?" for column in columns[1:])
+        connection.exec_driver_sql(f"UPDATE {table.name} SET {changes} WHERE id = ?", [(*r[1:], r[0]) for r in rows])
+
+    def insert_unless_taken(self, connection: sa.Connection, table: sa.Table, row: Fields) -> int | None:
+        statement = f"{self.insert_statement(table, row)} ON CONFLICT DO NOTHING"
+        result = connection.exec_driver_sql(statement, (*row.values(),))
+        return result.lastrowid if result.rowcount else None
+
+    def last_id(self, connection: sa.Connection, table: str) -> int:
+        return connection.exec_driver_sql("SELECT seq FROM sqlite_sequence WHERE name = ?", (table,)).scalar() or 0
+
+    def set_last_id(self, connection: sa.Connection, table: str, id: int) -> None:
+        connection.exec_driver_sql("DELETE FROM sqlite_sequence WHERE name = ?", (table,))
+        connection.exec_driver_sql("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, id))
+
+
+def stop_syncing(engine: sa.Engine) -> None:
+    """For a file that will be thrown away, whose commits need not wait for the disk."""
+    sa.event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous = OFF"))
+    engine.dispose()
+
+
+def _configure(connection: sqlite3.Connection, _: object) -> None:
+    # By default one damaged row fails every query that meets it, and so every claim.
+    connection.text_factory = lambda text: text.decode("utf-8", "replace")
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+            return
+        except sqlite3.OperationalError as error:
+            # Switching a new file to WAL ignores the busy timeout when two processes try it at once.
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
