@@ -4,13 +4,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test lint format bench chaos clean
+.PHONY: run test test-slow lint format bench chaos clean
 
 run: $(VENV)/.run  ## Serve definitions/ on SQLite
 	@exec $(BIN)/kickoff serve --definitions definitions --port $(PORT)
 
 test: $(VENV)/.dev  ## Run the tests
-	$(BIN)/pytest --numprocesses 3 $(ARGS)
+	$(BIN)/pytest --numprocesses 3 -m 'not slow' $(ARGS)
+
+test-slow: $(VENV)/.dev  ## Run the tests that start many processes, or wait on real time
+	$(BIN)/pytest --numprocesses 2 -m slow $(ARGS)
 
 lint: $(VENV)/.dev  ## Check style, types and the direction of imports
 	$(BIN)/ruff check .
