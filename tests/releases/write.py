@@ -7,7 +7,7 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from kickoff.languages.bpel.reader import read_bpel
+from kickoff.languages.bpel.files.reader import read_bpel
 from kickoff.management.deploying import store_documents
 from kickoff.testing import Timeline
 from tests.support import tasks

@@ -11,9 +11,9 @@ from kickoff.console.long_requests import LIMITS, place
 from kickoff.console.security import current_engine, requires
 from kickoff.languages.bpel.compiler import BpelProcess
 from kickoff.languages.bpel.declarations import Project
-from kickoff.languages.bpel.faults import detail_of
-from kickoff.languages.bpel.published import published
-from kickoff.languages.bpel.routing import NotUnderstood, route
+from kickoff.languages.bpel.partners.faults import detail_of
+from kickoff.languages.bpel.partners.published import published
+from kickoff.languages.bpel.partners.routing import NotUnderstood, route
 from kickoff.management.messages import NoReply
 from kickoff.model.errors import Fault, InvalidInput, KickoffError, NotFound, quoted
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from kickoff.languages.bpel.reader import read_bpel
+from kickoff.languages.bpel.files.reader import read_bpel
 from kickoff.model.errors import InvalidInput
 from tests.support.bpel import BODY_LINE, BUY, INVOKE, REPLY, copy, write_process, write_suitcase
 

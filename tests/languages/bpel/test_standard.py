@@ -2,7 +2,7 @@
 
 import pytest
 
-from kickoff.languages.bpel.reader import read_bpel
+from kickoff.languages.bpel.files.reader import read_bpel
 from kickoff.model.errors import Fault, InvalidInput
 from tests.languages.bpel.test_activities import THROW, catch, catching, say, scope, undoable
 from tests.support.bpel import BODY_LINE, BUY, REPLY, TELL, copy, write_process

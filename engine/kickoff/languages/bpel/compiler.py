@@ -6,14 +6,14 @@ from kickoff.interpreter.activity import in_reading_order
 from kickoff.interpreter.definition import Parameter, Process
 from kickoff.interpreter.inbound import start_input
 from kickoff.interpreter.links import links_in_a_cycle
-from kickoff.languages.bpel.activities import read_activity
+from kickoff.languages.bpel.activities.reading import read_activity
+from kickoff.languages.bpel.activities.scopes import read_scope
+from kickoff.languages.bpel.activities.structure import check_structure
 from kickoff.languages.bpel.bundle import Bundle
-from kickoff.languages.bpel.conversations import is_start
 from kickoff.languages.bpel.declarations import Declarations, Project
-from kickoff.languages.bpel.inputs import MessageForm
 from kickoff.languages.bpel.names import children, refusal
-from kickoff.languages.bpel.scopes import read_scope
-from kickoff.languages.bpel.structure import check_structure
+from kickoff.languages.bpel.partners.conversations import is_start
+from kickoff.languages.bpel.partners.inputs import MessageForm
 from kickoff.model.errors import InvalidInput, quoted, suggestion
 from kickoff.model.values import Fields
 from kickoff.model.xml import Element

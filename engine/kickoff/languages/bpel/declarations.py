@@ -6,13 +6,13 @@ from datetime import tzinfo
 
 from kickoff.interpreter.state import HIDDEN
 from kickoff.languages.bpel.bundle import Bundle
+from kickoff.languages.bpel.functions.oracle import oracle_functions
+from kickoff.languages.bpel.functions.stylesheets import Stylesheets
 from kickoff.languages.bpel.names import BPEL_1, local, look_up, namespace_of, optional_qname, refusal, required
-from kickoff.languages.bpel.oracle import oracle_functions
-from kickoff.languages.bpel.schemas import Schemas
-from kickoff.languages.bpel.stylesheets import Stylesheets
-from kickoff.languages.bpel.validation import Validator
-from kickoff.languages.bpel.variables import MessageType, Place, Shape, Variable
-from kickoff.languages.bpel.wsdl import Operation, PortType, Wsdl
+from kickoff.languages.bpel.types.schemas import Schemas
+from kickoff.languages.bpel.types.validation import Validator
+from kickoff.languages.bpel.types.variables import MessageType, Place, Shape, Variable
+from kickoff.languages.bpel.types.wsdl import Operation, PortType, Wsdl
 from kickoff.model.errors import InvalidInput
 from kickoff.model.xml import Element
 from kickoff.timing.moments import find_zone

@@ -16,7 +16,7 @@ READERS: dict[str, str | None] = {
     "*.yaml": "management.files.yaml_reader:read_yaml",
     "*.yml": "management.files.yaml_reader:read_yaml",
     "*.dbs": "dataservices.dbs.reader:read_dbs",
-    "*.bpel": "languages.bpel.reader:read_bpel",
+    "*.bpel": "languages.bpel.files.reader:read_bpel",
     **dict.fromkeys(("*.py", "*.wsdl", "*.xsd", "*.xsl", "*.xslt", "bpel.xml", "deploy.xml")),
     "*.xml": "management.files.readers:read_xml",
     "*.cron": "importers.crontab:read_crontab",

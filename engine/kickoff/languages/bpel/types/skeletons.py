@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from lxml import etree
 
-from kickoff.languages.bpel.schemas import Member, Schemas, Type
 from kickoff.languages.bpel.trees import add_child
-from kickoff.languages.bpel.variables import Shape
+from kickoff.languages.bpel.types.schemas import Member, Schemas, Type
+from kickoff.languages.bpel.types.variables import Shape
 from kickoff.model.xml import Element
 
 

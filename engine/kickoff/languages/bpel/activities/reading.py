@@ -9,15 +9,17 @@ from kickoff.interpreter.for_each import ForEach
 from kickoff.interpreter.messaging import Pick, Receive, Reply
 from kickoff.interpreter.scope import Scope
 from kickoff.interpreter.structured import Flow, If, RepeatUntil, Sequence, While
-from kickoff.languages.bpel import expressions, faults, messages, scopes
-from kickoff.languages.bpel.assign import read_assign, validation
-from kickoff.languages.bpel.correlations import read_correlations
+from kickoff.languages.bpel.activities import messages, scopes
+from kickoff.languages.bpel.activities.assign import read_assign, validation
+from kickoff.languages.bpel.activities.correlations import read_correlations
+from kickoff.languages.bpel.activities.invoke import PartnerInvoke
+from kickoff.languages.bpel.activities.links import check_complete, with_links
+from kickoff.languages.bpel.activities.structure import activities_in, activity_in, by_name, is_activity
 from kickoff.languages.bpel.declarations import Declarations, Link
-from kickoff.languages.bpel.invoking import PartnerInvoke
-from kickoff.languages.bpel.linking import check_complete, with_links
+from kickoff.languages.bpel.expressions import kinds
 from kickoff.languages.bpel.names import XSD, child, children, is_yes, local, look_up, refusal, required, required_child
-from kickoff.languages.bpel.structure import activities_in, activity_in, by_name, is_activity
-from kickoff.languages.bpel.variables import Shape, Variable
+from kickoff.languages.bpel.partners import faults
+from kickoff.languages.bpel.types.variables import Shape, Variable
 from kickoff.model.xml import Element
 
 _FAULT_HANDLERS = ("{*}catch", "{*}catchAll")
@@ -55,7 +57,7 @@ def _reply(element: Element, declared: Declarations) -> Activity:
 
 def _pick(element: Element, declared: Declarations) -> Activity:
     taken = [(messages.read_inbound(each, declared), _body(each, declared)) for each in children(element, "onMessage")]
-    alarms = [(expressions.deadline(each, declared), _body(each, declared)) for each in children(element, "onAlarm")]
+    alarms = [(kinds.deadline(each, declared), _body(each, declared)) for each in children(element, "onAlarm")]
     creates = is_yes(element, "createInstance")
     if not taken or (creates and alarms):
         raise refusal(element, "<pick> needs an <onMessage>, and can have no <onAlarm> if it creates the instance")
@@ -100,7 +102,7 @@ def _validate(element: Element, declared: Declarations) -> Activity:
 def _if(element: Element, declared: Declarations) -> Activity:
     """Also BPEL 1.1's switch."""
     cases = [element, *children(element, "elseif")] if local(element.tag) == "if" else children(element, "case")
-    branches = [(expressions.condition(each, "condition", declared), _body(each, declared)) for each in cases]
+    branches = [(kinds.condition(each, "condition", declared), _body(each, declared)) for each in cases]
     # Designers write a last branch even when nothing has been put in it.
     last = children(element, "else") + children(element, "otherwise")
     otherwise = [_body(each, declared) for each in last if any(map(is_activity, each))]
@@ -111,7 +113,7 @@ def _if(element: Element, declared: Declarations) -> Activity:
 
 def _loop(element: Element, declared: Declarations) -> Activity:
     kind = While if local(element.tag) == "while" else RepeatUntil
-    return kind(expressions.condition(element, "condition", declared), _body(element, declared))
+    return kind(kinds.condition(element, "condition", declared), _body(element, declared))
 
 
 def _flow(element: Element, declared: Declarations) -> Activity:
@@ -123,7 +125,7 @@ def _flow(element: Element, declared: Declarations) -> Activity:
 
 def _for_each(element: Element, declared: Declarations) -> Activity:
     counter = required(element, "counterName")
-    first, last = (expressions.unsigned(element, name, declared) for name in ("startCounterValue", "finalCounterValue"))
+    first, last = (kinds.unsigned(element, name, declared) for name in ("startCounterValue", "finalCounterValue"))
     completion = child(element, "completionCondition")
     branches = child(completion, "branches")
     return ForEach(
@@ -131,14 +133,14 @@ def _for_each(element: Element, declared: Declarations) -> Activity:
         lambda variables: range(first(variables), last(variables) + 1),
         _counted(required_child(element, "scope"), counter, declared),
         is_yes(element, "parallel"),
-        None if completion is None or branches is None else expressions.unsigned(completion, "branches", declared),
+        None if completion is None or branches is None else kinds.unsigned(completion, "branches", declared),
         branches is not None and is_yes(branches, "successfulBranchesOnly"),
     )
 
 
 def _flow_n(element: Element, declared: Declarations) -> Activity:
     """Oracle's parallel loop from 1 to N."""
-    counter, count = required(element, "indexVariable"), expressions.unsigned(element, "N", declared)
+    counter, count = required(element, "indexVariable"), kinds.unsigned(element, "N", declared)
     body = _counted(activity_in(element), counter, declared)
     return ForEach(counter, lambda variables: range(1, count(variables) + 1), body, parallel=True)
 
@@ -172,6 +174,6 @@ _READERS: dict[str, scopes.Reader] = {
     "terminate": lambda element, declared: Exit(),
     "throw": _throw,
     "validate": _validate,
-    "wait": lambda element, declared: Wait(expressions.deadline(element, declared)),
+    "wait": lambda element, declared: Wait(kinds.deadline(element, declared)),
     "while": _loop,
 }

@@ -13,8 +13,8 @@ from lxml import etree
 
 from kickoff.interpreter.activity import Overlay, Variables
 from kickoff.languages.bpel.names import BPELX, XSD, local, optional_qname, qname, refusal
-from kickoff.languages.bpel.schemas import Schemas, Type
 from kickoff.languages.bpel.trees import fill, text_of
+from kickoff.languages.bpel.types.schemas import Schemas, Type
 from kickoff.languages.bpel.xpath.evaluation import Value, string_of
 from kickoff.languages.bpel.xpath.syntax import NAME
 from kickoff.model.errors import Fault, InvalidInput, quoted

@@ -10,6 +10,7 @@ from lxml import etree
 from kickoff.interpreter.activity import Variables
 from kickoff.languages.bpel.bundle import locate
 from kickoff.languages.bpel.declarations import Declarations, place_in
+from kickoff.languages.bpel.functions.oracle import comparable, oracle_functions
 from kickoff.languages.bpel.names import (
     BPEL_1,
     BPEL_2,
@@ -22,8 +23,7 @@ from kickoff.languages.bpel.names import (
     refusal,
     resolve,
 )
-from kickoff.languages.bpel.oracle import comparable, oracle_functions
-from kickoff.languages.bpel.variables import Evaluation, MessageType, Place, Variable
+from kickoff.languages.bpel.types.variables import Evaluation, MessageType, Place, Variable
 from kickoff.languages.bpel.xpath import evaluation as xpath
 from kickoff.languages.bpel.xpath.evaluation import EXECUTION_FAULT, Functions, Value, XPath, number_of, string_of
 from kickoff.languages.bpel.xpath.syntax import Group, needs_context_node, wrap_compared

@@ -16,8 +16,8 @@ from kickoff.languages.bpel.names import (
     refusal,
     required,
 )
-from kickoff.languages.bpel.schemas import Schemas
-from kickoff.languages.bpel.variables import RUNTIME_FAULT, MessageType, Shape
+from kickoff.languages.bpel.types.schemas import Schemas
+from kickoff.languages.bpel.types.variables import RUNTIME_FAULT, MessageType, Shape
 from kickoff.model.xml import Element
 
 _KINDS = ("message", "portType", "binding", "service", "partnerLinkType", "property")

@@ -12,14 +12,15 @@ from kickoff.interpreter.run import Run
 from kickoff.interpreter.scope import Scope
 from kickoff.interpreter.state import HIDDEN, Frame
 from kickoff.interpreter.structured import Sequence
-from kickoff.languages.bpel import expressions, faults
-from kickoff.languages.bpel.assign import Change, all_or_none, copy_into
-from kickoff.languages.bpel.correlations import MESSAGE
+from kickoff.languages.bpel.activities.assign import Change, all_or_none, copy_into
+from kickoff.languages.bpel.activities.correlations import MESSAGE
+from kickoff.languages.bpel.activities.messages import read_inbound
+from kickoff.languages.bpel.activities.structure import activity_in, by_name, inherited
 from kickoff.languages.bpel.declarations import Declarations, PartnerLink, place_in
-from kickoff.languages.bpel.messages import read_inbound
+from kickoff.languages.bpel.expressions import kinds
 from kickoff.languages.bpel.names import child, children, is_yes, local, look_up, refusal, required, resolve
-from kickoff.languages.bpel.structure import activity_in, by_name, inherited
-from kickoff.languages.bpel.variables import Shape, Variable
+from kickoff.languages.bpel.partners import faults
+from kickoff.languages.bpel.types.variables import Shape, Variable
 from kickoff.model.errors import Fault
 from kickoff.model.values import Fields
 from kickoff.model.xml import Element
@@ -187,9 +188,9 @@ def _on_event(element: Element, declared: Declarations, read: Reader) -> OnEvent
 
 
 def _on_alarm(element: Element, declared: Declarations, read: Reader) -> OnAlarm:
-    repeat = expressions.after(element, "repeatEvery", declared) if expressions.has(element, "repeatEvery") else None
-    has_deadline = expressions.has(element, "for") or expressions.has(element, "until") or not repeat
-    deadline = expressions.deadline(element, declared) if has_deadline else None
+    repeat = kinds.after(element, "repeatEvery", declared) if kinds.has(element, "repeatEvery") else None
+    has_deadline = kinds.has(element, "for") or kinds.has(element, "until") or not repeat
+    deadline = kinds.deadline(element, declared) if has_deadline else None
     return OnAlarm(deadline, as_scope(read(activity_in(element), declared)), repeat)
 
 

@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 from kickoff.interpreter.activity import Expression, Overlay, Variables
 from kickoff.interpreter.inbound import Inbound
-from kickoff.languages.bpel import conversations
-from kickoff.languages.bpel.assign import put
-from kickoff.languages.bpel.copy_ends import Target, source_of
-from kickoff.languages.bpel.correlations import MESSAGE, read_correlations
+from kickoff.languages.bpel.activities.assign import put
+from kickoff.languages.bpel.activities.copy_ends import Target, source_of
+from kickoff.languages.bpel.activities.correlations import MESSAGE, read_correlations
 from kickoff.languages.bpel.declarations import Declarations, Entrance, Project, place_in
-from kickoff.languages.bpel.inputs import MessageForm
+from kickoff.languages.bpel.expressions.queries import Selection
 from kickoff.languages.bpel.names import children, local, look_up, refusal, required
-from kickoff.languages.bpel.queries import Selection
-from kickoff.languages.bpel.variables import MessageType, Place, Shape, Variable
+from kickoff.languages.bpel.partners import conversations
+from kickoff.languages.bpel.partners.inputs import MessageForm
+from kickoff.languages.bpel.types.variables import MessageType, Place, Shape, Variable
 from kickoff.languages.bpel.xpath.evaluation import string_of
 from kickoff.model.values import Fields, Json
 from kickoff.model.xml import Element

@@ -6,12 +6,12 @@ from lxml import etree
 
 from kickoff.activities.soap.envelope import NOT_XML
 from kickoff.interpreter.definition import Parameter
-from kickoff.languages.bpel.conversations import RELATES_TO, REPLY_TO, ReplyTo
 from kickoff.languages.bpel.declarations import Project
 from kickoff.languages.bpel.names import local
-from kickoff.languages.bpel.schemas import Member, Type
+from kickoff.languages.bpel.partners.conversations import RELATES_TO, REPLY_TO, ReplyTo
 from kickoff.languages.bpel.trees import add_child, fill
-from kickoff.languages.bpel.variables import MessageType, Shape
+from kickoff.languages.bpel.types.schemas import Member, Type
+from kickoff.languages.bpel.types.variables import MessageType, Shape
 from kickoff.languages.bpel.xpath.dates import in_zone, write_moment
 from kickoff.model.errors import InvalidInput, quoted, suggestion, within
 from kickoff.model.values import Fields, Json, loads, storable

@@ -6,14 +6,14 @@ from kickoff.activities.soap.envelope import ADDRESSING, write_envelope
 from kickoff.interpreter.activity import Variables
 from kickoff.interpreter.invoke import send_request
 from kickoff.interpreter.signals import STOPPED
-from kickoff.languages.bpel import conversations, endpoints
-from kickoff.languages.bpel.conversations import RELATES_TO, REPLY_TO
 from kickoff.languages.bpel.declarations import Declarations
-from kickoff.languages.bpel.faults import foreign_name, remote_fault, typed
-from kickoff.languages.bpel.inputs import MessageForm
 from kickoff.languages.bpel.names import refusal
-from kickoff.languages.bpel.schemas import ANY_TYPE
-from kickoff.languages.bpel.variables import Shape
+from kickoff.languages.bpel.partners import conversations, endpoints
+from kickoff.languages.bpel.partners.conversations import RELATES_TO, REPLY_TO
+from kickoff.languages.bpel.partners.faults import foreign_name, remote_fault, typed
+from kickoff.languages.bpel.partners.inputs import MessageForm
+from kickoff.languages.bpel.types.schemas import ANY_TYPE
+from kickoff.languages.bpel.types.variables import Shape
 from kickoff.model.errors import Fault
 from kickoff.model.secrets import literal
 from kickoff.model.values import Fields, Json

@@ -10,7 +10,7 @@ from lxml import etree
 from kickoff.languages.bpel.bundle import STYLESHEETS, Bundle, locate, references
 from kickoff.languages.bpel.names import XML, XSLT
 from kickoff.languages.bpel.trees import parse_with_imports, text_of
-from kickoff.languages.bpel.variables import Evaluation
+from kickoff.languages.bpel.types.variables import Evaluation
 from kickoff.languages.bpel.xpath.evaluation import EXECUTION_FAULT, Functions, Value, as_extensions, string_of
 from kickoff.model.errors import Fault, quoted
 from kickoff.model.xml import Element, parse_xml

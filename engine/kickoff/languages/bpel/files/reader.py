@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 from kickoff.languages.bpel.bundle import DEFINITIONS, SCHEMA, STYLESHEETS, Bundle, locate, parse_file, references
 from kickoff.languages.bpel.compiler import compile_bundle
-from kickoff.languages.bpel.descriptors import Deployment
-from kickoff.languages.bpel.extensions import drop_optional_extensions
+from kickoff.languages.bpel.files.descriptors import Deployment
+from kickoff.languages.bpel.files.extensions import drop_optional_extensions
 from kickoff.languages.bpel.names import (
     BPEL_1,
     BPEL_2,

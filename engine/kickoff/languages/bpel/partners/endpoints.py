@@ -7,9 +7,9 @@ from xml.sax.saxutils import escape
 
 from kickoff.activities.soap.envelope import ADDRESSING
 from kickoff.interpreter.activity import Overlay, Variables
-from kickoff.languages.bpel.conversations import is_called_first
 from kickoff.languages.bpel.declarations import Declarations, PartnerLink, Project
 from kickoff.languages.bpel.names import local, look_up, refusal, required
+from kickoff.languages.bpel.partners.conversations import is_called_first
 from kickoff.languages.bpel.xpath.evaluation import Node, Value, string_of
 from kickoff.model.errors import Fault, quoted
 from kickoff.model.secrets import OPENING

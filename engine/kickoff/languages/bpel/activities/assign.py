@@ -4,9 +4,16 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from kickoff.interpreter.activity import Expression, Overlay, Variables
-from kickoff.languages.bpel import endpoints
-from kickoff.languages.bpel.copy_ends import Target, describe, one_node, read_source, read_target, whole_message
+from kickoff.languages.bpel.activities.copy_ends import (
+    Target,
+    describe,
+    one_node,
+    read_source,
+    read_target,
+    whole_message,
+)
 from kickoff.languages.bpel.declarations import Declarations
+from kickoff.languages.bpel.expressions.queries import SELECTION_FAILURE
 from kickoff.languages.bpel.names import (
     BPELX,
     XSI,
@@ -19,9 +26,9 @@ from kickoff.languages.bpel.names import (
     refusal,
     required_child,
 )
-from kickoff.languages.bpel.queries import SELECTION_FAILURE
+from kickoff.languages.bpel.partners import endpoints
 from kickoff.languages.bpel.trees import append_copy, fill
-from kickoff.languages.bpel.variables import Variable
+from kickoff.languages.bpel.types.variables import Variable
 from kickoff.languages.bpel.xpath.evaluation import Node, Value, string_of
 from kickoff.model.errors import Fault
 from kickoff.model.values import Fields

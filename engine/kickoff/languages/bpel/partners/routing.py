@@ -1,9 +1,9 @@
 """Which of a process's operations a SOAP request is for."""
 
 from kickoff.activities.soap.envelope import SOAP, Envelope
-from kickoff.languages.bpel.conversations import RELATES_TO, link_in
 from kickoff.languages.bpel.declarations import Entrance, Project
 from kickoff.languages.bpel.names import local
+from kickoff.languages.bpel.partners.conversations import RELATES_TO, link_in
 from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.values import Fields
 

@@ -3,7 +3,7 @@
 from datetime import datetime, tzinfo
 
 from kickoff.languages.bpel.names import ORA, XP20
-from kickoff.languages.bpel.variables import Evaluation
+from kickoff.languages.bpel.types.variables import Evaluation
 from kickoff.languages.bpel.xpath.dates import (
     add_duration,
     find_moment,

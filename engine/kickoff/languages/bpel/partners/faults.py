@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from kickoff.activities.soap.envelope import NOT_XML
 from kickoff.languages.bpel.names import BPEL_1, BPEL_2, BPELX, local, namespace_of, qname
-from kickoff.languages.bpel.variables import RUNTIME_FAULT, MessageType, Shape
+from kickoff.languages.bpel.types.variables import RUNTIME_FAULT, MessageType, Shape
 from kickoff.model.errors import Fault
 from kickoff.model.values import Fields, Json
 from kickoff.model.xml import Element

@@ -2,10 +2,10 @@
 
 from kickoff.interpreter.activity import Activity
 from kickoff.interpreter.links import Linked
-from kickoff.languages.bpel import expressions
+from kickoff.languages.bpel.activities.structure import inherited
 from kickoff.languages.bpel.declarations import Declarations, Link
+from kickoff.languages.bpel.expressions import kinds
 from kickoff.languages.bpel.names import child, children, local, look_up, refusal, required
-from kickoff.languages.bpel.structure import inherited
 from kickoff.model.xml import Element
 
 _NEVER_CROSSED = ("while", "repeatUntil", "forEach", "flowN", "eventHandlers", "compensationHandler")
@@ -15,13 +15,13 @@ _NEVER_ENTERED = ("catch", "catchAll", "terminationHandler")
 def with_links(activity: Activity, element: Element, declared: Declarations) -> Activity:
     targets = [_link(end, declared) for end in _ends(element, "target")]
     sources = [
-        (_link(end, declared), expressions.optional_condition(end, "transitionCondition", declared))
+        (_link(end, declared), kinds.optional_condition(end, "transitionCondition", declared))
         for end in _ends(element, "source")
     ]
     if not targets and not sources:
         return activity
     holder = child(element, "targets")
-    join = expressions.optional_condition(element if holder is None else holder, "joinCondition", declared, targets)
+    join = kinds.optional_condition(element if holder is None else holder, "joinCondition", declared, targets)
     return Linked(activity, targets, sources, join, inherited(element, "suppressJoinFailure"))
 
 

@@ -9,12 +9,12 @@ from kickoff.interpreter.invoke import Invoke
 from kickoff.interpreter.run import Run
 from kickoff.interpreter.signals import Returned
 from kickoff.interpreter.state import Frame
-from kickoff.languages.bpel import messages
-from kickoff.languages.bpel.correlations import read_correlations
+from kickoff.languages.bpel.activities import messages
+from kickoff.languages.bpel.activities.correlations import read_correlations
 from kickoff.languages.bpel.declarations import Declarations
-from kickoff.languages.bpel.faults import remote_fault
 from kickoff.languages.bpel.names import children, look_up, refusal
-from kickoff.languages.bpel.partners import Partner
+from kickoff.languages.bpel.partners.faults import remote_fault
+from kickoff.languages.bpel.partners.partner import Partner
 from kickoff.model.errors import Fault, InvalidInput
 from kickoff.model.values import Fields, Json
 from kickoff.model.xml import Element

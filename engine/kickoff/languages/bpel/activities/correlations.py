@@ -7,12 +7,12 @@ from typing import Any, cast
 
 from kickoff.interpreter.activity import Variables
 from kickoff.interpreter.inbound import Correlation
-from kickoff.languages.bpel import conversations
-from kickoff.languages.bpel.copy_ends import one_node
+from kickoff.languages.bpel.activities.copy_ends import one_node
 from kickoff.languages.bpel.declarations import Declarations
+from kickoff.languages.bpel.expressions.queries import Selection
 from kickoff.languages.bpel.names import local, look_up, refusal, required
-from kickoff.languages.bpel.queries import Selection
-from kickoff.languages.bpel.variables import Evaluation, MessageType, Shape, Variable
+from kickoff.languages.bpel.partners import conversations
+from kickoff.languages.bpel.types.variables import Evaluation, MessageType, Shape, Variable
 from kickoff.languages.bpel.xpath.dates import find_moment, in_zone
 from kickoff.languages.bpel.xpath.evaluation import string_of
 from kickoff.model.clock import to_instant

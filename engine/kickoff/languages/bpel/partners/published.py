@@ -6,7 +6,7 @@ from kickoff.languages.bpel.bundle import locate, references
 from kickoff.languages.bpel.declarations import PartnerLink, Project
 from kickoff.languages.bpel.names import WSDL, WSDL_SOAP, children, file_of, local, namespace_of, qualified
 from kickoff.languages.bpel.trees import add_child, text_of
-from kickoff.languages.bpel.wsdl import PortType
+from kickoff.languages.bpel.types.wsdl import PortType
 from kickoff.model.errors import NotFound, quoted
 from kickoff.model.xml import Element, parse_xml
 

@@ -8,9 +8,9 @@ from xml.sax.saxutils import quoteattr
 from lxml import etree
 
 from kickoff.languages.bpel.names import XSD, children, local, namespace_of, qualified
-from kickoff.languages.bpel.schemas import Schemas
 from kickoff.languages.bpel.trees import parse_with_imports, text_of
-from kickoff.languages.bpel.variables import Shape
+from kickoff.languages.bpel.types.schemas import Schemas
+from kickoff.languages.bpel.types.variables import Shape
 from kickoff.model.errors import InvalidInput
 from kickoff.model.xml import Element, parse_xml
 

@@ -7,8 +7,9 @@ from functools import cached_property
 from lxml import etree
 
 from kickoff.interpreter.activity import Overlay, Variables
-from kickoff.languages.bpel import endpoints, expressions
 from kickoff.languages.bpel.declarations import Declarations, Project, place_in
+from kickoff.languages.bpel.expressions import kinds
+from kickoff.languages.bpel.expressions.queries import SELECTION_FAILURE, Query, Selection, query_in
 from kickoff.languages.bpel.names import (
     BPELX,
     XSI,
@@ -21,10 +22,10 @@ from kickoff.languages.bpel.names import (
     qualified,
     refusal,
 )
-from kickoff.languages.bpel.queries import SELECTION_FAILURE, Query, Selection, query_in
-from kickoff.languages.bpel.skeletons import Step, grow, skeleton
+from kickoff.languages.bpel.partners import endpoints
 from kickoff.languages.bpel.trees import text_of
-from kickoff.languages.bpel.variables import Evaluation, MessageType, Place, Variable
+from kickoff.languages.bpel.types.skeletons import Step, grow, skeleton
+from kickoff.languages.bpel.types.variables import Evaluation, MessageType, Place, Variable
 from kickoff.languages.bpel.xpath.evaluation import Node, Value
 from kickoff.languages.bpel.xpath.syntax import Group
 from kickoff.model.errors import Fault, quoted
@@ -49,10 +50,10 @@ def read_source(end: Element, declared: Declarations) -> Source:
     if "opaque" in end.attrib or children(end, "opaqueFrom"):
         raise refusal(end, "an opaque <from> belongs in an abstract process, which cannot run")
     if "expression" in end.attrib:
-        return expressions.general(end, end.get("expression", ""), declared)
+        return kinds.general(end, end.get("expression", ""), declared)
     if (literal := end if declared.project.is_version_1 else child(end, "literal")) is not None:
         return _literal(literal)
-    return expressions.general(end, own_text(end), declared)
+    return kinds.general(end, own_text(end), declared)
 
 
 def source_of(selection: Selection) -> Source:

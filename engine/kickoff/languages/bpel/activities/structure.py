@@ -1,8 +1,8 @@
 """Which elements may stand where. Whatever would be skipped in silence is refused."""
 
 from kickoff.languages.bpel.declarations import Project
+from kickoff.languages.bpel.expressions.queries import check_languages
 from kickoff.languages.bpel.names import BPELX, is_yes, local, namespace_of, refusal, required
-from kickoff.languages.bpel.queries import check_languages
 from kickoff.model.errors import suggestion
 from kickoff.model.xml import Element
 

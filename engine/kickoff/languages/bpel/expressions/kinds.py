@@ -5,8 +5,8 @@ from typing import NoReturn
 
 from kickoff.interpreter.activity import Expression, Variables
 from kickoff.languages.bpel.declarations import Declarations
+from kickoff.languages.bpel.expressions.queries import Query
 from kickoff.languages.bpel.names import child, children, local, own_text, refusal, required, required_child
-from kickoff.languages.bpel.queries import Query
 from kickoff.languages.bpel.xpath.dates import INVALID_VALUE, add_duration, in_zone, moment_of
 from kickoff.languages.bpel.xpath.evaluation import EXECUTION_FAULT, boolean_of, number_of, string_of
 from kickoff.model.clock import to_datetime, to_instant

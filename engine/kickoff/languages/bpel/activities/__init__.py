@@ -1,0 +1,1 @@
+"""From BPEL's activities to the interpreter's."""

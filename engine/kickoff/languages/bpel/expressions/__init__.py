@@ -1,0 +1,1 @@
+"""Expressions and queries, bound to a process's variables."""

@@ -1,0 +1,1 @@
+"""The XPath functions that servers add."""

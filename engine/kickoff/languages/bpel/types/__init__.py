@@ -1,0 +1,1 @@
+"""What WSDL and XML Schema declare, and the values of those types."""
