@@ -45,6 +45,12 @@ class Dialect(ABC):
         """Update rows that exist and are locked. The first column is `id`."""
 
     @abstractmethod
+    def insert_returning_ids(
+        self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows
+    ) -> list[int]:
+        """The new rows' ids, in the order of `rows`. More than one row needs a writing transaction."""
+
+    @abstractmethod
     def insert_unless_taken(self, connection: sa.Connection, table: sa.Table, row: Fields) -> int | None:
         """The new row's id, or None if another row has its unique key."""
 

@@ -1,4 +1,4 @@
-"""MySQL and MariaDB, through PyMySQL, which turns a batch of inserts into one statement."""
+"""MySQL and MariaDB, through PyMySQL. A batch travels as one statement of many rows."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -12,6 +12,7 @@ from kickoff.model.errors import InvalidInput, StoreError
 from kickoff.model.values import Fields
 from kickoff.store.connections import connect_to_server
 from kickoff.store.dialects.base import PATIENCE_SECONDS, STALL_SECONDS, Dialect, Rows
+from kickoff.store.dialects.mysql_cursor import Cursor
 
 _DEADLOCK, _LOCK_WAIT_TIMEOUT = 1213, 1205
 _IN_TRANSACTION = 1
@@ -48,9 +49,19 @@ class MySQL(Dialect):
     def lost_a_race(self, error: BaseException) -> bool:
         return error.args[:1] in ((_DEADLOCK,), (_LOCK_WAIT_TIMEOUT,))
 
+    def insert(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
+        _insert(connection, table, columns, rows)
+
+    def insert_returning_ids(
+        self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows
+    ) -> list[int]:
+        # InnoDB reserves the ids of an INSERT ... VALUES all at once. In a cluster they are more than 1 apart.
+        step = connection.exec_driver_sql("SELECT @@auto_increment_increment").scalar_one() if len(rows) > 1 else 1
+        return [first + n * step for first, count in _insert(connection, table, columns, rows) for n in range(count)]
+
     def update_by_id(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
         changes = ", ".join(f"{column} = VALUES({column})" for column in columns[1:])
-        connection.exec_driver_sql(f"{self.insert_statement(table, columns)} ON DUPLICATE KEY UPDATE {changes}", rows)
+        _insert(connection, table, columns, rows, f" ON DUPLICATE KEY UPDATE {changes}")
 
     def insert_unless_taken(self, connection: sa.Connection, table: sa.Table, row: Fields) -> int | None:
         statement = f"{self.insert_statement(table, row)} ON DUPLICATE KEY UPDATE id = id"
@@ -67,7 +78,19 @@ class MySQL(Dialect):
         connection.exec_driver_sql(f"ALTER TABLE {table} AUTO_INCREMENT = {id + 1}")
 
 
+def _insert(
+    connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows, ending: str = ""
+) -> list[tuple[int, int]]:
+    """Each statement's first id and number of rows."""
+    start, as_it_is = f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES ", {"no_parameters": True}
+    return [
+        (connection.exec_driver_sql(start + ",".join(batch) + ending, None, as_it_is).lastrowid, len(batch))
+        for batch in Cursor(connection.connection.dbapi_connection).batches(rows)
+    ]
+
+
 def _convert_options(dialect: object, record: object, arguments: object, options: Fields) -> None:
+    options["cursorclass"] = Cursor
     if isinstance(options.get("password"), str):  # the driver would use Latin-1
         options["password"] = options["password"].encode()
     options["ssl_disabled"] = asbool(options.get("ssl_disabled"))  # and take "false" for true
@@ -88,3 +111,5 @@ def _configure(connection: Any, _: object) -> None:
             f"SET SESSION {limit} = {STALL_SECONDS}, net_write_timeout = {STALL_SECONDS},"
             f" innodb_lock_wait_timeout = {PATIENCE_SECONDS // 3}"
         )
+        cursor.execute("SELECT @@max_allowed_packet")
+        (connection.max_allowed_packet,) = cursor.fetchone()

@@ -15,6 +15,7 @@ from kickoff.store.dialects.base import PATIENCE_SECONDS, STALL_SECONDS, Dialect
 _MIGRATION_LOCK = int.from_bytes(b"kickoff")
 _SEQUENCE = "pg_get_serial_sequence(%s, 'id')"
 _DEADLOCK, _SERIALIZATION_FAILURE = "40P01", "40001"
+_ARRAY_TYPES: dict[type, str] = {str: "text", int: "bigint", float: "float8", bool: "bool", bytes: "bytea"}
 # Without these, a connection to a server that has vanished waits for hours.
 _TIMEOUTS = {
     "connect_timeout": "10",
@@ -47,11 +48,22 @@ class PostgreSQL(Dialect):
         return getattr(error, "sqlstate", None) in (_DEADLOCK, _SERIALIZATION_FAILURE)
 
     def insert(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
+        connection.exec_driver_sql(*self._insertion(table, columns, rows))
+
+    def insert_returning_ids(
+        self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows
+    ) -> list[int]:
+        if not rows:
+            return []
+        statement, parameters = self._insertion(table, columns, rows)
+        # Ids are drawn in the rows' order, though RETURNING promises none.
+        return sorted(connection.exec_driver_sql(f"{statement} RETURNING id", parameters).scalars().all())
+
+    def _insertion(self, table: sa.Table, columns: Sequence[str], rows: Rows) -> tuple[str, tuple[Any, ...]]:
         if len(rows) == 1:
-            super().insert(connection, table, columns, rows)
-        else:
-            statement = f"INSERT INTO {table.name} ({', '.join(columns)}) SELECT * FROM {_unnest(table, columns)}"
-            connection.exec_driver_sql(statement, _by_column(rows))
+            return self.insert_statement(table, columns), tuple(rows[0])
+        names = ", ".join(columns)
+        return f"INSERT INTO {table.name} ({names}) SELECT * FROM {_unnest(table, columns)}", _by_column(rows)
 
     def update_by_id(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
         changes = ", ".join(f"{column} = new.{column}" for column in columns[1:])
@@ -81,7 +93,7 @@ class PostgreSQL(Dialect):
 
 
 def _unnest(table: sa.Table, columns: Sequence[str]) -> str:
-    types = ["text" if isinstance(table.c[column].type, sa.String) else "bigint" for column in columns]
+    types = [_ARRAY_TYPES[table.c[column].type.python_type] for column in columns]
     return f"unnest({', '.join(f'%b::{type}[]' for type in types)})"
 
 

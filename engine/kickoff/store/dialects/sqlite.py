@@ -55,6 +55,15 @@ class SQLite(Dialect):
         changes = ", ".join(f"{column} = ?" for column in columns[1:])
         connection.exec_driver_sql(f"UPDATE {table.name} SET {changes} WHERE id = ?", [(*r[1:], r[0]) for r in rows])
 
+    def insert_returning_ids(
+        self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows
+    ) -> list[int]:
+        if len(rows) < 2:
+            return [connection.exec_driver_sql(self.insert_statement(table, columns), [row]).lastrowid for row in rows]
+        self.insert(connection, table, columns, rows)
+        last: int = connection.exec_driver_sql("SELECT last_insert_rowid()").scalar_one()
+        return list(range(last - len(rows) + 1, last + 1))  # there is no other writer
+
     def insert_unless_taken(self, connection: sa.Connection, table: sa.Table, row: Fields) -> int | None:
         statement = f"{self.insert_statement(table, row)} ON CONFLICT DO NOTHING"
         result = connection.exec_driver_sql(statement, (*row.values(),))
