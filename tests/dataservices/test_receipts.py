@@ -2,6 +2,7 @@
 
 import secrets
 from concurrent.futures import ThreadPoolExecutor
+from hashlib import sha256
 
 import pytest
 import sqlalchemy as sa
@@ -139,6 +140,48 @@ def test_receipts_of_ended_runs_are_pruned(deploy, target, timeline, monkeypatch
     assert (salary(target), sql(target, "select count(*) from kickoff_receipts")) == (11, [(1,)])
 
 
+def receipt_ids(url):
+    return {id for (id,) in sql(url, "select id from kickoff_receipts")}
+
+
+def give_calls_the_key(monkeypatch, key_of):
+    key = property(lambda context: f"{context.host.installation}-{key_of(context)}")
+    monkeypatch.setattr(Context, "idempotency_key", key)
+
+
+def test_a_receipt_belongs_to_the_last_instance_that_used_its_key(deploy, target, timeline, calls, monkeypatch):
+    monkeypatch.setattr(receipts, "PRUNE_WRITES", 1)
+    give_calls_the_key(monkeypatch, lambda context: "f" * 32)
+    deploy(with_pay(target), up=RAISE)
+    timeline.engine.schedule("first", operation="S.up")
+    timeline.settle()
+    calls.on("again", lambda context: [context.invoke_operation("S", "up") for _ in range(2)])
+    timeline.engine.schedule("again", task=TASK)
+    timeline.settle()
+    assert (salary(target), len(receipt_ids(target))) == (2, 2)
+
+
+def test_receipts_of_the_last_release_are_honoured_and_pruned(deploy, target, timeline, calls, monkeypatch):
+    give_calls_the_key(monkeypatch, lambda context: f"{context.instance.chain}-{context.instance.generation}-7")
+    deploy(with_pay(target), up=RAISE)
+    sql(target, "create table kickoff_receipts (id varchar(190) primary key, parameters char(64), result text)")
+    results, ids = [], []
+
+    def task(context):
+        ids.extend([f"{context.idempotency_key}-1", f"{context.host.installation}-9999-1-7-1"])
+        for id in ids:
+            digest = sha256(f'["{id}","S","up",[{{}}]]'.encode()).hexdigest()
+            kept = '{"result": 5, "messages": []}'
+            sql(target, f"insert into kickoff_receipts values ('{id}', '{digest}', '{kept}')")
+        results.extend(context.invoke_operation("S", "up") for _ in range(2))
+
+    calls.on("job", task)
+    timeline.engine.schedule("job", task=TASK)
+    timeline.settle()
+    assert (results, salary(target)) == ([5, {"updated": 1}], 1)
+    assert [id in receipt_ids(target) for id in ids] == [True, False]
+
+
 @pytest.fixture
 def user(mariadb):
     """The URL of a user who may read and update, but create nothing."""
@@ -194,7 +237,6 @@ def test_an_abort_ends_a_write_that_waits_for_a_lock(deploy, scratch, timeline):
 
 
 def test_connections_that_the_server_closed_are_replaced(deploy, mariadb, timeline):
-    """Scenario 26."""
     deploy(f"{with_pay(mariadb)}?init_command=SET wait_timeout%3D1", up=RAISE)
     timeline.engine.schedule("job", operation="S.up", interval="PT10S")
     timeline.settle()

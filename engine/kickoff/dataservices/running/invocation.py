@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from contextlib import ExitStack, suppress
-from hashlib import sha256
 
 from kickoff.dataservices.running.atomicity import Atomicity, atomicity_of, changes_the_session
 from kickoff.dataservices.running.dialects import Trouble
@@ -116,7 +115,7 @@ class Invocation:
         if self._atomicity is not Atomicity.ATOMIC or not self._takes_receipt:
             return None
         plan, id = self._work.plan, f"{self._context.idempotency_key}-{self._number}"
-        return Receipt(id, sha256(encode([id, plan.service, plan.name, self._work.batch])).hexdigest())
+        return Receipt(id, self._context.instance, [plan.service, plan.name, self._work.batch])
 
     def _begin_without_receipt(self, session: Session) -> None:
         writes = self._atomicity is not Atomicity.READS

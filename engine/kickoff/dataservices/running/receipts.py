@@ -1,19 +1,25 @@
-"""Receipts: rows in the target database that commit together with a write, and so prove that it happened."""
+"""Receipts: rows in the target database that commit together with a write, and so prove that it happened.
+
+A row's `id` is the call's idempotency key and the write's number. Its `parameters` holds a digest of the write, a
+space, and the id of the instance that needs the receipt. Its `result` is null until the write is complete.
+"""
 
 import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from hashlib import sha256
 from typing import Literal
 
 import orjson
 
 from kickoff.dataservices.running.dialects import Trouble
 from kickoff.dataservices.running.pool import DatabaseFault
-from kickoff.dataservices.running.session import Session
+from kickoff.dataservices.running.session import Session, encode
 from kickoff.interpreter.signals import OUTCOME_UNKNOWN
 from kickoff.model.context import Host
 from kickoff.model.errors import Fault, StoreError
+from kickoff.model.identity import Identity
 from kickoff.model.values import Json, dumps
 
 log = logging.getLogger("kickoff")
@@ -22,6 +28,7 @@ TABLE = "kickoff_receipts"
 PRUNE_SECONDS = 60
 PRUNE_WRITES = 100
 _PRUNE_BATCH = 500
+_DIGEST_LENGTH = 24  # the column has 64 characters, and an instance's id up to 39
 
 
 class ReceiptsDenied(Exception):
@@ -29,10 +36,11 @@ class ReceiptsDenied(Exception):
 
 
 class Receipt:
-    def __init__(self, id: str, parameters: str) -> None:
-        """`parameters` is a hash of the operation's name and parameters."""
+    def __init__(self, id: str, instance: Identity, write: list[Json]) -> None:
+        """`write` is what tells this write from another: its service, operation and parameters."""
         self.id = id
-        self._parameters = parameters
+        self._digest = sha256(encode([id, *write])).hexdigest()[:_DIGEST_LENGTH]
+        self._parameters = f"{self._digest} {instance.id}"
 
     def begin(self, session: Session) -> Json | Literal[False]:
         """Begin a transaction with this receipt in it. If the write has happened, give what was kept of it instead.
@@ -69,12 +77,14 @@ class Receipt:
         found = session.sql(f"SELECT parameters, result FROM {TABLE} WHERE id = ?", self.id).rows
         if not found or found[0][1] is None:
             raise Fault(OUTCOME_UNKNOWN, "outcome unknown: an earlier attempt committed a part of this write")
-        if found[0][0] != self._parameters:
+        if not found[0][0].startswith(self._digest):
             raise Fault(
                 "receiptMismatch",
                 "an earlier attempt made another write at this point, or this one with other parameters; that write"
                 " stands and this one is not made. A task must make the same writes in the same order each time",
             )
+        if found[0][0].rstrip() != self._parameters:  # a slot that is run again keeps its key, in another instance
+            session.sql(f"UPDATE {TABLE} SET parameters = ? WHERE id = ?", self._parameters, self.id)
         return orjson.loads(found[0][1])
 
 
@@ -116,11 +126,17 @@ class Pruner:
 
     def _prune(self, session: Session) -> None:
         ours = f"{self._host.installation}-"
-        page = f"SELECT id FROM {TABLE} WHERE id > ? AND id LIKE ? ORDER BY id LIMIT {_PRUNE_BATCH}"
-        ids = [id for (id,) in session.sql(page, self._after, f"{ours}%").rows]
-        self._after = ids[-1] if len(ids) == _PRUNE_BATCH else ""
-        numbers = {id: id.removeprefix(ours).split("-") for id in ids}
-        instances = {id: (int(parts[0]), int(parts[1])) for id, parts in numbers.items()}
+        page = f"SELECT id, parameters FROM {TABLE} WHERE id > ? AND id LIKE ? ORDER BY id LIMIT {_PRUNE_BATCH}"
+        rows = session.sql(page, self._after, f"{ours}%").rows
+        self._after = rows[-1][0] if len(rows) == _PRUNE_BATCH else ""
+        instances = {id: _instance_of(id.removeprefix(ours), parameters) for id, parameters in rows}
         live = self._host.live_instances({*instances.values()})
-        if ended := [id for id in ids if instances[id] not in live]:
+        if ended := [id for id, instance in instances.items() if instance not in live]:
             session.sql(f"DELETE FROM {TABLE} WHERE id IN ({', '.join('?' * len(ended))})", *ended)
+
+
+def _instance_of(key: str, parameters: str) -> tuple[int, int]:
+    """A receipt from an earlier release has only the digest in `parameters`, and a key that begins CHAIN-GENERATION."""
+    instance = parameters.strip().partition(" ")[2]
+    chain, generation = instance.split(".") if instance else key.split("-")[:2]
+    return int(chain), int(generation)
