@@ -1,9 +1,11 @@
-"""What touches the world. An activity is one module here, and one line in `ACTIVITIES`."""
+"""What touches the world. An activity is one module here, and one registration in `model/activities.py`."""
 
-from typing import NamedTuple
-
+from kickoff.model.activities import KINDS
 from kickoff.model.context import Context, Host, Poll
 from kickoff.model.values import Fields, Json
+
+ACTIVITIES = {name: kind for name, kind in KINDS.items() if kind.performer}
+"""The kinds that need a worker."""
 
 
 class Performer:
@@ -21,23 +23,3 @@ class Performer:
 
     def close(self) -> None:
         """The node has stopped."""
-
-
-class Kind(NamedTuple):
-    performer: str
-    """Imported on first use."""
-    timeout: str | None = None
-    """For requests that give none."""
-    wind_down: float = 0
-    """The seconds for which a call that is out of time may clean up, before its thread is abandoned."""
-
-
-ACTIVITIES = {
-    "url": Kind("kickoff.activities.http.call:HttpCall", timeout="PT5M"),
-    "task": Kind("kickoff.activities.task.performer:PythonTask"),
-    "operation": Kind("kickoff.dataservices.running.operation:Operation", wind_down=5),
-    "command": Kind("kickoff.activities.command:Command", wind_down=10),
-    "mail": Kind("kickoff.activities.mail:Mail", timeout="PT5M"),
-    "celery": Kind("kickoff.activities.celery:CeleryTask", timeout="PT1M"),
-    "soap": Kind("kickoff.activities.soap.call:SoapCall", timeout="PT5M"),
-}

@@ -1,130 +1,22 @@
 """What a schedule or an invoke does, and how it is retried."""
 
-import re
-import shlex
-from datetime import timedelta
-from pathlib import PurePath
-from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
+from typing import Any, Literal, Self, get_args, get_origin
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
+from pydantic.alias_generators import to_camel
 
-from kickoff.model.errors import InvalidInput, quoted
-from kickoff.model.inputs import Input, Line, not_boolean
-from kickoff.model.secrets import OPENING
+from kickoff.model.action_values import DurationText, Mail, Text, split_addresses, split_words
+from kickoff.model.activities import KINDS, kind_of
+from kickoff.model.errors import InvalidInput
+from kickoff.model.inputs import Input, not_boolean
 from kickoff.model.values import Fields, loads
 
-# The field that is present says which kind of activity is meant.
-KINDS = ("url", "task", "operation", "command", "process", "mail", "celery", "soap")
-MAPPINGS = ("input", "headers", "env", "mail")
-MAX_COMMAND_LENGTH = 100_000
-_ONLY_WITH = {
-    "method": "url",
-    "headers": "url",
-    "body": "url",
-    "isolate": "task",
-    "shell": "command",
-    "env": "command",
-    "stdin": "command",
-    "cwd": "command",
-    "user": "command",
-    "args": "celery",
-    "queue": "celery",
-}
-_HTTP_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|\$\{env:\w*\}""", re.DOTALL)
-_SHELL_SYNTAX = re.compile(r"\|+|&&|[<>`]+|[;&](?!\S)|\$[({]|\$[A-Za-z_]\w*|\n")
-_IN_QUOTES = r'"(?:\\.|[^"\\])*+"?'
-_ADDRESS = re.compile(rf"(?:{_IN_QUOTES}|[^,;])++")
-_BARE_ADDRESS = re.compile(rf"(?:{_IN_QUOTES}|\S)++")
+__all__ = ["KINDS", "MAPPINGS", "Action", "DurationText", "Mail", "Text", "kind_of", "split_addresses", "split_words"]
 
 
-def kind_of(request: Fields) -> str | None:
-    for kind in KINDS:
-        if kind in request:
-            return kind
-    return None
-
-
-def _duration_text(value: object) -> object:
-    if not isinstance(value, timedelta):
-        return value
-    return f"PT{value.total_seconds():f}".rstrip("0").removesuffix(".") + "S"
-
-
-def _task_name(task: object) -> object:
-    if not callable(task):
-        return str(task)
-    name = f"{getattr(task, '__module__', '')}:{getattr(task, '__qualname__', '<anonymous>')}"
-    if "<" in name or not isinstance(getattr(task, "__self__", type), type):
-        raise ValueError(f"{name} could not be found again after a restart; define it at the top level of a module")
-    return name
-
-
-def _check_task(task: str) -> str:
-    if not re.fullmatch(r"[\w.-]+:[\w.]+", task):
-        raise ValueError(f"{quoted(task)} should be module:function or module:Class")
-    return task
-
-
-def _check_url(url: str) -> str:
-    if not url.startswith(OPENING):
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise ValueError(f"{quoted(url)} should begin with http:// or https:// and a host")
-        port = parts.netloc.rpartition("@")[2].rpartition("]")[2].partition(":")[2]
-        if port and OPENING not in parts.netloc and not (re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 2**16):
-            hint = "; in a password, write / ? # as %2F %3F %23" if "@" in url else ""
-            raise ValueError(f"its port should be a number from 1 to 65535{hint}")
-    return url
-
-
-def _check_token(word: str) -> str:
-    if not _HTTP_TOKEN.fullmatch(word):
-        raise ValueError(f"{quoted(word)} holds a character that HTTP does not allow here")
-    return word
-
-
-def _check_variable(name: str) -> str:
-    if not name or "=" in name:
-        raise ValueError(f"{quoted(name)} is not the name of a variable")
-    return name
-
-
-def _check_operation(operation: str) -> str:
-    if not all(operation.rpartition(".")):
-        raise ValueError(f"{quoted(operation)} should be Service.Operation")
-    return operation
-
-
-def _check_header(value: str) -> str:
-    if not value.strip().isprintable():
-        raise ValueError("may not hold a line break or a control character")  # not quoted, as it may be a secret
-    return value.strip()
-
-
-def _as_text(value: object) -> object:
-    """YAML reads `true` and `5` as a boolean and a number even where only text makes sense."""
-    if isinstance(value, list):
-        return [_as_text(item) for item in value]
-    if isinstance(value, PurePath):
-        return str(value)
-    return str(value).lower() if isinstance(value, bool | int | float) else value
-
-
-def _as_command(value: object) -> object:
-    command = _as_text(value)
-    if isinstance(command, str) and len(command) > MAX_COMMAND_LENGTH:
-        raise ValueError(f"has {len(command):,} characters; the limit is {MAX_COMMAND_LENGTH:,}")
-    for word in command if isinstance(command, list) else [command]:
-        if isinstance(word, dict | list | None):
-            raise ValueError(f"{quoted(word)} should be text; in YAML, put it in quotes")
-    return command
-
-
-def _join_continued_lines(command: str) -> str:
-    """A shell drops a backslash that ends a line, where `shlex` would make an argument of the line break."""
-    return _QUOTED.sub(lambda found: "" if found[0] == "\\\n" else found[0], command)
+def _is_mapping(annotation: object) -> bool:
+    shapes = (get_origin(shape) or shape for shape in get_args(annotation))
+    return any(isinstance(shape, type) and issubclass(shape, dict | Input) for shape in shapes)
 
 
 def _from_json_text(value: object) -> object:
@@ -135,76 +27,15 @@ def _from_json_text(value: object) -> object:
         raise ValueError(error.cause) from None
 
 
-def split_words(value: object) -> object:
-    return value.replace(",", " ").split() if isinstance(value, str) else value
+_MODELS = [kind.fields for kind in KINDS.values() if kind.fields]
+_KIND_OF_FIELD = {field: next(iter(model.model_fields)) for model in _MODELS for field in model.model_fields}
+# pydantic lists the fields of the last base first.
+_EveryKind: Any = type("_EveryKind", tuple(reversed(_MODELS)), {"__module__": __name__})
+
+MAPPINGS = ("input", *(name for name, field in _EveryKind.model_fields.items() if _is_mapping(field.annotation)))
 
 
-def split_addresses(text: str) -> list[str]:
-    """Commas and semicolons part them, and so do spaces unless there is a name, as in `Ops <ops@example.com>`."""
-    parts = _ADDRESS.findall(text)
-    return [one for part in parts for one in ([part.strip()] if "<" in part else _BARE_ADDRESS.findall(part))]
-
-
-def _check_address(address: str) -> str:
-    if "@" not in address and OPENING not in address:
-        raise ValueError(f"{quoted(address)} is not a mail address")
-    return address
-
-
-def _as_addresses(value: object) -> object:
-    return split_addresses(value) if isinstance(value, str) else value
-
-
-DurationText = Annotated[str, BeforeValidator(_duration_text)]
-Text = Annotated[str, BeforeValidator(_as_text)]
-Token = Annotated[Line, AfterValidator(_check_token)]
-
-
-class Mail(Input):
-    to: Annotated[
-        list[Annotated[Line, AfterValidator(_check_address)]], BeforeValidator(_as_addresses), Field(min_length=1)
-    ]
-    subject: str = ""
-    body: str = ""
-
-
-class Action(Input):
-    url: Annotated[Line, AfterValidator(_check_url)] | None = None
-    """Call this URL. A status of 400 or more is a fault."""
-    method: Annotated[Token, AfterValidator(str.upper)] | None = None
-    """The HTTP method: GET, or POST if there is a body."""
-    headers: dict[Token, Annotated[Text, AfterValidator(_check_header)]] | None = None
-    """Further HTTP headers."""
-    body: Any = None
-    """The HTTP body: text as it is, anything else as JSON."""
-    task: Annotated[Line, AfterValidator(_check_task), BeforeValidator(_task_name)] | None = None
-    """Run this Python code: module:function or module:Class."""
-    isolate: bool = False
-    """Run the task in a subprocess, which can be killed."""
-    operation: Annotated[Line, AfterValidator(_check_operation)] | None = None
-    """Run this operation of a data service: Service.Operation."""
-    command: Annotated[str | list[str], BeforeValidator(_as_command)] | None = None
-    """Run this command: a list of arguments, or text that is split as a shell would split it."""
-    shell: bool = False
-    """Hand the command to a shell."""
-    env: dict[Annotated[Line, AfterValidator(_check_variable)], Text] | None = None
-    """Further environment variables for the command."""
-    stdin: str | None = None
-    """Text for the command's standard input."""
-    cwd: Annotated[Line, BeforeValidator(_as_text)] | None = None
-    """The folder in which the command runs."""
-    user: Line | None = None
-    """The account under which the command runs. Only a node that is root can switch to another."""
-    process: Line | None = None
-    """Run this deployed process and wait for its end."""
-    mail: Mail | None = None
-    """Send this mail."""
-    celery: Line | None = None
-    """Send the Celery task of this name and wait for its result."""
-    args: list[Any] | None = None
-    """The Celery task's positional arguments. Its keyword arguments are the input."""
-    queue: Line | None = None
-    """The Celery queue, if not the default one."""
+class Action(_EveryKind, Input):  # type: ignore[misc]
     input: Fields | None = None
     """Parameters of the operation, properties of the task, or inputs of the process."""
     timeout: DurationText | None = None
@@ -222,32 +53,12 @@ class Action(Input):
     @model_validator(mode="after")
     def _check_action(self) -> Self:
         values = vars(self)
-        given = {name for name in self.model_fields_set if values[name] is not None and values[name] is not False}
-        kinds = [kind for kind in KINDS if kind in given]
+        present = {name for name in self.model_fields_set if values[name] is not None and values[name] is not False}
+        fields = [field for field in _KIND_OF_FIELD if field in present]
+        kinds = [to_camel(field) for field in fields if _KIND_OF_FIELD[field] == field]
         if len(kinds) > 1:
             raise InvalidInput(f"cannot stand beside {kinds[0]}; a run does one thing", kinds[1])
-        for field, kind in _ONLY_WITH.items():
-            if field in given and kind not in given:
-                raise InvalidInput(f"has a meaning only beside {kind}", field)
-        if isinstance(self.command, str) and not self.shell and "\\\n" in self.command:
-            self.command = _join_continued_lines(self.command)
-        if self.command is not None:
-            self._check_command(self.command)
+        for field in fields:
+            if _KIND_OF_FIELD[field] not in present:
+                raise InvalidInput(f"has a meaning only beside {to_camel(_KIND_OF_FIELD[field])}", to_camel(field))
         return self
-
-    def _check_command(self, command: str | list[str]) -> None:
-        try:
-            words = shlex.split(command) if isinstance(command, str) and not self.shell else command
-        except ValueError as error:
-            raise InvalidInput(f"cannot be split into arguments: {str(error).lower()}", "command") from None
-        if not "".join(words).strip():
-            raise InvalidInput("is empty", "command")
-        if "\0" in "".join(words):
-            raise InvalidInput("may not hold a NUL character", "command")
-        unquoted = _QUOTED.sub("_", command).strip() if isinstance(command, str) and not self.shell else ""
-        if found := _SHELL_SYNTAX.search(unquoted):
-            syntax = "several lines" if found[0] == "\n" else quoted(found[0])
-            cause = f"only a shell understands {syntax}; set shell to true, or quote it if it is plain text"
-            raise InvalidInput(cause, "command")
-        if self.shell and isinstance(command, list) and len(command) > 1:
-            raise InvalidInput("is one text, not a list of arguments, when it is handed to a shell", "command")

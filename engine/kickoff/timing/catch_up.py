@@ -3,10 +3,10 @@
 from typing import Literal, NamedTuple
 from zlib import crc32
 
-from kickoff.model.clock import MINUTE, Instant, from_iso
+from kickoff.model.clock import MINUTE, Instant
 from kickoff.model.values import Fields
 from kickoff.timing.durations import parse_duration
-from kickoff.timing.rule import Rule, same_grid
+from kickoff.timing.rule import Rule, end_of, same_grid
 from kickoff.timing.series import Span
 
 GRACE = MINUTE
@@ -40,7 +40,7 @@ def too_late(schedule: Fields, slot: Instant, now: Instant) -> Reason | None:
     if policy == "all" or (policy is None and "endDate" not in schedule):
         return None
     limit = now - jitter(schedule, slot) - GRACE
-    if "endDate" in schedule and from_iso(schedule["endDate"]) < limit:
+    if end_of(schedule) < limit:
         return "ended"
     return "outage" if policy == "none" and slot < limit else None
 

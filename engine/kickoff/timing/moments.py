@@ -1,13 +1,15 @@
 """Zones and date-times as people type them."""
 
+import os
 import re
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+import time as system_time
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo, available_timezones
 
 import tzlocal
 
-from kickoff.model.clock import MILLISECOND, Instant, to_datetime
+from kickoff.model.clock import MILLISECOND, Instant, to_datetime, zone_name
 from kickoff.model.errors import InvalidInput, quoted, suggestion
 
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[T ](\d\d?)(.*))?")
@@ -19,14 +21,43 @@ _DATE = re.compile(r"\d{8}|\d{4}-\d\d-\d\d|\d{4}-?W\d\d(-?\d)?")
 _OFFSET = re.compile(r"[+-]\d\d(:[0-5]\d){1,2}")
 # The zone database has these, but they keep no summer time, or differ from machine to machine.
 _MISLEADING = ("EST", "MST", "LOCALTIME", "POSIXRULES", "FACTORY")
+# POSIX's form for a zone with no summer time, such as CST-8. It counts hours to the west.
+_POSIX_ZONE = re.compile(r"(?:[A-Za-z]{3,}|<[\w+-]{3,}>)([+-]?)([01]?\d|2[0-3])(?::([0-5]\d))?(?::00)?")
+_SYSTEM_ZONE = "/etc/localtime"
 _YEARS = range(1900, 9000)
 
 
 def local_zone_name() -> str:
+    """This machine's zone, for what names none."""
+    setting = os.environ.get("TZ", _SYSTEM_ZONE).strip().removeprefix(":") or "UTC"
+    if name := _system_zone_name() if setting == _SYSTEM_ZONE else _name_of_setting(setting):
+        return name
+    source = _SYSTEM_ZONE if setting == _SYSTEM_ZONE else f"TZ={quoted(setting)}"
+    raise InvalidInput(
+        f"this machine's zone ({source}) has no IANA name; give a timezone such as America/New_York, or set TZ to one"
+    )
+
+
+def _system_zone_name() -> str | None:
     try:
-        return tzlocal.get_localzone_name() or "UTC"
-    except (LookupError, ValueError) as error:
-        raise InvalidInput(f"is needed, since this machine's own zone has no IANA name ({error})") from None
+        name = tzlocal.get_localzone_name()
+    except (LookupError, ValueError):
+        return None
+    return name or (None if system_time.timezone or system_time.daylight else "UTC")
+
+
+@lru_cache(maxsize=16)
+def _name_of_setting(setting: str) -> str | None:
+    """tzlocal would pass over a TZ that it does not know, and answer with the system's zone."""
+    if fixed := _POSIX_ZONE.fullmatch(setting):
+        west = timedelta(hours=int(fixed[2]), minutes=int(fixed[3] or 0))
+        return zone_name(timezone(west if fixed[1] == "-" else -west))
+    path = os.path.realpath(setting) if setting.startswith("/") else setting
+    name = re.sub(r"^(.*/zoneinfo[^/]*/)?(posix/)?", "", path)
+    try:
+        return ZoneInfo(name).key
+    except (LookupError, ValueError, OSError):
+        return None
 
 
 @lru_cache(maxsize=1024)

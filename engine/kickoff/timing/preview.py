@@ -8,7 +8,7 @@ from kickoff.model.insight import ComingSlot, Outlook
 from kickoff.model.schedule import Schedule
 from kickoff.model.values import Fields
 from kickoff.timing.durations import Duration
-from kickoff.timing.moments import find_zone, is_now, parse_moment
+from kickoff.timing.moments import is_now, parse_moment
 from kickoff.timing.rule import Rule
 from kickoff.timing.settle import settle
 from kickoff.timing.trigger import slots_from
@@ -19,7 +19,7 @@ def preview(fields: object, now: Instant, limit: int, after: str = "now") -> Out
     """What a schedule with these fields would run, if it were made at `after`."""
     given = Schedule.parse(fields).given()
     if not is_now(after):
-        zone = find_zone(settle(given, now)["timezone"])
+        zone = Rule(settle(given, now)).zone
         with within("after"):
             now = to_instant(parse_moment(after, zone, now))
     rule = Rule(settle(given, now))
@@ -30,7 +30,8 @@ def outlook(
     schedule: Fields, pending: Instant | None, runs: int, now: Instant, limit: int, only_future: bool = False
 ) -> Outlook:
     """The slots from `pending` on, less those that catching up would skip."""
-    rule, zone = Rule(schedule), find_zone(schedule["timezone"])
+    rule = Rule(schedule)
+    zone = rule.zone
     slots, overdue = list(islice(slots_from(rule, pending, runs), limit)), None
     if slots and slots[0] < now - MILLISECOND and (only_future or schedule.get("catchUp") != "all"):
         overdue = None if only_future or "catchUp" in schedule else slots[0]

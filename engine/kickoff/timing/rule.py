@@ -1,11 +1,12 @@
-"""A settled schedule's timing, ready for arithmetic."""
+"""A resolved schedule's timing, ready for arithmetic. Its stored text is read here, and nowhere else in `timing`."""
 
-from datetime import datetime
+from datetime import datetime, tzinfo
 from functools import lru_cache
+from typing import NamedTuple
 
-from kickoff.model.clock import Instant, from_iso
+from kickoff.model.clock import Instant, from_iso, to_instant
 from kickoff.model.values import Fields
-from kickoff.timing.durations import parse_duration
+from kickoff.timing.durations import Duration, parse_duration
 from kickoff.timing.moments import find_zone
 from kickoff.timing.series import END_OF_TIME, Every, Once, Series, Span
 
@@ -16,25 +17,24 @@ GRID_FIELDS = ("startDate", "interval", "cron", "timezone")
 class Rule:
     """The slots of a schedule: its series, between its start and its end."""
 
-    __slots__ = ("_series", "count", "end", "schedule")
+    __slots__ = ("_series", "count", "cron", "end", "interval", "schedule", "start", "zone")
 
     def __init__(self, schedule: Fields) -> None:
         self.schedule = schedule
-        self.end: Instant = from_iso(schedule["endDate"]) if "endDate" in schedule else END_OF_TIME
+        self.start, self.interval, self.cron, self.zone, self._series = _read_grid(*map(schedule.get, GRID_FIELDS))
+        self.end = end_of(schedule)
         self.count: int | None = schedule.get("count")
-        self._series = _series(*map(schedule.get, GRID_FIELDS))
 
     def first(self, now: Instant) -> Instant | None:
         """Where a new schedule begins. Only a cron passes over slots that are already past."""
-        if "startDate" not in self.schedule:
+        if self.start is None:
             return None
-        start = from_iso(self.schedule["startDate"])
-        return self.after((max(start, now) if "cron" in self.schedule else start) - 1)
+        return self.after((max(self.start, now) if self.cron else self.start) - 1)
 
     def after(self, moment: Instant) -> Instant | None:
-        if "cron" in self.schedule:
-            moment = max(moment, from_iso(self.schedule["startDate"]) - 1)
-        slot = self._series.after(moment)
+        if self.start is None:
+            return None
+        slot = self._series.after(max(moment, self.start - 1))
         return slot if slot is not None and slot <= self.end else None
 
     def span(self, first: Instant | None, until: Instant) -> Span | None:
@@ -50,16 +50,34 @@ class Rule:
         return slot is not None and slot <= self.end and (self.count is None or runs < self.count)
 
 
+def end_of(schedule: Fields) -> Instant:
+    return from_iso(schedule["endDate"]) if "endDate" in schedule else END_OF_TIME
+
+
 def same_grid(one: Fields, other: Fields) -> bool:
     return all(one.get(field) == other.get(field) for field in GRID_FIELDS)
 
 
+class _Grid(NamedTuple):
+    start: Instant | None
+    """None for a schedule that runs only by hand."""
+    interval: Duration | None
+    cron: str | None
+    zone: tzinfo
+    series: Series
+
+
 @lru_cache(maxsize=32_768)
-def _series(start: str | None, interval: str | None, cron: str | None, zone: str) -> Series:
+def _read_grid(start_date: str | None, every: str | None, cron: str | None, timezone: str) -> _Grid:
+    zone, interval = find_zone(timezone), parse_duration(every) if every else None
+    if start_date is None:
+        return _Grid(None, None, None, zone, Once(None))
+    start = datetime.fromisoformat(start_date)
+    series: Series
     if cron is not None:
         from kickoff.timing.cron.expression import parse_cron
 
-        return parse_cron(cron, find_zone(zone))
-    if start is not None and interval is not None:
-        return Every(datetime.fromisoformat(start), parse_duration(interval), find_zone(zone))
-    return Once(None if start is None else from_iso(start))
+        series = parse_cron(cron, zone)
+    else:
+        series = Every(start, interval, zone) if interval else Once(to_instant(start))
+    return _Grid(to_instant(start), interval, cron, zone, series)

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 from kickoff.model.clock import DAY, Instant, from_iso, to_instant
 from kickoff.timing.durations import Duration
 
+BEGINNING_OF_TIME = from_iso("1800-01-01T00:00:00Z")
 END_OF_TIME = from_iso("9000-01-01T00:00:00Z")
 
 

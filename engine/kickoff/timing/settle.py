@@ -3,12 +3,13 @@
 from datetime import UTC, tzinfo
 from functools import lru_cache
 
-from kickoff.model.clock import Instant, from_iso, to_instant, zone_name
+from kickoff.model.clock import Instant, to_instant, zone_name
 from kickoff.model.errors import InvalidInput, quoted, within
 from kickoff.model.values import Fields
 from kickoff.timing.durations import parse_duration, parse_positive
 from kickoff.timing.moments import find_zone, is_now, local_zone_name, parse_moment, read_moment
 from kickoff.timing.rule import Rule
+from kickoff.timing.series import BEGINNING_OF_TIME
 
 DURATION_FIELDS = ("interval", "jitter", "timeout", "retryDelay", "deadline")
 _MAY_BE_ZERO = ("jitter", "retryDelay")
@@ -50,7 +51,7 @@ def _spelling(duration: str, may_be_zero: bool) -> str:
 
 def _check_cron(schedule: Fields, *, has_start: bool) -> None:
     rule = Rule(schedule)
-    if has_start and rule.first(from_iso(schedule["startDate"])) is None:
+    if has_start and rule.first(BEGINNING_OF_TIME) is None:
         limits = "between the startDate and the endDate" if "endDate" in schedule else "after the startDate"
         raise InvalidInput(f"{quoted(schedule['cron'])} never fires {limits}")
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from kickoff.model.clock import DAY, Instant, from_iso, to_datetime, to_instant
+from kickoff.model.clock import DAY, Instant, to_datetime, to_instant
 from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.schedule import Timing
-from kickoff.timing.moments import find_zone
 from kickoff.timing.rule import Rule
+from kickoff.timing.series import BEGINNING_OF_TIME
 from kickoff.timing.settle import settle
 from kickoff.timing.words import describe
 
@@ -34,16 +34,13 @@ class Trigger:
 
     def _slots_after(self, moment: Instant) -> Iterator[datetime]:
         rule = Rule(settle(self._given, moment))
-        if "startDate" not in rule.schedule:
-            return
-        zone = find_zone(rule.schedule["timezone"])
         for slot in slots_from(rule, rule.after(moment), _used_of_count(rule, moment)):
-            yield to_datetime(slot).astimezone(zone)
+            yield to_datetime(slot).astimezone(rule.zone)
 
 
 def _used_of_count(rule: Rule, moment: Instant) -> int:
     """The slots up to `moment`, counted a year at a time, since a longer span of a cron is not exact."""
-    slot, used = rule.first(from_iso(rule.schedule["startDate"])), 0
+    slot, used = rule.first(BEGINNING_OF_TIME), 0
     while slot is not None and used < (rule.count or 0) and (year := rule.span(slot, min(slot + 365 * DAY, moment))):
         slot, used = rule.after(year.last), used + year.slots
     return used

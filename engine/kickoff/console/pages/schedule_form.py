@@ -5,24 +5,16 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from pydantic.alias_generators import to_snake
+from pydantic.alias_generators import to_camel, to_snake
 
 from kickoff.console.pages.forms import Field, FieldType, Form
-from kickoff.model.action import Mail, kind_of
+from kickoff.model.action import Mail
+from kickoff.model.activities import KINDS, kind_of
 from kickoff.model.errors import InvalidInput
 from kickoff.model.schedule import Schedule
 from kickoff.model.values import Fields, Json, dumps, loads
 
 COMMON = ("startDate", "interval", "cron", "timezone")
-KINDS = {
-    "url": ("Web request", ("url", "method", "headers", "body")),
-    "operation": ("Data operation", ("operation",)),
-    "task": ("Python", ("task", "isolate")),
-    "command": ("Command", ("command", "shell", "cwd", "user", "env", "stdin")),
-    "process": ("Process", ("process",)),
-    "mail": ("Mail", ("mail.to", "mail.subject", "mail.body")),
-    "celery": ("Celery", ("celery", "queue", "args")),
-}
 FOLDED = {
     "Input": ("input",),
     "Repeats and end": ("count", "repeatCount", "endDate", "jitter", "catchUp", "manual"),
@@ -82,8 +74,18 @@ def _field(name: str, schema: Mapping[str, Any]) -> Field:
     )
 
 
+@cache
+def _sections() -> dict[str, tuple[str, list[str]]]:
+    """Each kind of activity's label, and the form's fields for it."""
+    return {
+        name: (kind.label, [it for it in _fields() if it.partition(".")[0] in map(to_camel, kind.fields.model_fields)])
+        for name, kind in KINDS.items()
+        if kind.fields
+    }
+
+
 class ScheduleForm(Form):
-    common, kinds = COMMON, KINDS
+    common = COMMON
 
     def __init__(self, values: Fields, *, with_name: bool) -> None:
         defaults = {name: field.choices[0] for name, field in _fields().items() if field.type == "choice"}
@@ -91,7 +93,8 @@ class ScheduleForm(Form):
         super().__init__([*[_NAME] * with_name, *_fields().values()], {**defaults, **values, **mail})
         self.kind = self.texts.get("_kind") or kind_of(values) or "url"
         self.shown_at_first = self.texts.get("_was", "{}") if self.is_posted else dumps(self.texts)
-        placed = {*COMMON}.union(*FOLDED.values(), *(names for _, names in KINDS.values()))
+        self.kinds = _sections()
+        placed = {*COMMON}.union(*FOLDED.values(), *(names for _, names in self.kinds.values()))
         self.folded = {**FOLDED, "Overlap, placement and labels": [name for name in _fields() if name not in placed]}
 
     def suggest(self, name: str, choices: list[str]) -> None:
