@@ -192,7 +192,7 @@ def test_a_row_that_cannot_be_json_faults_and_frees_its_connection(deploy, scrat
 
 
 def test_large_results(deploy, parts, timeline, monkeypatch):
-    services = deploy(parts, many=f"{THOUSAND} select a.i, '{'x' * 200}' as t from n a, n b where b.i <= 6")
+    services = deploy(parts, many=f"{THOUSAND} select a.i, '{'x' * 1500}' as t from n a, n b where b.i <= 6")
     assert len(services.call("S.many")["rows"]) == 6000
     timeline.engine.schedule("many", operation="S.many")
     timeline.settle()

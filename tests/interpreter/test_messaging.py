@@ -171,7 +171,7 @@ def test_start_gives_its_input_to_the_start_activity(world, is_claimed_first):
         ("Approval", "approve", {"Id": 1}, InvalidInput, "message: id has no value"),
         ("Basket", "add", {"n": 1}, InvalidInput, "message: basket has no value"),
         ("Doubler", "double", {"n": "many"}, InvalidInput, "message.n: 'many' is not of the type integer"),
-        ("Doubler", "double", "x" * 2**20, InvalidInput, "the limit is"),
+        ("Doubler", "double", "x" * 2**23, InvalidInput, "the limit is"),
     ],
     ids=range(6),
 )

@@ -119,7 +119,7 @@ def test_results_that_no_database_would_take_are_kept_as_far_as_can_be(each_time
         raise RuntimeError("nul \0 and half a pair \ud800")
 
     calls.on("text", raise_odd_text)
-    calls.on("huge", lambda context: "x" * 2_000_000)
+    calls.on("huge", lambda context: "x" * 9_000_000)
     calls.on("object", lambda context: {"when": context.slot, "set": {1}, "number": 2**70})
     for name in calls.behaviours:
         each_timeline.engine.schedule(name, task=TASK)
@@ -128,7 +128,7 @@ def test_results_that_no_database_would_take_are_kept_as_far_as_can_be(each_time
     runs = {item.name: item for item in each_timeline.engine.history().items}
     assert runs["text"].reason == "RuntimeError: nul \ufffd and half a pair ?"
     assert (runs["huge"].outcome, runs["object"].outcome) == ("completed", "completed")
-    assert "the limit is 1,048,576" in runs["huge"].output
+    assert "the limit is 8,388,608" in runs["huge"].output
 
 
 def test_draining_finishes_short_runs_and_hands_back_long_ones(each_timeline, calls):

@@ -14,6 +14,7 @@ from kickoff.model.values import Fields, storable
 
 DEFAULT_MAX_CONCURRENT = 10
 MAX_COUNT = 10**15
+MAX_SCHEDULE_BYTES = 1024 * 1024
 
 MomentText = Annotated[str, BeforeValidator(lambda value: value.isoformat() if isinstance(value, date) else value)]
 ZoneText = Annotated[str, BeforeValidator(lambda value: zone_name(value) if isinstance(value, tzinfo) else value)]
@@ -67,7 +68,7 @@ class Timing(Input):
 
     def given(self) -> Fields:
         """The fields that differ from their defaults, as JSON."""
-        fields: Fields = storable(self.model_dump(exclude_defaults=True))
+        fields: Fields = storable(self.model_dump(exclude_defaults=True), MAX_SCHEDULE_BYTES)
         return fields
 
 

@@ -1,22 +1,23 @@
 """JSON values: the only kind that Kickoff stores."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import orjson
 
 from kickoff.model.errors import InvalidInput
+from kickoff.model.json_form import MAX_DEPTH as MAX_DEPTH
+from kickoff.model.json_form import WHOLE_NUMBERS as WHOLE_NUMBERS
+from kickoff.model.json_form import json_form
 
 Json = Any
 Fields = dict[str, Any]
 
-MAX_VALUE_BYTES = 1024 * 1024
-MAX_DEPTH = 200
-WHOLE_NUMBERS = range(-(2**63), 2**64)
-"""Those that the encoder takes."""
+MAX_VALUE_BYTES = 8 * 1024 * 1024
 EXCERPT_LENGTH = 2000
 _ENCODER_DEPTH = 254
 _FEW_FIELDS = 6
+_PLAIN_ONLY = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_SUBCLASS
 
 
 def dumps(value: Json) -> str:
@@ -31,18 +32,19 @@ def loads(text: str | bytes) -> Json:
         raise InvalidInput(f"malformed JSON at line {error.lineno}, column {error.colno}: {error.msg}") from None
 
 
-def storable(value: object) -> Json:
-    """A copy of `value` as it would come back from the database."""
+def storable(value: object, limit: int = MAX_VALUE_BYTES) -> Json:
+    """A copy of `value` in its JSON form. Raises `InvalidInput`, naming the place, for what would not come back."""
     try:
-        encoded = orjson.dumps(value, default=_plain, option=orjson.OPT_NON_STR_KEYS | orjson.OPT_UTC_Z)
-    except orjson.JSONEncodeError as error:
-        raise InvalidInput(f"cannot be stored as JSON: {error.__cause__ or error}") from None
-    if len(encoded) > MAX_VALUE_BYTES:
-        raise InvalidInput(f"takes {len(encoded):,} bytes as JSON; the limit is {MAX_VALUE_BYTES:,}")
+        encoded = orjson.dumps(value, option=_PLAIN_ONLY)
+    except orjson.JSONEncodeError:
+        return storable(json_form(value, limit), limit)
+    if len(encoded) > limit:
+        raise InvalidInput(f"takes {len(encoded):,} bytes as JSON; the limit is {limit:,}")
     copy = orjson.loads(encoded)
     if len(encoded) > 2 * MAX_DEPTH and encoded.count(b"[") + encoded.count(b"{") > MAX_DEPTH:
         _check_depth(copy)
-    return copy
+    # The encoder writes infinity and NaN as null.
+    return json_form(value, limit) if copy != value and b"null" in encoded else copy
 
 
 def _check_depth(value: Json) -> None:
@@ -53,10 +55,6 @@ def _check_depth(value: Json) -> None:
         orjson.dumps(value)
     except orjson.JSONEncodeError:
         raise InvalidInput(f"is nested more than {MAX_DEPTH} deep") from None
-
-
-def _plain(value: object) -> Json:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, bytes) else str(value)
 
 
 def map_text(value: Json, change: Callable[[str], str]) -> Json:

@@ -139,8 +139,15 @@ def _storable(result: Any) -> Json:
     try:
         return storable(result)
     except InvalidInput:
-        repr(result)  # if it holds an undefined variable, this names it
-        raise
+        return storable(_settled_throughout(result))
+
+
+def _settled_throughout(result: Any) -> Any:
+    """A list or mapping that an expression builds may hold lazy sequences and undefined variables."""
+    result = settled(result)
+    if isinstance(result, dict):
+        return {key: _settled_throughout(item) for key, item in result.items()}
+    return [*map(_settled_throughout, result)] if isinstance(result, list) else result
 
 
 def _reader(name: str) -> Expression:
