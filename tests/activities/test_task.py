@@ -5,16 +5,20 @@ from decimal import Decimal
 
 import pytest
 
+from kickoff import InvalidInput
 from kickoff.activities.task import instances
+from kickoff.activities.task.signature import signature_of
 from tests.support.web import eventually
 
 FUNCTIONS = """
 import asyncio
-def bare(): return "bare"
+from kickoff import Context
+def typed(times: int = 1, run: Context | None = None): return run.input["word"] * times
+def checked_only(run: "kickoff.Context"): return run.input["word"]
+def short(ctx, times=1): return ctx.input["word"] * times
 def positional(run): return run.input["word"]
 def optional(context=None): return context.input["word"]
 def keyword(*, context): return context.input["word"]
-def option(dry_run=False): return dry_run
 def later(dry_run=False, context=None): return [dry_run, context.attempt]
 async def awaited(context):
     await asyncio.sleep(0)
@@ -28,15 +32,123 @@ class Jobs:
 @pytest.mark.parametrize(
     ("name", "output"),
     [
-        *((name, "hello") for name in ("positional", "optional", "keyword", "awaited", "Jobs.method")),
-        ("bare", "bare"),
-        ("option", False),
+        *(
+            (name, "hello")
+            for name in (
+                "positional",
+                "optional",
+                "keyword",
+                "typed",
+                "checked_only",
+                "short",
+                "awaited",
+                "Jobs.method",
+            )
+        ),
         ("later", [False, 1]),
     ],
 )
 def test_a_function_gets_the_context_if_it_wants_it(run, module, name, output):
     module(FUNCTIONS)
     assert run(task=f"jobs:{name}", input={"word": "hello"}).output == output
+
+
+PARAMETERS = """
+from __future__ import annotations
+import asyncio, functools
+from datetime import date
+from pydantic import BaseModel
+from kickoff import Fault
+
+class Order(BaseModel):
+    id: int
+    due: date
+
+def ship(order_id: int, express: bool = False): return [order_id, express]
+def loose(order_id): return order_id
+def option(dry_run=False): return dry_run
+def modelled(order: Order): return order.due.isoweekday()
+def anything(**numbers: int): return numbers
+def by_position(first, second=2, /, *more: int): return [first, second, *more]
+@functools.cache
+def decorated(order_id: int): return order_id
+def generated(): yield from "ab"
+async def streamed():
+    yield "a"
+    yield "b"
+async def unawaited(): return asyncio.sleep(0, "slept")
+
+async def decline(): raise Fault("declined", "no funds", {"short": 5})
+async def grouped():
+    async with asyncio.TaskGroup() as group:
+        group.create_task(decline())
+
+class Billing:
+    @classmethod
+    def nightly(cls): return cls.__name__
+class Invoices(Billing): pass
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "input", "output"),
+    [
+        ("ship", {"order_id": "7"}, [7, False]),
+        ("loose", {"order_id": "7"}, "7"),
+        ("option", {}, False),
+        ("option", {"dry_run": True}, True),
+        ("modelled", {"order": {"id": 1, "due": "2027-01-05"}}, 2),
+        ("anything", {"a": "1"}, {"a": 1}),
+        ("by_position", {"first": 1, "more": ["3"]}, [1, 2, 3]),
+        ("decorated", {"order_id": "7"}, 7),
+        ("generated", {}, ["a", "b"]),
+        ("streamed", {}, ["a", "b"]),
+        ("unawaited", {}, "slept"),
+    ],
+)
+def test_parameters_are_filled_from_the_input_and_the_body_runs(run, module, name, input, output):
+    module(PARAMETERS)
+    assert run(task=f"jobs:{name}", input=input).output == output
+
+
+@pytest.mark.parametrize(
+    ("name", "input", "message"),
+    [
+        ("ship", {}, "order_id: is required"),
+        ("ship", {"order_id": 1.5}, "order_id: should be a valid integer, got a number with a fractional part"),
+        ("ship", {"orderid": 1}, "orderid: the function has no such parameter; did you mean 'order_id'?"),
+        ("option", {"dry": True}, "dry: the function has no such parameter; did you mean 'dry_run'?"),
+        ("modelled", {"order": {"id": 1}}, "order.due: is required"),
+    ],
+)
+def test_an_input_that_does_not_fit_is_a_clear_fault(run, module, name, input, message):
+    module(PARAMETERS)
+    assert run(task=f"jobs:{name}", input=input).reason == f"invalidInput: {message}"
+
+
+def test_a_call_becomes_the_input_that_gives_the_same_call(module):
+    jobs = module(PARAMETERS)
+    assert signature_of(jobs.ship).to_input([7], {"express": True}) == {"order_id": 7, "express": True}
+    signature = signature_of(jobs.by_position)
+    assert signature.to_arguments(signature.to_input([1, 5, 6], {}), None) == ([1, 5, 6], {})
+    for args, message in (([], "missing a required argument: 'order_id'"), (["x"], "order_id: should be a valid int")):
+        with pytest.raises(InvalidInput, match=message):
+            signature_of(jobs.ship).to_input(args, {})
+
+
+def test_an_inherited_class_method_runs_on_the_class_that_was_named(run, module):
+    assert run(task=module(PARAMETERS).Invoices.nightly).output == "Invoices"
+
+
+def test_a_function_whose_name_leads_to_other_code_is_refused(run, module):
+    with pytest.raises(InvalidInput, match="jobs:decorated is other code"):
+        run(task=module(PARAMETERS).decorated.__wrapped__)
+
+
+def test_a_fault_inside_a_task_group_keeps_its_name(run, module):
+    module(PARAMETERS)
+    item = run(task="jobs:grouped")
+    assert (item.reason, "in decline" in item.error) == ("declined: no funds", True)
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,7 @@ def test_results_that_no_database_would_take_are_kept_as_far_as_can_be(each_time
     runs = {item.name: item for item in each_timeline.engine.history().items}
     assert runs["text"].reason == "RuntimeError: nul \ufffd and half a pair ?"
     assert (runs["huge"].outcome, runs["object"].outcome) == ("completed", "completed")
-    assert "the limit is 8,388,608" in runs["huge"].output
+    assert runs["huge"].output is None
 
 
 def test_draining_finishes_short_runs_and_hands_back_long_ones(each_timeline, calls):

@@ -22,7 +22,7 @@ def run(context: Context) -> Any:
     exec(compile(tree, path, "exec"), names)
     if (entry_point := _entry_point(tree)) is None:
         return None
-    return call(names[entry_point], context)
+    return call(names[entry_point], {}, context)
 
 
 def _entry_point(tree: ast.Module) -> str | None:

@@ -1,8 +1,12 @@
 """The types of an action's fields, each of which reads its value as people write it."""
 
+import inspect
 import re
 import shlex
+import sys
+from contextlib import suppress
 from datetime import timedelta
+from operator import attrgetter
 from pathlib import PurePath
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -28,13 +32,23 @@ def _duration_text(value: object) -> object:
     return f"PT{value.total_seconds():f}".rstrip("0").removesuffix(".") + "S"
 
 
+def name_of_code(code: object) -> str:
+    """The `module:name` under which a node finds this very function, method or class."""
+    module, name = getattr(code, "__module__", ""), getattr(code, "__qualname__", "<anonymous>")
+    if inspect.ismethod(code) and isinstance(owner := code.__self__, type):
+        module, name = owner.__module__, f"{owner.__qualname__}.{code.__name__}"  # perhaps a subclass
+    if "<" in name or (inspect.ismethod(code) and not isinstance(code.__self__, type)):
+        raise ValueError(
+            f"{module}:{name} could not be found again after a restart; define it at the top level of a module"
+        )
+    with suppress(KeyError, AttributeError):
+        if attrgetter(name)(sys.modules[module]) != code:
+            raise ValueError(f"{module}:{name} is other code than this; give this one's name as text, module:name")
+    return f"{module}:{name}"
+
+
 def _task_name(task: object) -> object:
-    if not callable(task):
-        return str(task)
-    name = f"{getattr(task, '__module__', '')}:{getattr(task, '__qualname__', '<anonymous>')}"
-    if "<" in name or not isinstance(getattr(task, "__self__", type), type):
-        raise ValueError(f"{name} could not be found again after a restart; define it at the top level of a module")
-    return name
+    return name_of_code(task) if callable(task) else str(task)
 
 
 def _check_task(task: str) -> str:

@@ -127,6 +127,10 @@ class Context:
         self._secrets = self._secrets or Secrets()
         return self._secrets
 
+    @property
+    def has_secrets(self) -> bool:
+        return self._secrets is not None
+
     def apart(self) -> "Context":
         """A context for tidying up, which nothing cancels. No attempt repeats its writes, so they take no receipt."""
         apart = Context(self.host, self.instance, self.step, self.attempt)

@@ -54,6 +54,7 @@ class Folder:
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])
+    monkeypatch.setattr(sys, "meta_path", [*sys.meta_path])
     yield Folder(tmp_path / "definitions")
     for name, module in sys.modules.copy().items():
         if str(vars(module).get("__file__")).startswith(str(tmp_path)):

@@ -190,7 +190,7 @@ def test_the_name_of_a_live_instance_fails_its_file_alone(timeline, folder):
 def test_what_is_no_definition_is_passed_over(folder):
     for name in (".hidden.yaml", "a.yaml~", "a.yaml.bak", "#a.yaml#", ".git/a.yaml", "__pycache__/a.yaml", "README.md"):
         folder.write(name, "[")
-    for name in ("a.py", "a.wsdl", "a.xsd", "bpel.xml", "venv/pyvenv.cfg", "venv/a.yaml", "cron.d/a.dpkg-old"):
+    for name in ("a.wsdl", "a.xsd", "bpel.xml", "venv/pyvenv.cfg", "venv/a.yaml", "cron.d/a.dpkg-old"):
         folder.write(name, "[")
     folder.write("service.xml", "<definitions xmlns='http://schemas.xmlsoap.org/wsdl/'><types/></definitions>")
     folder.write("pom.xml", "<project/>")

@@ -152,7 +152,7 @@ def test_targets_that_cannot_be_seen_are_warnings(folder):
     )
     folder.write("c.yaml", "schedules:\n  d: {operation: Bank.pays}\n  e: {process: Here, input: {n: 1}}")
     folder.write("d.yaml", "schedules:\n  f: {task: nested_jobs:go}\n  g: {task: sub.nested_jobs:go}")
-    folder.write("sub/nested_jobs.py", "raise SystemExit")
+    folder.write("sub/nested_jobs.py", "raise SystemExit\ndef go(): pass")
     assert folder.warnings() == [
         "a.yaml:3: schedules.b.process: its runs will fault until a process named 'Away' is deployed",
         "a.yaml:4: schedules.c.operation: its runs will fault until a data service named 'Shop' is deployed",

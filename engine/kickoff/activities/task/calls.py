@@ -6,17 +6,14 @@ import inspect
 import os
 import sys
 import traceback
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import lru_cache
 from operator import attrgetter
-from types import FunctionType
 from typing import Any, NoReturn
 
+from kickoff.activities.task.signature import Code, signature_of
 from kickoff.model.context import Context
-from kickoff.model.errors import Fault
-
-Code = Callable[..., Any]
+from kickoff.model.errors import Fault, InvalidInput
+from kickoff.model.values import Fields
 
 
 def find(name: str) -> Code:
@@ -32,11 +29,11 @@ def find(name: str) -> Code:
     return code
 
 
-def call(code: Code, context: Context, loop: asyncio.AbstractEventLoop | None = None) -> Any:
+def call(code: Code, input: Fields, context: Context, loop: asyncio.AbstractEventLoop | None = None) -> Any:
     """Async code runs on `loop`, or else on one of its own, and is cancelled with the run."""
     pid = os.getpid()
     try:
-        result = _call(code, context, loop)
+        result = _call(code, input, context, loop)
     except BaseException as error:
         if os.getpid() != pid:
             _end_forked_child(error)
@@ -57,42 +54,28 @@ def _end_forked_child(error: BaseException) -> NoReturn:
         os._exit(code if isinstance(code, int) else int(code is not None))
 
 
-def _call(code: Code, context: Context, loop: asyncio.AbstractEventLoop | None) -> Any:
-    parameter = context_parameter(code)
-    if parameter is None:
-        result = code()
-    else:
-        result = code(**{parameter.name: context}) if parameter.kind is parameter.KEYWORD_ONLY else code(context)
-    if result is None or not inspect.isawaitable(result):
+def _call(code: Code, input: Fields, context: Context, loop: asyncio.AbstractEventLoop | None) -> Any:
+    try:
+        args, kwargs = signature_of(code).to_arguments(input, context)
+    except InvalidInput as error:
+        raise Fault("invalidInput", str(error)) from None
+    result = code(*args, **kwargs)
+    if result is None:
+        return None
+    if inspect.isgenerator(result):
+        return [*result]
+    if not _is_pending(result):
         return result
     if loop is None:
         return asyncio.run(_until_cancelled(result, context))
     return asyncio.run_coroutine_threadsafe(_until_cancelled(result, context), loop).result()
 
 
-def context_parameter(code: Code) -> inspect.Parameter | None:
-    # Only functions are cached: a method would keep its instance alive.
-    return _cached_context_parameter(code) if type(code) is FunctionType else _context_parameter(code)
+def _is_pending(result: object) -> bool:
+    return inspect.isawaitable(result) or inspect.isasyncgen(result)
 
 
-def _context_parameter(code: Code) -> inspect.Parameter | None:
-    try:
-        parameters = inspect.signature(code).parameters
-    except ValueError:
-        return None
-    first = next(iter(parameters.values()), None)
-    if "context" in parameters and parameters["context"] is not first:
-        return parameters["context"].replace(kind=inspect.Parameter.KEYWORD_ONLY)
-    if first is None or first.kind is first.VAR_KEYWORD:
-        return None
-    # An option such as dry_run=False must keep its default.
-    return first if first.default is first.empty or first.name in ("context", "ctx") else None
-
-
-_cached_context_parameter = lru_cache(maxsize=4096)(_context_parameter)
-
-
-async def _until_cancelled(work: Awaitable[Any], context: Context) -> Any:
+async def _until_cancelled(work: Any, context: Context) -> Any:
     task = asyncio.current_task()
     assert task
 
@@ -102,7 +85,9 @@ async def _until_cancelled(work: Awaitable[Any], context: Context) -> Any:
 
     context.on_cancel(cancel)
     try:
-        return await work
+        while _is_pending(work):
+            work = [item async for item in work] if inspect.isasyncgen(work) else await work
+        return work
     except asyncio.CancelledError:
         context.raise_if_cancelled()
         raise

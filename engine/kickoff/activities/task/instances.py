@@ -41,12 +41,12 @@ class Instance:
             context.raise_if_cancelled()
             if self._task is None:
                 self._make(context)
-        return call(self._task.execute, context, self._loop)
+        return call(self._task.execute, {}, context, self._loop)
 
     def destroy(self) -> None:
         try:
             if hasattr(self._task, "destroy"):
-                call(self._task.destroy, self._context, self._loop)
+                call(self._task.destroy, {}, self._context, self._loop)
         except (Exception, SystemExit):
             log.error("%s: destroy failed\n%s", self._context.name, self._secrets.mask(traceback.format_exc()))
         if self._loop:
@@ -59,7 +59,7 @@ class Instance:
             if inspect.iscoroutinefunction(task.init) and self._loop is None:
                 self._loop = asyncio.new_event_loop()
                 threading.Thread(target=_turn, args=(self._loop,), name="kickoff-task-loop", daemon=True).start()
-            call(task.init, context, self._loop)
+            call(task.init, {}, context, self._loop)
         self._task = task
 
 

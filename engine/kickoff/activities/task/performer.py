@@ -19,7 +19,7 @@ class PythonTask(Performer):
             return run_isolated(request["task"], context)
         code = find(request["task"])
         if not isinstance(code, type):
-            return call(code, context)
+            return call(code, context.input, context)
         if context.instance.slot is None:
             return execute_once(code, context)
         return self._instances.execute(code, context)

@@ -1,16 +1,14 @@
 """Making an object of a task class, with its `input` as properties."""
 
 import inspect
-import sys
 from collections.abc import Callable
 from functools import partial
-from types import SimpleNamespace
-from typing import Any, get_args, get_type_hints
+from typing import Any, get_args
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic.alias_generators import to_snake
 
-from kickoff.activities.task.calls import context_parameter
+from kickoff.activities.task.signature import Annotation, signature_of
 from kickoff.model.errors import Fault, InvalidInput, quoted, suggestion
 from kickoff.model.values import Fields, Json
 from kickoff.model.xml import Element, parse_xml
@@ -43,7 +41,7 @@ def construct(task_class: type, properties: Fields) -> Any:
         elif name == _ALWAYS_TAKEN:
             setattr(task, name, value)
         # A class with no properties at all reads its input from the context.
-        elif known or not context_parameter(task.execute):
+        elif known or not signature_of(task.execute).takes_context:
             raise Fault(
                 "invalidProperty", f"{task_class.__name__} has no property {quoted(name)}{suggestion(name, known)}"
             )
@@ -104,14 +102,7 @@ def _type_taken_by(setter: Callable[..., Any]) -> Any:
 
 
 def _resolve(annotation: Any, owner: Any) -> Any:
-    """One annotation at a time, so that a name which only type checkers know spoils no other."""
-    if annotation is inspect.Parameter.empty:
-        return Any
-    try:
-        holder = SimpleNamespace(__annotations__={"it": annotation})
-        return get_type_hints(holder, vars(sys.modules[owner.__module__]), include_extras=True)["it"]
-    except (NameError, TypeError, KeyError):
-        return Any
+    return Annotation(annotation, owner).type
 
 
 def _convert(name: str, value: Json, wanted: Any) -> Any:

@@ -1,7 +1,7 @@
 """What one definition needs from another, which may be in any file or already deployed."""
 
 import sys
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache, partial
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
@@ -9,11 +9,13 @@ from pathlib import Path
 
 from kickoff.importers.injector import hand_over
 from kickoff.interpreter.definition import Process
+from kickoff.management.files.python_files import Modules
 from kickoff.management.schedules import Checked
 from kickoff.model.contents import Contents
 from kickoff.model.definition import Document
 from kickoff.model.errors import InvalidInput, quoted, suggestion
-from kickoff.model.values import Fields
+from kickoff.model.errors import Path as FieldPath
+from kickoff.model.values import Fields, Json
 
 
 class Links:
@@ -29,6 +31,7 @@ class Links:
         self._classes: dict[str, tuple[str, str]] = {}
         self._designs: set[Path] = set()
         folders = {root if Path(root).is_dir() else str(Path(root).parent) for root in roots}
+        self._modules = Modules(sorted(folders))
         self._has_module = cache(partial(_has_module, [*folders, str(Path.cwd())]))
 
     def add_file(self, file: str, contents: Contents) -> None:
@@ -42,6 +45,8 @@ class Links:
         self._known.add((document.kind, document.name))
         if process:
             self._processes[document.name] = process
+            for path, task in _invoked_tasks(document.body):
+                self._check_task(task, *path)
         elif document.kind == "dataService":
             self._operations[document.name] = document.body.get("operations", {})
             self._sources[document.name] = document.body.get("sources", {})
@@ -92,8 +97,17 @@ class Links:
         return None if name in known else f"since {service} has no operation {quoted(name)}{suggestion(name, known)}"
 
     def _lack_of_module(self, given: Fields) -> str | None:
+        self._check_task(given["task"], "task")
         package = given["task"].replace(":", ".").partition(".")[0]
         return None if self._has_module(package) else f"unless its node can import {quoted(package)}, which is not here"
+
+    def _check_task(self, task: str, *path: str | int) -> None:
+        try:
+            self._modules.check(task)
+        except InvalidInput as error:
+            if error.file is None:
+                error.path = path
+            raise
 
     def _look_for_sources(self, contents: Contents, service: Document) -> None:
         for source in service.body.get("sources", {}).values():
@@ -110,6 +124,14 @@ class Links:
         if name not in self._processes and self._deployed_process and ("process", name) in self._known:
             self._processes[name] = self._deployed_process(name)
         return self._processes.get(name)
+
+
+def _invoked_tasks(part: Json, *path: str | int) -> Iterator[tuple[FieldPath, str]]:
+    """Those that a YAML process names outright, each with its place."""
+    if path[-2:] == ("invoke", "task") and isinstance(part, str) and "{" not in part:
+        yield path, part
+    for key, inner in part.items() if isinstance(part, dict) else enumerate(part) if isinstance(part, list) else ():
+        yield from _invoked_tasks(inner, *path, key)
 
 
 def _has_module(folders: list[str], name: str) -> bool:

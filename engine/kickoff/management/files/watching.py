@@ -1,19 +1,19 @@
 """Serving a definitions folder: loading it now, and again whenever it changes."""
 
-import importlib
 import logging
 import sys
 from collections import Counter
-from collections.abc import Collection
 from contextlib import suppress
-from importlib.util import cache_from_source
 from pathlib import Path
 
+from kickoff.activities.task.folder_code import FolderCode
 from kickoff.management.core import Core
 from kickoff.management.files.applying import Plan
 from kickoff.management.files.first_start import FirstStart
 from kickoff.management.files.folder import list_folder
+from kickoff.management.files.python_files import BrokenCode
 from kickoff.model.clock import HOUR, Instant
+from kickoff.model.contents import read_bytes
 from kickoff.model.deployment import Problem, Report
 from kickoff.model.errors import InvalidInput
 from kickoff.runtime.node.node import Node
@@ -40,6 +40,7 @@ class Watcher:
         self._folder = folder
         self._foreign_modules = set(sys.modules)
         self._seen = self._list()
+        self._code = self._read_code()
         self._next_look = 0.0
         self._changed_at: dict[str, float] = {}
         self._unread: set[str] = set()
@@ -48,8 +49,7 @@ class Watcher:
         self._logged: set[str] = set()
 
     def start(self, node: Node) -> Report:
-        if self._folder not in sys.path:
-            sys.path.append(self._folder)  # last, so that an email.py cannot stand in for Python's own
+        self._code.install()
         plan = Plan(self._core, [self._folder])
         at_start = {name for file in plan.loaded.good for name in file.contents.at_start}
         first_start = FirstStart(self._core, node, [plan.heads[name] for name in at_start & plan.heads.keys()])
@@ -73,10 +73,13 @@ class Watcher:
         unsettled = {path for path, at in self._changed_at.items() if now - at < SETTLE}
         if not (self._unread - unsettled or self._spared - self._changed_at.keys()):
             return
+        code = self._read_code()
         plan = Plan(self._core, [self._folder], unsettled, set(self._changed_at))
         if self._notice(now) - unsettled:
             return  # a file changed while it was being read
-        self._forget_modules(self._unread - unsettled)
+        is_broken = any(isinstance(error, BrokenCode) for file in plan.loaded.files for error in file.errors)
+        if code.sources != self._code.sources and not (is_broken or any(map(_is_python, unsettled))):
+            self._replace_code(code)
         self._apply(plan)
         self._unread &= unsettled
 
@@ -89,20 +92,25 @@ class Watcher:
         self._changed_at |= dict.fromkeys(changed, now)
         return changed
 
-    def _forget_modules(self, changed: Collection[str]) -> None:
+    def _read_code(self) -> FolderCode:
+        sources = {}
+        for path in filter(_is_python, self._seen):
+            with suppress(OSError, InvalidInput):  # loading the folder reports it
+                sources[path] = read_bytes(Path(path))
+        return FolderCode(self._folder, sources)
+
+    def _replace_code(self, code: FolderCode) -> None:
         """Have the next runs import the folder's Python afresh. All of it, since its modules hold on to one another."""
-        if not (sources := [path for path in changed if path.endswith(".py")]):
-            return
-        for source in sources:
-            with suppress(OSError):  # a cached copy is checked against whole seconds only
-                Path(cache_from_source(source)).unlink()
+        paths, self._code = {*self._code.sources, *code.sources}, code
+        packages = {str(parent) for file in paths for parent in Path(file).parents}
+        code.install()
         for name, module in sys.modules.copy().items():
             file = getattr(module, "__dict__", {}).get("__file__")
+            is_bare_package = file is None and str(Path(self._folder, *name.split("."))) in packages
             is_ours = name in self._foreign_modules or name.partition(".")[0] == "kickoff"
-            if not is_ours and (file in self._seen or file in changed):
+            if not is_ours and (file in paths or is_bare_package):
                 del sys.modules[name]
                 _detach_from_package(name)
-        importlib.invalidate_caches()
         log.info("Python files in %s have changed, and will be imported again", self._folder)
 
     def _apply(self, plan: Plan) -> Report:
@@ -131,6 +139,10 @@ class Watcher:
         self._logged = set(messages)
         if changes := Counter(it.change for it in report.definitions if it.change != "unchanged"):
             log.info("Loaded %s: %s", self._folder, ", ".join(f"{count:,} {it}" for it, count in changes.items()))
+
+
+def _is_python(path: str) -> bool:
+    return path.endswith(".py")
 
 
 def _detach_from_package(name: str) -> None:

@@ -136,9 +136,8 @@ class Loop:
             return {} if recent else {ALONE: 1}
         if any(held.crashes >= CRASHES_BEFORE_RUNNING_ALONE for held in recent):
             return {}
-        pools = self.workload.workers.pools
-        rooms = {lane: pools[lane].room(monotonic) if lane in pools else MAX_BATCH for lane in due}
-        return {lane: min(room, MAX_BATCH) for lane, room in rooms.items() if room > 0}
+        rooms = {lane: self.workload.workers.room(lane, monotonic) for lane in due}
+        return {lane: min(room or MAX_BATCH, MAX_BATCH) for lane, room in rooms.items() if room is None or room > 0}
 
     def _poll(self, node: int) -> None:
         """Learn what others have changed: wake times, definitions, and the rows that this node holds."""

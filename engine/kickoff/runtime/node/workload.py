@@ -47,7 +47,7 @@ class Workload:
     def progress(self, now: Instant, monotonic: float) -> None:
         """Take in the jobs that have ended and the timers that are due, and give back what has waited too long."""
         for job in self.workers.collect(monotonic):
-            held = job.held
+            held = job.instance
             if held.jobs.get(job.call.step) is job and held in self.all:
                 del held.jobs[job.call.step]
                 if job.fault is None or job.fault.name != HANDED_BACK.name:
@@ -117,7 +117,7 @@ class Workload:
     def _give_back(self, queued_before: float) -> None:
         def is_stale(job: Attempt) -> bool:
             # Work that must run alone would be claimed again at once, and keep the node from all other lanes.
-            may_move = len(job.held.jobs) == 1 and job.held.crashes < CRASHES_BEFORE_RUNNING_ALONE
+            may_move = len(job.instance.jobs) == 1 and job.instance.crashes < CRASHES_BEFORE_RUNNING_ALONE
             return job.give_up_at is not None or (job.queued < queued_before and may_move)
 
         if self.workers.has_backlog:
@@ -125,7 +125,7 @@ class Workload:
                 self._unassign(job)
 
     def _unassign(self, job: Attempt) -> None:
-        held = job.held
+        held = job.instance
         if held.jobs.get(job.call.step) is job and held in self.all:
             del held.jobs[job.call.step]
             if job.context.cancellation:

@@ -1,7 +1,7 @@
 """One attempt at one call, as a worker performs it."""
 
-import traceback
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import Any
 
 import orjson
 
@@ -10,17 +10,14 @@ from kickoff.interpreter.invoke import timed_out
 from kickoff.interpreter.signals import OUTCOME_UNKNOWN, Call
 from kickoff.model.clock import SECOND, Clock, Instant
 from kickoff.model.context import Context, Poll
-from kickoff.model.errors import Fault, InvalidInput, KickoffError
+from kickoff.model.errors import Fault
 from kickoff.model.secrets import OPENING
-from kickoff.model.values import Fields, Json, clean, shorten, storable
+from kickoff.model.values import Fields, Json
+from kickoff.runtime.workers.outcome import Outcome, raised, returned
 from kickoff.timing.durations import parse_duration
-
-if TYPE_CHECKING:
-    from kickoff.runtime.node.claimed import ClaimedInstance
 
 # How long a call that is aborted or stopped may take to end, so that its real outcome can be recorded.
 CANCEL_GRACE = 5.0
-_TRACE_LENGTH = 16_000
 _OPENING = OPENING.encode()
 
 
@@ -32,15 +29,18 @@ class Attempt:
         "context",
         "fault",
         "give_up_at",
-        "held",
+        "instance",
         "output",
         "queued",
+        "secrets",
         "started",
         "timeout",
+        "unkept",
     )
 
-    def __init__(self, held: "ClaimedInstance", call: Call, context: Context, clock: Clock) -> None:
-        self.held = held
+    def __init__(self, instance: Any, call: Call, context: Context, clock: Clock) -> None:
+        self.instance = instance
+        """Whatever the node knows the call's instance by."""
         self.call = call
         self.context = context
         self.clock = clock
@@ -51,24 +51,27 @@ class Attempt:
         self.give_up_at: float | None = None
         self.output: Json | Poll = None
         self.fault: Fault | None = None
+        self.unkept: str | None = None
+        """Why the result could not be kept, if so. The output is then None."""
+        self.secrets: Sequence[str] = ()
+        """Those that stand in the output or the fault, which are not masked."""
 
-    def perform(self) -> tuple[Json | Poll, Fault | None]:
+    @property
+    def is_cancelled(self) -> bool:
+        return self.give_up_at is not None
+
+    def perform(self) -> Outcome:
         """Runs on a worker's thread. Whatever the activity does, the answer is fit to be stored."""
         self.started, self.began = self.clock.monotonic(), self.clock.now()
-        context = self.context
         try:
-            output = self._call_activity(self.call.request, context)
-            if context.noticed_cancellation and context.cancellation:
-                raise context.cancellation
-            return (output if output is None or isinstance(output, Poll) else self._kept(output)), None
-        except SystemExit as exit:
-            return None, self._to_fault(Fault("SystemExit", f"the task exited with {exit.code}")) if exit.code else None
+            return returned(self._call_activity(self.call.request, self.context), self.context)
         except BaseException as error:
-            try:
-                fault = self._to_fault(error)
-            except Exception:  # describing an error runs its class's own code
-                fault = Fault(type(error).__name__)
-            return fault.data, fault
+            return raised(error, self.context)
+
+    def end(self, outcome: Outcome) -> None:
+        self.output, self.fault, self.unkept = outcome
+        if self.context.has_secrets:
+            self.secrets = self.context.secrets.found_in([self.output, self.fault and self.fault.dump(), self.unkept])
 
     def cancel(self, reason: Fault, grace: float = CANCEL_GRACE) -> None:
         if self.give_up_at is None:
@@ -98,38 +101,3 @@ class Attempt:
         if "onCrash" in request and not context.host.mark_started(context, f"{self.call.step}.{self.call.attempt}"):
             raise Fault(OUTCOME_UNKNOWN, "outcome unknown: the run was cut off, and onCrash forbids running it again")
         return performer.perform(request, context)
-
-    def _kept(self, value: object) -> Json:
-        try:
-            return self.context.masked(storable(value))
-        except InvalidInput as error:
-            # The work is done, so this is no reason to fault the run and have it retried.
-            return f"The result was not kept: it {error}"
-
-    def _to_fault(self, error: BaseException) -> Fault:
-        if isinstance(error, Fault):
-            name, message, data, trace = error.name, error.message, error.data, error.trace
-            if self.context.noticed_cancellation and (reason := self.context.cancellation):
-                name, message = reason.name, reason.message
-            elif error.__cause__ and not trace:
-                trace = _trace(error.__cause__)
-        else:
-            name, message, data = type(error).__name__, _message(error), None
-            trace = None if isinstance(error, KickoffError) else _trace(error)
-        name, message, trace = self.context.masked([clean(str(text or "")) for text in (name, message, trace)])
-        return Fault(shorten(name, 200), shorten(message), self._kept(data), trace[-_TRACE_LENGTH:] if trace else None)
-
-
-def _message(error: BaseException) -> str:
-    try:
-        return str(error)
-    except Exception:
-        return ""
-
-
-def _trace(error: BaseException) -> str:
-    """The traceback from where the user's code begins."""
-    start = error.__traceback__
-    while start and start.tb_next and start.tb_frame.f_globals.get("__name__", "").startswith("kickoff."):
-        start = start.tb_next
-    return "".join(traceback.format_exception(type(error), error, start))

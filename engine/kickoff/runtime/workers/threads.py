@@ -86,6 +86,6 @@ class Threads:
             result = job.perform()
             if not self._running.pop(job, None):
                 return
-            job.output, job.fault = result
+            job.end(result)
             self._report(job)
             del job, result  # or an idle thread would keep its last instance alive

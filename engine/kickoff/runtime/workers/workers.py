@@ -17,22 +17,27 @@ class Workers:
         self._wakeup = wakeup
         self._ended: deque[Attempt] = deque()
         self._abandoned: dict[int, list[threading.Thread]] = {}
-        self.pools = {kind: Threads(kind, size, self._report) for kind in ACTIVITIES}
+        self._pools = {kind: Threads(kind, size, self._report) for kind in ACTIVITIES}
 
     @property
     def has_backlog(self) -> bool:
-        return any(pool.has_backlog for pool in self.pools.values())
+        return any(pool.has_backlog for pool in self._pools.values())
+
+    def room(self, kind: str, now: float) -> int | None:
+        """How many more calls of this kind would start soon. None if `kind` is not an activity."""
+        pool = self._pools.get(kind)
+        return pool.room(now) if pool else None
 
     def submit(self, job: Attempt) -> None:
         if self._abandoned and self._count_abandoned(job.context.instance.chain) >= MAX_ABANDONED_PER_CHAIN:
             job.context.cancel(
                 Fault("tooManyStuckRuns", f"{MAX_ABANDONED_PER_CHAIN} earlier runs were given up but are still going")
             )
-        self.pools[job.call.kind].submit(job)
+        self._pools[job.call.kind].submit(job)
 
     def collect(self, now: float) -> list[Attempt]:
         """The jobs that have ended, or have been given up, since the last call."""
-        for pool in self.pools.values():
+        for pool in self._pools.values():
             for job in pool.running():
                 if job.is_overdue(now) and (thread := pool.abandon(job)):
                     self._abandoned.setdefault(job.context.instance.chain, []).append(thread)
@@ -40,18 +45,18 @@ class Workers:
                     self._ended.append(job)
         ended = [self._ended.popleft() for _ in range(len(self._ended))]
         for job in ended:
-            self.pools[job.call.kind].collected(now)
+            self._pools[job.call.kind].collected(now)
         return ended
 
     def withdraw(self, wanted: Callable[[Attempt], bool]) -> list[Attempt]:
-        return [job for pool in self.pools.values() if pool.has_backlog for job in pool.withdraw(wanted)]
+        return [job for pool in self._pools.values() if pool.has_backlog for job in pool.withdraw(wanted)]
 
     def next_deadline(self, now: float) -> float | None:
-        deadlines = [job.deadline(now) for pool in self.pools.values() for job in pool.running()]
+        deadlines = [job.deadline(now) for pool in self._pools.values() for job in pool.running()]
         return min((deadline for deadline in deadlines if deadline is not None), default=None)
 
     def close(self) -> None:
-        for pool in self.pools.values():
+        for pool in self._pools.values():
             pool.close()
 
     def _report(self, job: Attempt) -> None:

@@ -1,0 +1,79 @@
+"""What can be told about a folder's Python files without running them."""
+
+import ast
+import symtable
+import sys
+import warnings
+from collections.abc import Collection, Iterable
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+from kickoff.model.contents import read_bytes
+from kickoff.model.definition import Reading
+from kickoff.model.errors import InvalidInput, quoted, suggestion
+
+
+class BrokenCode(InvalidInput):
+    """While a folder has such an error, its node keeps the Python that it had."""
+
+
+def read_python(path: Path) -> Reading:
+    _parse(path)
+    return Reading()
+
+
+class Modules:
+    """Those that are imported from some folders."""
+
+    def __init__(self, folders: Iterable[str]) -> None:
+        self._folders = [*map(Path, folders)]
+        self._names: dict[str, Collection[str] | None] = {}
+
+    def check(self, task: str) -> None:
+        """Raises `BrokenCode` if the task's module is here, and cannot have it."""
+        module, _, path = task.partition(":")
+        if module not in self._names:
+            self._names[module] = _top_level_names(file) if (file := self._find(module)) else None
+        name, names = path.partition(".")[0], self._names[module]
+        if names is not None and name not in names:
+            raise BrokenCode(f"the module {module} has no {quoted(name)}{suggestion(name, names)}")
+
+    def _find(self, module: str) -> Path | None:
+        parts = module.split(".")
+        installed = PathFinder.find_spec(parts[0], sys.path)
+        for folder in self._folders:
+            if installed and installed.origin and not Path(installed.origin).is_relative_to(folder):
+                continue
+            for file in (folder.joinpath(*parts, "__init__.py"), folder.joinpath(*parts[:-1], f"{parts[-1]}.py")):
+                if file.is_file():
+                    return file
+        return None
+
+
+def _parse(path: Path) -> ast.Module:
+    source = read_bytes(path)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source, path)
+            compile(tree, path, "exec", dont_inherit=True)  # finds more, such as a `return` outside a function
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        cause, line = getattr(error, "msg", error), getattr(error, "lineno", None)
+        raise BrokenCode(f"is not valid Python: {cause}", file=str(path), line=line or 1) from None
+    return tree
+
+
+def _top_level_names(path: Path) -> set[str] | None:
+    """None if the module may make names as it runs."""
+    tree = _parse(path)
+    names: set[str] = set()
+    for node in ast.walk(tree):
+        match node:
+            case ast.alias(name="*") | ast.Name(id="globals" | "exec") | ast.Attribute(attr="modules"):
+                return None
+            case ast.Global():
+                names.update(node.names)
+    symbols = symtable.symtable(ast.unparse(tree), str(path), "exec").get_symbols()
+    names.update(it.get_name() for it in symbols if it.is_assigned() or it.is_imported())
+    if path.name == "__init__.py":
+        names.update(it.stem for it in path.parent.iterdir())
+    return None if "__getattr__" in names else names

@@ -1,0 +1,61 @@
+import pytest
+
+JOBS = "schedules:\n  a: {interval: PT1M, task: 'folder_jobs:answer'}"
+
+
+@pytest.mark.parametrize(
+    ("source", "error"),
+    [
+        ("\ndef answer(:", "folder_jobs.py:2: is not valid Python: invalid syntax"),
+        ("return 1", "folder_jobs.py:1: is not valid Python: 'return' outside function"),
+        ("def answers(): answer = 1", "jobs.yaml:2: schedules.a.task: the module folder_jobs has no 'answer'; did you"),
+        ("", "jobs.yaml:2: schedules.a.task: the module folder_jobs has no 'answer'"),
+    ],
+)
+def test_a_module_that_cannot_give_its_task_is_an_error(folder, source, error):
+    folder.write("jobs.yaml", JOBS)
+    folder.write("folder_jobs.py", source)
+    (found,) = folder.errors()
+    assert found.startswith(error)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from elsewhere import other as answer",
+        "from elsewhere import *",
+        "try:\n  class answer: pass\nexcept ImportError: pass",
+        "def __getattr__(name): pass",
+        "globals()['answer'] = print",
+        b"\xef\xbb\xbfanswer = print\r\n",
+        b"# coding: latin-1\nanswer = '\xe9'.upper",
+    ],
+)
+def test_a_module_may_come_by_its_task_in_any_way(folder, source):
+    folder.write("jobs.yaml", JOBS)
+    folder.write("folder_jobs.py", source)
+    assert folder.errors() == []
+
+
+def test_the_tasks_of_a_process_are_checked_too(folder):
+    folder.write("p.yaml", "processes:\n  P:\n    sequence:\n      - invoke: {task: 'shop.jobs:shp'}")
+    folder.write("shop/jobs.py", "def ship(): pass")
+    assert folder.errors() == [
+        "p.yaml:4: processes.P.sequence[0].invoke.task: the module shop.jobs has no 'shp'; did you mean 'ship'?"
+    ]
+
+
+@pytest.mark.parametrize("broken", ["def answer(:", "def renamed(): return 2"])
+def test_a_node_keeps_its_code_until_the_new_code_is_mended(timeline, folder, broken):
+    folder.write("jobs.yaml", JOBS)
+    folder.write("folder_jobs.py", "def answer():\n  import folder_values\n  return folder_values.ANSWER")
+    folder.write("folder_values.py", "ANSWER = 1")
+    folder.serve(timeline)
+    folder.write("folder_values.py", "ANSWER = 2")
+    folder.write("folder_jobs.py", broken)
+    folder.watch(timeline)
+    timeline.advance("1m")
+    folder.write("folder_jobs.py", "from folder_values import ANSWER\ndef answer(): return ANSWER")
+    folder.watch(timeline)
+    timeline.advance("1m")
+    assert [item.output for item in timeline.history("a")] == [1, 1, 2]
