@@ -62,6 +62,21 @@ def test_ending_either_ends_both_and_nothing_is_retried(timeline, calls, action,
     assert (outcomes(engine), len(calls)) == ([("child", "aborted"), ("parent", "aborted")], 0)
 
 
+@pytest.mark.parametrize("starter", ["schedule", "parent"])
+def test_a_stop_undoes_the_saga_that_the_run_started(each_timeline, calls, starter):
+    engine, call = each_timeline.engine, {"invoke": {"task": TASK}}
+    engine.define("Saga", {"sequence": [{**call, "compensationHandler": call}, {"wait": {"for": "P1D"}}]})
+    engine.define("Parent", {"invoke": {"process": "Saga"}})
+    if starter == "schedule":
+        engine.schedule("run", process="Saga", interval="P7D")
+    else:
+        engine.start("Parent", name="run")
+    each_timeline.advance("PT1M")
+    engine.stop("run")
+    each_timeline.settle()
+    assert (len(calls), [outcome for _, outcome in outcomes(engine)]) == (2, ["aborted"] * 2)
+
+
 def test_input_that_the_child_refuses_is_the_callers_fault(timeline):
     fault = family(timeline, input="{n: many}").instance("parent").fault
     assert (fault.name, fault.message) == ("invalidRequest", "n: 'many' is not of the type integer")

@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from kickoff.interpreter.signals import Stop
+from kickoff.interpreter.signals import Call, Stop
 from kickoff.languages.yaml.process import compile_process
 from kickoff.model.errors import InvalidInput
 
@@ -73,11 +73,13 @@ def test_every_instance_ends_cleanly(play, processes):
     for seed, process in processes.items():
         stage, callers = play(process), []
         for second in range(8):
+            if second == seed % 16:
+                stage.apply(Stop())
             if not stage.wait(1).state.outcome and "ask" in process.operations:
                 callers.append(f"caller {second}")
                 stage.send("ask", caller=callers[-1])
-        if seed % 5 == 0:
-            stage.apply(Stop())
         state = stage.wait(3600).state
         assert (bool(state.outcome), state.frames, state.timers, state.calls) == (True, {}, {}, {}), seed
         assert len(stage.answers.keys() - {"starter"}) + len(stage.passed_on) == len(callers), seed
+        occurrences = [effect.occurrence for effect in stage.effects if isinstance(effect, Call)]
+        assert len({*occurrences}) == len(occurrences), seed

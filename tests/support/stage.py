@@ -5,7 +5,17 @@ from textwrap import dedent, indent
 
 from kickoff.interpreter import interpreter
 from kickoff.interpreter.definition import Process
-from kickoff.interpreter.signals import TICK, Answer, Call, CancelCall, Delivered, PassOn, Returned
+from kickoff.interpreter.signals import (
+    TICK,
+    Answer,
+    Call,
+    CancelCall,
+    Delivered,
+    PassOn,
+    Returned,
+    StartChild,
+    StopChild,
+)
 from kickoff.interpreter.state import State
 from kickoff.languages.yaml.process import compile_process
 from kickoff.languages.yaml.text import load_yaml
@@ -26,7 +36,10 @@ def compiled(text):
 
 
 class Stage:
-    """A call to `task: log:NAME` is noted in `log` and returns its input. `fail:NAME` faults, and `hang:NAME` lasts."""
+    """A call to `task: log:NAME` is noted in `log` and returns its input. `fail:NAME` faults, and `hang:NAME` lasts.
+
+    So does a child process, until `end(NAME)`.
+    """
 
     def __init__(self, process, input=None, *, reloads=False):
         self.process = process if isinstance(process, Process) else compiled(process)
@@ -34,6 +47,7 @@ class Stage:
         self.now = 0
         self.log, self.cancelled, self.passed_on = [], [], []
         self.answers = {}
+        self.effects = []
         self._events = deque([TICK])
         self._hanging = {}
         self.state = interpreter.create(self.process, self.process.accept(input or {}), IDENTITY, 0, "starter")
@@ -66,6 +80,11 @@ class Stage:
         envelope = {"operation": operation, "message": message, "keys": keys, "caller": caller, "sentAt": sent_at}
         return self.apply(Delivered(envelope, keys[0]))
 
+    def end(self, name, output=None, fault=None):
+        """End the oldest lasting call or child of this name."""
+        step = next(step for step, (known, _) in self._hanging.items() if known == name)
+        return self.apply(Returned(step, self._hanging.pop(step)[1], output, fault and Fault(fault)))
+
     def apply(self, event):
         self._events.append(event)
         self._settle()
@@ -80,18 +99,24 @@ class Stage:
                 self._carry_out(effect)
 
     def _carry_out(self, effect):
+        self.effects.append(effect)
         match effect:
             case Call():
                 module, name = effect.request["task"].split(":")
                 input = effect.request.get("input")
                 self.log.append(" ".join([name, *map(str, (input or {}).values())]))
                 if module == "hang":
-                    self._hanging[effect.step] = name
+                    self._hanging[effect.step] = (name, effect.attempt)
                 else:
                     fault = Fault(name) if module == "fail" else None
                     self._events.append(Returned(effect.step, effect.attempt, input, fault))
             case CancelCall():
-                self.cancelled.append(self._hanging.get(effect.step))
+                self.cancelled.append(self._hanging.get(effect.step, [None])[0])
+            case StartChild():
+                self.log.append(effect.process)
+                self._hanging[effect.step] = (effect.process, effect.attempt)
+            case StopChild():
+                self.log.append(f"stop {self._hanging[effect.step][0]}")
             case Answer():
                 assert effect.caller not in self.answers
                 self.answers[effect.caller] = effect

@@ -56,10 +56,20 @@ class Activity:
     """True if it may be entered while an instance is being created, before any node has claimed it."""
     notes_own_faults: ClassVar[bool] = False
     """True if a fault that it raises is in the trail already."""
+    repeats: ClassVar[bool] = False
+    """True if it runs its part many times."""
+    ignores_stop: ClassVar[bool] = False
+    """True if it is still entered when the instance has been asked to stop."""
 
     index = -1
     """Its place in the process, in reading order. Stored frames refer to it by this."""
     name: str | None = None
+    definition: Json = None
+    """What the user wrote, in any form that does not change with layout. Without it, its parts stand for it."""
+    step_id = ""
+    """Unique in the process, and the same in every version that has this step. `Process` works it out."""
+    has_twin = False
+    """True if another step is written exactly alike, so that only their order tells their ids apart."""
     summary = ""
     """A few words on what it does, for people."""
     reinstantiates = False
@@ -113,12 +123,20 @@ class Activity:
     def cancel(self, run: "Run", frame: "Frame") -> None:
         """The frame is to wait for nothing any more."""
 
-    def resists_termination(self, frame: "Frame") -> bool:
+    def stop(self, run: "Run", frame: "Frame") -> bool:
+        """The instance is asked to stop. True if the frame has passed that on, and waits for the answer."""
+        return False
+
+    def is_handling(self, frame: "Frame") -> bool:
+        """True if what runs inside the frame is a handler, which a stop lets finish."""
+        return False
+
+    def resists_termination(self, run: "Run", frame: "Frame") -> bool:
         """True if what is open inside the frame must be left to finish."""
         return False
 
     def wind_down(self, run: "Run", frame: "Frame") -> bool:
-        """The frame is being terminated, and nothing inside it is open. True if it has begun a last child."""
+        """The frame is being terminated, and nothing inside it is open. True if it has more to wait for."""
         return False
 
 

@@ -73,7 +73,7 @@ class Exit(Activity):
 
     def enter(self, run: Run, frame: Frame) -> None:
         run.note(frame)
-        run.end("completed")
+        run.end()
 
 
 class Reinstantiate(Activity):
@@ -81,6 +81,7 @@ class Reinstantiate(Activity):
 
     kind = "reinstantiate"
     reinstantiates = True
+    ignores_stop = True
 
     def __init__(self, changed_inputs: Expression) -> None:
         self.changed_inputs = changed_inputs

@@ -6,6 +6,7 @@ from typing import Any
 
 from kickoff.interpreter.activity import Activity, Expression, in_reading_order
 from kickoff.interpreter.inbound import Operation, operations_of
+from kickoff.interpreter.step_ids import assign_step_ids
 from kickoff.model.values import Fields
 
 
@@ -45,6 +46,7 @@ class Process:
             activity.index = index
             from_parts = {link for _, part in activity.parts() for link in part.leaving}
             activity.leaving = sorted(activity.links_leaving(from_parts))
+        assign_step_ids(self.activities)
         self.reinstantiates = any(activity.reinstantiates for activity in self.activities)
         self.operations = operations_of(self.name, self.activities)
         self.held_sets = {use.set for operation in self.operations.values() for use in operation.awaited_sets()}

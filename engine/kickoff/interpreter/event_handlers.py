@@ -9,17 +9,20 @@ from kickoff.interpreter.inbound import Inbound
 from kickoff.interpreter.messaging import Listener, admit
 from kickoff.interpreter.run import Run
 from kickoff.interpreter.signals import Address
-from kickoff.interpreter.state import Frame
+from kickoff.interpreter.state import HIDDEN, Frame
+from kickoff.interpreter.step_ids import ITERATION
 from kickoff.model.errors import Fault
-from kickoff.model.values import Json
+from kickoff.model.values import Fields, Json
 
 if TYPE_CHECKING:
     from kickoff.interpreter.scope import Scope
 
 _DISABLED = "disabled"
+_COUNT = f"{HIDDEN}events"
 
 
 class EventHandler(Activity):
+    repeats = True
     body: "Scope"
 
     def parts(self) -> Parts:
@@ -33,6 +36,11 @@ class EventHandler(Activity):
 
     def enable(self, run: Run, frame: Frame) -> None:
         raise NotImplementedError
+
+    def begin_body(self, run: Run, frame: Frame, variables: Fields) -> Frame:
+        variables[ITERATION] = count = (frame.variables or {}).get(_COUNT, 0) + 1
+        frame.variables = {_COUNT: count}
+        return run.begin(self.body, frame, variables)
 
     def resume(self, run: Run, frame: Frame, child: Frame) -> None:
         if frame.data == _DISABLED and not frame.children:
@@ -64,7 +72,7 @@ class OnEvent(EventHandler, Listener):
     def received(self, run: Run, frame: Frame, place: int, message: Json, caller: Address) -> None:
         inbound, variables = self.inbounds[0], {**self.body.declared, exchange_variable(): None}
         run.note(frame)
-        run.frame = run.begin(self.body, frame, variables)
+        run.frame = self.begin_body(run, frame, variables)
         admit(run, inbound, message, caller)
         if inbound.take:
             variables.update(inbound.take(run, message))
@@ -87,7 +95,7 @@ class OnAlarm(EventHandler):
 
     def wake(self, run: Run, frame: Frame) -> None:
         run.note(frame)
-        run.begin(self.body, frame)
+        self.begin_body(run, frame, {})
         if self.repeat:
             # Repeats keep to their grid, and those that an outage passed over run once.
             interval = self._interval(run)

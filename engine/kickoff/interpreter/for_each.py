@@ -7,6 +7,7 @@ from kickoff.interpreter.exchanges import exchange_variable
 from kickoff.interpreter.run import MAX_OPEN_CALLS, Run
 from kickoff.interpreter.scope import Scope, has_faulted
 from kickoff.interpreter.state import Frame
+from kickoff.interpreter.step_ids import ITERATION
 from kickoff.model.errors import Fault
 from kickoff.model.values import Fields
 
@@ -18,6 +19,7 @@ class ForEach(Activity):
     """Its frame's data holds the `items` or the `first` number, and counts the branches."""
 
     kind = "forEach"
+    repeats = True
 
     def __init__(
         self,
@@ -105,7 +107,7 @@ class ForEach(Activity):
             return
         for place in range(data["opened"], data["opened"] + min(wanted, _HANDFUL)):
             item = data["items"][place] if "items" in data else data["first"] + place
-            variables = {**self.own_variables, self.variable: item}
+            variables = {**self.own_variables, self.variable: item, ITERATION: place + 1}
             if self.width != 1 and run.state.conversation:
                 variables[exchange_variable()] = None
             run.begin(self.body, frame, variables)

@@ -1,6 +1,9 @@
 """Calls to the world, with durable retries."""
 
+from contextlib import suppress
+
 from kickoff.interpreter.activity import Activity, Expression
+from kickoff.interpreter.compensation import Phase
 from kickoff.interpreter.inbound import start_input
 from kickoff.interpreter.run import Run
 from kickoff.interpreter.signals import (
@@ -13,8 +16,12 @@ from kickoff.interpreter.signals import (
     Returned,
     Send,
     StartChild,
+    StopCall,
+    StopChild,
+    stopped,
 )
 from kickoff.interpreter.state import Frame
+from kickoff.interpreter.step_ids import occurrence_of
 from kickoff.model.action import kind_of
 from kickoff.model.clock import HOUR
 from kickoff.model.context import Poll
@@ -35,10 +42,15 @@ def send_request(process: str, operation: str, message: Json, waits: bool = True
 
 
 class Invoke(Activity):
-    """Its frame's data holds the `request`, the `attempt`, and what is open: a `child`, or the next `poll`."""
+    """Its frame's data holds the `request`, its `occurrence`, the `attempt`, and any open `child` or next `poll`.
+
+    A child that has been asked to stop is marked `stopping`, and `timedOut` if that was the cause.
+    """
 
     kind = "invoke"
     notes_own_faults = True
+    undo: Activity | None = None
+    """The compensation handler of the scope right around it, if it is to be waited for and undone when cut off."""
 
     def __init__(self, request: Expression, output: str | None = None) -> None:
         """`request` gives the fields of an action. `output` names the variable that takes the result.
@@ -50,7 +62,7 @@ class Invoke(Activity):
 
     def enter(self, run: Run, frame: Frame) -> None:
         try:
-            frame.data = {"request": self.request(run), "attempt": 1}
+            frame.data = {"request": self.request(run), "attempt": 1, "occurrence": occurrence_of(frame)}
         except Fault as fault:
             run.note(frame, error=shorten(str(fault)))
             raise
@@ -58,7 +70,10 @@ class Invoke(Activity):
 
     def wake(self, run: Run, frame: Frame) -> None:
         data = frame.data
-        if "child" in data:
+        if _has_child_process(frame):
+            data["timedOut"] = True
+            _stop_child(run, frame)
+        elif "child" in data:
             run.effects.append(CancelChild(frame.id, data["attempt"]))
             self.returned(run, frame, Returned(frame.id, data["attempt"], fault=timed_out(data["request"]["timeout"])))
         else:
@@ -68,9 +83,14 @@ class Invoke(Activity):
         data = frame.data
         if event.attempt != data["attempt"]:
             return
-        run.state.calls.pop(frame.id, None)
+        call = run.state.calls.pop(frame.id, None)
         if data.pop("child", None):
             run.state.timers.pop(frame.id, None)
+            data.pop("stopping", None)
+            if data.pop("timedOut", None) and event.fault:
+                event.fault = timed_out(data["request"]["timeout"])
+        if isinstance(event.output, Poll) and call and call.is_stopping:
+            event.output, event.fault = None, stopped()
         if isinstance(event.output, Poll):
             data["poll"] = event.output.request
             run.state.timers[frame.id] = run.now + event.output.delay
@@ -79,10 +99,13 @@ class Invoke(Activity):
         if event.output is not None:
             details["output"] = excerpt(event.output)
         if event.fault:
-            run.note(frame, error=shorten(str(event.fault)), **details)
+            details["error"] = shorten(str(event.fault))
+        run.note(frame, **details)
+        if run.is_ending(frame):
+            self._end_late(run, frame, event)
+        elif event.fault:
             self._retry(run, frame, event.fault)
         else:
-            run.note(frame, **details)
             self.take(run, event.output)
             run.finish(frame)
 
@@ -90,29 +113,66 @@ class Invoke(Activity):
         if self.output:
             run.write(self.output, output)
 
+    def stop(self, run: Run, frame: Frame) -> bool:
+        if self.undo:
+            return False
+        if call := run.state.calls.get(frame.id):
+            call.is_stopping = True
+            run.effects.append(StopCall(frame.id))
+            return True
+        return _stop_child(run, frame)
+
+    def resists_termination(self, run: Run, frame: Frame) -> bool:
+        call = run.state.calls.get(frame.id)
+        if self.undo:
+            return bool(call or (frame.data and ("child" in frame.data or "poll" in frame.data)))
+        return call.is_stopping if call else _has_child_process(frame)
+
+    def wind_down(self, run: Run, frame: Frame) -> bool:
+        if not self.undo:
+            _stop_child(run, frame)
+        return self.resists_termination(run, frame)
+
+    def catch(self, run: Run, frame: Frame, fault: Fault) -> bool:
+        """As in a termination handler, a fault while the call is being undone goes no further."""
+        if not run.is_ending(frame):
+            return False
+        run.terminate_children(frame)
+        run.attempt(run.wind_down, frame)
+        return True
+
+    def _end_late(self, run: Run, frame: Frame, event: Returned) -> None:
+        """The step was cut off, and has waited for this answer."""
+        if not event.fault:
+            with suppress(Fault):
+                self.take(run, event.output)
+            if self.undo and frame.parent:
+                frame.parent.data.setdefault("phase", Phase.TERMINATING)  # in place of its termination handler
+                run.begin(self.undo, frame)
+        run.wind_down(frame)
+
     def cancel(self, run: Run, frame: Frame) -> None:
         if run.state.calls.pop(frame.id, None):
             run.effects.append(CancelCall(frame.id))
-        elif frame.data and "child" in frame.data:
+        elif frame.data and frame.data.pop("child", None):
             run.effects.append(CancelChild(frame.id, frame.data["attempt"]))
 
     def _call(self, run: Run, frame: Frame, request: Fields) -> None:
-        kind, attempt = kind_of(request), frame.data["attempt"]
+        kind, attempt, occurrence = kind_of(request), frame.data["attempt"], frame.data.get("occurrence", "")
         if kind is None:
             if "send" in request:
-                self._send(run, frame, request)
+                self._send(run, frame, request, occurrence)
             else:
                 run.finish(frame)
         elif kind == "process":
-            self._await(
-                run, frame, request, StartChild(frame.id, attempt, request["process"], request.get("input", {}))
-            )
+            start = StartChild(frame.id, attempt, request["process"], request.get("input", {}), occurrence)
+            self._await(run, frame, request, start)
         else:
-            call = run.state.calls[frame.id] = Call(frame.id, attempt, kind, request)
+            call = run.state.calls[frame.id] = Call(frame.id, attempt, kind, request, occurrence)
             run.effects.append(call)
 
-    def _send(self, run: Run, frame: Frame, request: Fields) -> None:
-        send, process = Send(frame.id, frame.data["attempt"], **request["send"]), run.process
+    def _send(self, run: Run, frame: Frame, request: Fields, occurrence: str) -> None:
+        send, process = Send(frame.id, frame.data["attempt"], **request["send"], occurrence=occurrence), run.process
         starts_own_kind = send.process == process.name and process.is_started_by(send.operation)
         if starts_own_kind and not process.operations[send.operation].replies and run.state.successor is None:
             run.state.successor = start_input(send.operation, send.message)
@@ -129,11 +189,27 @@ class Invoke(Activity):
 
     def _retry(self, run: Run, frame: Frame, fault: Fault) -> None:
         request, attempt = frame.data["request"], frame.data["attempt"]
+        if run.must_stop(frame):
+            raise fault if fault.name == STOPPED else stopped()
         if attempt > request.get("retries", 0) or fault.name in (STOPPED, CRASHED, OUTCOME_UNKNOWN):
             raise fault
         first_delay = parse_duration(request.get("retryDelay", DEFAULT_RETRY_DELAY)).length
         frame.data["attempt"] += 1
         run.state.timers[frame.id] = run.now + max(first_delay, min(first_delay << attempt - 1, LONGEST_BACKOFF))
+
+
+def _has_child_process(frame: Frame) -> bool:
+    return bool(frame.data) and "child" in frame.data and "send" not in frame.data["request"]
+
+
+def _stop_child(run: Run, frame: Frame) -> bool:
+    """True if the frame has a child process to wait for."""
+    if not _has_child_process(frame):
+        return False
+    if "stopping" not in frame.data:
+        frame.data["stopping"] = True
+        run.effects.append(StopChild(frame.id, frame.data["attempt"]))
+    return True
 
 
 def timed_out(timeout: str) -> Fault:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from kickoff.interpreter.activity import Activity
 from kickoff.interpreter.conversation import Conversation
-from kickoff.interpreter.signals import STOPPED, Effect
-from kickoff.interpreter.state import OUTER, Frame, Outcome, State, Turns
+from kickoff.interpreter.signals import STOPPED, Effect, stopped
+from kickoff.interpreter.state import OUTER, Frame, State, Turns
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Fault
 from kickoff.model.identity import Identity
@@ -77,6 +77,9 @@ class Run:
         del self.state.frames[frame.id]
         parent = frame.parent
         if parent is None:
+            if self.state.fault:
+                self.end()
+                return
             if self.process.output:
                 self.state.output = self.process.output(self)
             self.state.outcome = "completed"
@@ -106,15 +109,17 @@ class Run:
     def terminate_children(self, frame: Frame) -> None:
         """Cut off what is inside a frame. A child that has handlers to run stays, and finishes as any other does."""
         for child in [*frame.children.values()]:
-            if self.is_ending(child):
-                continue
-            if not child.activity.resists_termination(child):
-                self.cancel(child)
-                self.terminate_children(child)
-            if child.children or child.activity.wind_down(self, child):
-                self.turns.ending.add(child.id)
-            else:
-                self._remove(child)
+            if not self.is_ending(child):
+                self._terminate(child)
+
+    def _terminate(self, frame: Frame) -> None:
+        if not frame.activity.resists_termination(self, frame):
+            self.cancel(frame)
+            self.terminate_children(frame)
+        if frame.children or frame.activity.wind_down(self, frame):
+            self.turns.ending.add(frame.id)
+        else:
+            self._remove(frame)
 
     def is_ending(self, frame: Frame) -> bool:
         return self.state.turns is not None and frame.id in self.state.turns.ending
@@ -130,16 +135,45 @@ class Run:
         if frame.parent:
             del frame.parent.children[frame.id]
 
-    def end(self, outcome: Outcome) -> None:
+    def end(self, fault: Fault | None = None) -> None:
         """End the instance now, with no handler."""
-        if self.state.frames:
-            self.close(next(iter(self.state.frames.values())))
-        self.state.agenda.clear()
-        self.state.outcome = outcome
+        state = self.state
+        if state.frames:
+            self.close(next(iter(state.frames.values())))
+        state.agenda.clear()
+        if not state.fault and (fault or state.is_stopping):
+            state.fault = (fault or stopped()).dump()
+        state.outcome = "completed" if not state.fault else "aborted" if state.fault["name"] == STOPPED else "faulted"
 
-    def fail(self, fault: Fault) -> None:
+    def _fail(self, fault: Fault) -> None:
+        """No scope has caught the fault. The instance ends once nothing is left that it must wait for."""
+        frames = self.state.frames
         self.state.fault = fault.dump()
-        self.end("aborted" if fault.name == STOPPED else "faulted")
+        if any(self.is_ending(it) or it.activity.resists_termination(self, it) for it in frames.values()):
+            self._terminate(next(iter(frames.values())))
+            if frames:
+                return
+        self.end()
+
+    def stop(self) -> None:
+        """Raise `stopped` wherever the instance waits, but for its calls, which are asked to end first."""
+        if self.state.is_stopping:
+            return
+        self.state.is_stopping = True
+        frames = self.state.frames
+        leaves = [frame for frame in frames.values() if not frame.children and self.must_stop(frame)]
+        for frame in reversed([frame for frame in leaves if not frame.activity.stop(self, frame)]):
+            if frame.id in frames and self.must_stop(frame):
+                self.frame = frame
+                self._throw(stopped())
+
+    def must_stop(self, frame: Frame | None) -> bool:
+        """True if the instance has been asked to stop, and `frame` is in no handler."""
+        if not self.state.is_stopping:
+            return False
+        while frame and not (self.is_ending(frame) or frame.activity.is_handling(frame)):
+            frame = frame.parent
+        return frame is None
 
     def unpark(self) -> None:
         parked = self.turns.parked
@@ -170,7 +204,10 @@ class Run:
                 self.budget -= 1
                 self.frame = frame
                 try:
-                    frame.activity.enter(self, frame)
+                    if self.state.is_stopping and self.must_stop(frame) and not frame.activity.ignores_stop:
+                        self.propagate(stopped())
+                    else:
+                        frame.activity.enter(self, frame)
                 except Fault as fault:
                     self._throw(fault)
 
@@ -193,4 +230,4 @@ class Run:
             if frame.activity.catch(self, frame, fault):
                 return
             frame = frame.parent
-        self.fail(fault)
+        self._fail(fault)

@@ -13,7 +13,9 @@ from kickoff.interpreter.exchanges import exchange_variable, missing_reply, refu
 from kickoff.interpreter.faults import STANDARD_FAULTS
 from kickoff.interpreter.links import eliminate, links_entering
 from kickoff.interpreter.run import Run
+from kickoff.interpreter.signals import stopped
 from kickoff.interpreter.state import Frame
+from kickoff.interpreter.step_ids import PATH, path_of
 from kickoff.model.errors import Fault
 
 
@@ -111,7 +113,10 @@ class Scope(Activity):
             return False
         return self._handle(run, frame, fault)
 
-    def resists_termination(self, frame: Frame) -> bool:
+    def is_handling(self, frame: Frame) -> bool:
+        return _phase(frame) is not None
+
+    def resists_termination(self, run: Run, frame: Frame) -> bool:
         return _phase(frame) in (Phase.CLOSING, Phase.CATCHING, Phase.UNWINDING)
 
     def wind_down(self, run: Run, frame: Frame) -> bool:
@@ -141,7 +146,7 @@ class Scope(Activity):
 
     def _handle(self, run: Run, frame: Frame, fault: Fault) -> bool:
         if self._exits_on(fault):
-            run.fail(fault)
+            run.end(fault)
             return True
         frame.data = {**(frame.data or {}), "phase": Phase.CLOSING, "fault": fault.dump()}
         run.terminate_children(frame)
@@ -171,7 +176,7 @@ class Scope(Activity):
         self._leave(run, frame)
 
     def _install_compensation(self, frame: Frame, inner: list[object]) -> None:
-        variables, outer = frame.variables or {}, frame.parent
+        variables, outer = {**(frame.variables or {}), PATH: path_of(frame)}, frame.parent
         while outer and not isinstance(outer.activity, Scope):
             outer = outer.parent
         if outer and not _phase(outer):
@@ -184,7 +189,10 @@ class Scope(Activity):
             if not handled or handled["name"] != missing.name:
                 raise Fault(missing.name, f"{missing.message} after {handled['name'] if handled else 'compensation'}")
             refuse_all(run, frame, missing)
-        self._leave(run, frame)
+        if run.must_stop(frame.parent):
+            run.propagate(stopped())  # a handler may clean up, but cannot take the stop back
+        else:
+            self._leave(run, frame)
 
     def _leave(self, run: Run, frame: Frame) -> None:
         if _phase(frame) != Phase.COMPENSATING:

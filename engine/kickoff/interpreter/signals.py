@@ -77,11 +77,10 @@ class Delivered(Event):
 
 
 class Stop(Event):
-    """An operator stops the run: the fault `stopped` is raised where the instance waits."""
+    """An operator, or the caller, stops the run. It may come at any time, and more than once."""
 
     def apply(self, run: "Run") -> None:
-        run.frame = next(frame for frame in reversed(run.state.frames.values()) if not frame.children)
-        raise stopped()
+        run.stop()
 
 
 def load_event(stored: Fields) -> Event:
@@ -106,10 +105,23 @@ class Call:
     attempt: int
     kind: str
     request: Fields
+    occurrence: str = ""
+    """Like `step`, but the same in a rerun or a resumed instance too. Empty if state version 1 began the step."""
+    is_stopping: bool = False
+    """If so and it is not running, it is answered with the fault `stopped` instead of being started."""
+
+
+@dataclass(slots=True)
+class StopCall:
+    """Ask a running call to end, and still answer with `Returned`."""
+
+    step: int
 
 
 @dataclass(slots=True)
 class CancelCall:
+    """Ask a running call to end. Nothing waits for its answer."""
+
     step: int
 
 
@@ -121,10 +133,21 @@ class StartChild:
     attempt: int
     process: str
     input: Fields
+    occurrence: str = ""
+
+
+@dataclass(slots=True)
+class StopChild:
+    """Stop a child, so that its handlers run, and still answer with `Returned` when it ends."""
+
+    step: int
+    attempt: int
 
 
 @dataclass(slots=True)
 class CancelChild:
+    """Abort a child. Nothing waits for its answer."""
+
     step: int
     attempt: int
 
@@ -139,6 +162,7 @@ class Send:
     operation: str
     message: Json
     waits: bool
+    occurrence: str = ""
 
 
 @dataclass(slots=True)
@@ -169,4 +193,4 @@ class PassOn:
     envelope: Fields
 
 
-Effect = Call | CancelCall | StartChild | CancelChild | Send | Listen | Hold | Answer | PassOn
+Effect = Call | StopCall | CancelCall | StartChild | StopChild | CancelChild | Send | Listen | Hold | Answer | PassOn

@@ -47,7 +47,7 @@ class Turns:
     """Frames that wait for other frames. Few instances have any."""
 
     ending: set[int] = field(default_factory=set)
-    """Those that have been terminated, and stay for the sake of a handler inside them."""
+    """Those that have been terminated, and stay for the sake of a handler or a call inside them."""
     isolated: deque[int] = field(default_factory=deque)
     """The isolated scopes. The first one runs."""
     parked: list[int] = field(default_factory=list)
@@ -62,6 +62,7 @@ class State:
         "fault",
         "frames",
         "input",
+        "is_stopping",
         "last_frame",
         "outcome",
         "output",
@@ -89,6 +90,8 @@ class State:
         self.outcome: Outcome | None = None
         self.output: Json = None
         self.fault: Fields | None = None
+        """The fault that ends it. The outcome may follow later, once the calls that it waits for have ended."""
+        self.is_stopping = False
         self.conversation: Conversation | None = None
         self.turns: Turns | None = None
 
@@ -109,17 +112,23 @@ class State:
             ],
             "timers": [*self.timers.items()],
         }
-        if self.variables or self.trail or self.agenda or self.calls or self.outcome or self.successor is not None:
+        is_under_way = self.trail or self.agenda or self.calls or self.outcome or self.fault
+        if is_under_way or self.variables or self.successor is not None:
             stored["progress"] = {
                 "variables": self.variables,
                 "trail": self.trail[-TRAIL_LENGTH:],
                 "agenda": [*self.agenda],
-                "calls": [(call.step, call.attempt, call.kind, call.request) for call in self.calls.values()],
+                "calls": [
+                    (call.step, call.attempt, call.kind, call.request, call.occurrence, call.is_stopping)
+                    for call in self.calls.values()
+                ],
                 "successor": self.successor,
                 "outcome": self.outcome,
                 "output": self.output,
                 "fault": self.fault,
             }
+        if self.is_stopping:
+            stored["isStopping"] = True
         if self.conversation:
             stored["conversation"] = self.conversation.dump()
         if turns := self.turns:
@@ -146,6 +155,7 @@ class State:
             state.outcome = progress["outcome"]
             state.output = progress["output"]
             state.fault = progress["fault"]
+        state.is_stopping = "isStopping" in stored
         if "conversation" in stored:
             state.conversation = Conversation.load(stored["conversation"])
         if "turns" in stored:

@@ -6,6 +6,7 @@ from kickoff.interpreter.activity import Activity, Expression, Parts
 from kickoff.interpreter.links import eliminate_others, link_variable
 from kickoff.interpreter.run import Run
 from kickoff.interpreter.state import Frame
+from kickoff.interpreter.step_ids import ITERATION
 
 
 class Sequence(Activity):
@@ -56,6 +57,10 @@ class If(Activity):
 
 
 class Loop(Activity):
+    """Its frame's data counts the iterations."""
+
+    repeats = True
+
     def __init__(self, condition: Expression, body: Activity) -> None:
         self.condition = condition
         self.body = body
@@ -63,13 +68,17 @@ class Loop(Activity):
     def parts(self) -> Parts:
         return [("do", self.body)]
 
+    def iterate(self, run: Run, frame: Frame) -> None:
+        frame.data = (frame.data or 0) + 1
+        run.begin(self.body, frame, {ITERATION: frame.data})
+
 
 class While(Loop):
     kind = "while"
 
     def enter(self, run: Run, frame: Frame) -> None:
         if self.condition(run):
-            run.begin(self.body, frame)
+            self.iterate(run, frame)
         else:
             run.finish(frame)
 
@@ -81,13 +90,13 @@ class RepeatUntil(Loop):
     kind = "repeatUntil"
 
     def enter(self, run: Run, frame: Frame) -> None:
-        run.begin(self.body, frame)
+        self.iterate(run, frame)
 
     def resume(self, run: Run, frame: Frame, child: Frame) -> None:
         if self.condition(run):
             run.finish(frame)
         else:
-            run.begin(self.body, frame)
+            self.iterate(run, frame)
 
 
 class Flow(Activity):

@@ -67,6 +67,7 @@ class Steps:
             with self._inside(words[0]):
                 activity: Activity = getattr(self, f"_{to_snake(words[0])}")(step)
             activity.name = optional(step, "name", str)
+            activity.definition = {key: step[key] for key in own if key in step}
             activity.summary = activity.summary or _summary(step[words[0]])
             return activity
 
@@ -95,6 +96,8 @@ class Steps:
             events=events,
             isolated=bool(optional(step, "isolated", boolean)),
         )
+        if isinstance(body, Invoke):
+            body.undo = scope.compensation
         scope.name = optional(step, "name", str)
         self._known -= own
         self._undoable = [*outer, scope.name or ""] if scope.compensation or inner else outer

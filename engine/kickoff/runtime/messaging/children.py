@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import orjson
 
-from kickoff.interpreter.signals import CancelChild, Send, StartChild
+from kickoff.interpreter.signals import CancelChild, Send, StartChild, StopChild
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Fault, InvalidInput, NotFound
 from kickoff.model.values import Fields, Json, dumps
@@ -29,7 +29,7 @@ class Caller(NamedTuple):
     depth: int
 
     @classmethod
-    def at(cls, row: Claim, effect: StartChild | CancelChild | Send) -> "Caller":
+    def at(cls, row: Claim, effect: StartChild | StopChild | CancelChild | Send) -> "Caller":
         depth = cls.load(row.caller).depth + 1 if row.caller else 1
         return cls(row.chain, row.generation, effect.step, effect.attempt, depth)
 

@@ -9,7 +9,6 @@ from kickoff.interpreter.definition import Process
 from kickoff.interpreter.interpreter import advance
 from kickoff.interpreter.signals import (
     CRASHED,
-    STOPPED,
     TICK,
     Call,
     CancelCall,
@@ -17,7 +16,7 @@ from kickoff.interpreter.signals import (
     Event,
     Listen,
     Returned,
-    Stop,
+    StopCall,
     load_event,
     stopped,
 )
@@ -46,7 +45,6 @@ class ClaimedInstance:
         "identity",
         "is_dirty",
         "is_lost",
-        "is_stopping",
         "jobs",
         "letters_read",
         "messages",
@@ -76,8 +74,6 @@ class ClaimedInstance:
         """Whether it must be saved before any further call starts."""
         self.is_lost = False
         """Whether an abort has taken its row away."""
-        self.is_stopping = False
-        """Whether an operator's stop waits for a job to end."""
         self.problem: str | None = None
         """Why it cannot go on, and will be set aside."""
 
@@ -108,6 +104,8 @@ class ClaimedInstance:
                 self.is_dirty = False
             elif claimed_at != now:
                 self._load(now)
+        if self.state.is_stopping:
+            self._answer_stopped_calls(now)
         if letters:
             self.read(letters, now)
         if self.is_dirty and (letters or claimed_at != now):
@@ -119,13 +117,7 @@ class ClaimedInstance:
         for letter in letters:
             if letter.id not in self.letters_read and not (self.problem or self.state.outcome):
                 self.letters_read.add(letter.id)
-                event = load_event(orjson.loads(letter.event))
-                if not (isinstance(event, Stop) and self.jobs):
-                    self.advance(event, now)
-                    continue
-                self.is_dirty = self.is_stopping = True
-                for job in self.jobs.values():
-                    job.cancel(stopped())
+                self.advance(load_event(orjson.loads(letter.event)), now)
 
     def advance(self, event: Event, now: Instant) -> None:
         self.is_dirty = True
@@ -140,20 +132,26 @@ class ClaimedInstance:
         for effect in effects:
             if isinstance(effect, Call):
                 self.calls.append(effect)
+            elif isinstance(effect, StopCall):
+                if job := self.jobs.get(effect.step):
+                    job.cancel(stopped())
             elif not isinstance(effect, CancelCall):
                 self.effects.append(effect)
             elif job := self.jobs.pop(effect.step, None):
                 job.cancel(stopped("its branch of the process was ended"))
+        if self.state.is_stopping and not isinstance(event, Returned):
+            self._answer_stopped_calls(now)
+
+    def _answer_stopped_calls(self, now: Instant) -> None:
+        """Those that are not running are never started."""
+        for call in [it for it in self.state.calls.values() if it.is_stopping and it.step not in self.jobs]:
+            self.advance(Returned(call.step, call.attempt, fault=stopped()), now)
 
     def take_result(self, job: Attempt, node: str, now: Instant) -> None:
         call = job.call
         reruns, self.crashes = self.crashes, 0
         self.messages += job.context.messages
         self.advance(Returned(call.step, call.attempt, job.output, job.fault, job.began, node, reruns), now)
-        if self.is_stopping:
-            self.is_stopping = False
-            if job.fault is None or job.fault.name != STOPPED:
-                self.advance(Stop(), now)  # the job ended in its own way, but no retry or next step may follow
 
     def wake_at(self, now: Instant) -> Instant | None:
         """When one of its other branches is due, while it is held for a job."""

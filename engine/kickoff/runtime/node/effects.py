@@ -6,17 +6,17 @@ from typing import TypeVar
 
 import orjson
 
-from kickoff.interpreter.signals import Answer, CancelChild, Hold, Listen, PassOn, Send, StartChild
+from kickoff.interpreter.signals import Answer, CancelChild, Hold, Listen, PassOn, Send, StartChild, StopChild
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Conflict, Fault, InvalidInput, NotFound
 from kickoff.runtime.abort import abort
 from kickoff.runtime.catalog import Catalog
-from kickoff.runtime.messaging.children import Caller, Returns, start_children
+from kickoff.runtime.messaging.children import Caller, Returns, post_all, start_children
 from kickoff.runtime.messaging.replies import reply
 from kickoff.runtime.messaging.router import Router
 from kickoff.runtime.node.claimed import ClaimedInstance
 from kickoff.store import chains, inbox, waiters
-from kickoff.store.chains import Claim
+from kickoff.store.chains import Chain, Claim
 from kickoff.store.database import Transaction
 
 E = TypeVar("E")
@@ -36,6 +36,8 @@ class Effects:
     def carry_out(self) -> None:
         if starts := self._all(StartChild):
             start_children(self.tx, self.catalog, self.row, starts, self.returns, self.now)
+        if stops := self._all(StopChild):
+            self._stop_children({Caller.at(self.row, effect).dump() for effect in stops})
         if cancellations := self._all(CancelChild):
             self._cancel_children({Caller.at(self.row, effect).dump() for effect in cancellations})
         # The instance stops waiting first, so that no message that it sends or passes on is handed to it by mistake.
@@ -58,14 +60,24 @@ class Effects:
     def _all(self, kind: type[E]) -> list[E]:
         return [effect for effect in self.held.effects if isinstance(effect, kind)]
 
+    def _stop_children(self, callers: set[str]) -> None:
+        for child in self._children(callers):
+            if child.status == "blocked":
+                abort(self.tx, child, "its caller no longer waits for it", self.now)
+            else:
+                post_all(self.tx, child, [{"type": "stop"}], self.now)
+
     def _cancel_children(self, callers: set[str]) -> None:
+        for child in self._children(callers):
+            child.caller = None
+            abort(self.tx, child, "its caller no longer waits for it", self.now)
+
+    def _children(self, callers: set[str]) -> list[Chain]:
         tx, chain = self.tx, self.row.chain
         # Each look-up passes over all the children, so many are found in one pass.
         is_many = len(callers) > _FEW
-        for child in chains.children(tx, chain) if is_many else [chains.child_of(tx, chain, it) for it in callers]:
-            if child and child.caller in callers:
-                child.caller = None
-                abort(tx, child, "its caller no longer waits for it", self.now)
+        found = chains.children(tx, chain) if is_many else [chains.child_of(tx, chain, it) for it in callers]
+        return [child for child in found if child and child.caller in callers]
 
     def _send(self, send: Send) -> None:
         caller = Caller.at(self.row, send)

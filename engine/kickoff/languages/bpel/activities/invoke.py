@@ -63,8 +63,9 @@ class PartnerInvoke(Invoke):
 
     def returned(self, run: Run, frame: Frame, event: Returned) -> None:
         request = frame.data["request"]
-        if event.fault and (second := self._partner.second_way(request, event.fault)):
-            frame.data = {"request": second, "attempt": event.attempt}
+        may_go_on = not (run.is_ending(frame) or run.must_stop(frame))
+        if event.fault and may_go_on and (second := self._partner.second_way(request, event.fault)):
+            frame.data = {"request": second, "attempt": event.attempt, "occurrence": frame.data.get("occurrence", "")}
             run.state.timers[frame.id] = run.now
             return
         try:

@@ -29,6 +29,9 @@ _HANDLERS = (*_FAULT_HANDLERS, "{*}compensationHandler", "{*}terminationHandler"
 def read_activity(element: Element, declared: Declarations) -> Activity:
     activity = _READERS[local(element.tag)](element, declared)
     activity.name = element.get("name")
+    step = activity.body if isinstance(activity, Scope) and local(element.tag) == "invoke" else activity
+    if step.inbounds or not step.parts():
+        step.definition = [[it.tag, dict(it.attrib), (it.text or "").strip(), len(it)] for it in element.iter("{*}*")]
     return with_links(activity, element, declared)
 
 
