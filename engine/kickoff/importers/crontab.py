@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from kickoff.importers.crontab_times import to_cron
 from kickoff.model.contents import Contents, read_bytes
 from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.secrets import OPENING, literal
@@ -21,7 +22,11 @@ MAX_JOBS = 10_000
 MAX_VARIABLES_LENGTH = 16_000
 
 _VARIABLE = re.compile(r"""(?:export\s+)?(['"]?)([A-Za-z_]\w*)\1\s*=\s*(.*)""")
-_JOB = re.compile(r"(@\S+|(?:\S+\s+){4}\S+)\s+(.+)")
+# A leading dash, and the options -n, -q and -s, ask for less logging, less mail and no overlap. All of that holds here.
+_OPTIONS = re.compile(r"^(?:-[nqs]+\s+)+")
+_USER = re.compile(r"\w[\w.$-]*")
+_SHELL_WORD = re.compile(r"cd|exec|command|export|source|eval|set|umask|ulimit|if|for|while|case|time|\w+=.*|[.({!]")
+_JOB = re.compile(r"-?\s*(@\S+|(?:\S+\s+){4}\S+)\s+(.+)")
 _NAME = re.compile(r"#\s*kickoff-name:\s*(.+)")
 _UNDECODED = re.compile(r"[\udc80-\udcff]")
 _UNESCAPED = re.compile(r"\\.|%")
@@ -46,16 +51,20 @@ def read_crontab(path: Path) -> Contents:
     jobs = [*islice(_jobs(text, contents), MAX_JOBS + 1)]
     if len(jobs) > MAX_JOBS:
         raise InvalidInput(f"a crontab may hold {MAX_JOBS:,} jobs at most; split it", line=jobs[-1].line)
-    has_users = path.parent.name == "cron.d" or any(re.match(r"root\s+[^-\s]", job.command) for job in jobs)
+    is_system_file = path.parent.name == "cron.d" or path.parts[-2:] == ("etc", "crontab")
+    has_users = is_system_file or any(re.match(r"root\s+(-n\s+)?[^-\s]", job.command) for job in jobs)
     repeats = Counter[str]()
     for job in jobs:
-        user, command = _split_user(job, contents, has_users)
+        user, command = _split_user(job) if has_users else (None, job.command)
         name = job.name or _stable_name(path, job, command)
         repeats[name] += 1
         name = name if job.name or repeats[name] == 1 else f"{name}-{repeats[name]}"
         if job.timing == "@reboot":
             contents.at_start.add(name)
-        contents.add_schedule(name, _timing(job) | _action(job, user, command, contents), job.line)
+        fields = _timing(job, name, contents) | _action(job, user, _OPTIONS.sub("", command), contents)
+        contents.add_schedule(name, fields, job.line)
+        if not has_users:
+            _note_possible_user(path, job, name, contents)
     return contents
 
 
@@ -109,19 +118,35 @@ def _recipients(addresses: str) -> list[str]:
     return [f"mailto:{address.strip()}" for address in addresses.split(",") if "@" in address]
 
 
-def _split_user(job: _Job, contents: Contents, has_users: bool) -> tuple[str | None, str]:
+def _split_user(job: _Job) -> tuple[str, str]:
+    user, *rest = job.command.split(maxsplit=1)
+    if not rest or not _USER.fullmatch(user):
+        raise InvalidInput("other lines name a user, or this is a system crontab, so this needs one too", line=job.line)
+    return user, rest[0]
+
+
+def _note_possible_user(path: Path, job: _Job, name: str, contents: Contents) -> None:
+    """Nothing in a crontab says whether it has a user column."""
     first, *rest = job.command.split(maxsplit=1)
-    if has_users:
-        if not rest or not re.fullmatch(r"\w[\w.$-]*", first):
-            raise InvalidInput(
-                "other lines name a user, or the file lies in cron.d, so this needs one too", line=job.line
-            )
-        return first, rest[0]
-    if rest and _account(first) and not shutil.which(first):
-        contents.warn(
-            f"{first} is taken for a program; if it is a user, put this file in a folder cron.d", line=job.line
-        )
-    return None, job.command
+    if not rest or not _USER.fullmatch(first):
+        return
+    second = _OPTIONS.sub("", rest[0]).split()[0]
+    advice = "if it is a user, put this file in a folder cron.d"
+    if not _is_program(first, job):
+        if _account(first) or "/" in second or _is_program(second, job):
+            contents.warn(f"{first} is taken for a program, though none is found here; {advice}", line=job.line)
+    elif (_account(first) or first == Path(second).name) and _is_program(second, job):
+        doubt = f"{first} could be a user or a program; {advice}, and if not, write its whole path"
+        if path.name == "crontab":
+            contents.make_unrunnable(name, doubt)
+            contents.schedules[name] |= dict.fromkeys(("command", "stdin", "env", "cwd")) | {"shell": False}
+        else:
+            contents.warn(doubt, line=job.line)
+
+
+def _is_program(word: str, job: _Job) -> bool:
+    folders = os.pathsep.join((job.variables.get("PATH", os.defpath), os.environ.get("PATH", "")))
+    return bool(_SHELL_WORD.fullmatch(word) or ("\0" not in word + folders and shutil.which(word, path=folders)))
 
 
 def _stable_name(path: Path, job: _Job, command: str) -> str:
@@ -133,10 +158,15 @@ def _stable_name(path: Path, job: _Job, command: str) -> str:
     return "-".join((*labels, sha256(identity.encode()).hexdigest()[:8]))
 
 
-def _timing(job: _Job) -> Fields:
+def _timing(job: _Job, name: str, contents: Contents) -> Fields:
+    try:
+        cron = to_cron(job.timing, name, lambda cause: contents.warn(cause, line=job.line))
+    except InvalidInput as error:
+        raise InvalidInput(error.cause, line=job.line) from None
     minutes = int(job.variables.get("RANDOM_DELAY") or 0)
     return {
-        "cron": None if job.timing == "@reboot" else job.timing,
+        "cron": None if job.timing == "@reboot" else cron,
+        "manual": cron is None,
         "timezone": job.variables.get("CRON_TZ") or None,
         "jitter": f"PT{minutes}M" if minutes else None,
     }

@@ -70,6 +70,45 @@ def test_a_system_crontab_has_a_user_column(folder, name, user):
     assert only(folder, f"17 * * * *\t{user}    cd / && ls", name)["command"] == "cd / && ls"
 
 
+@pytest.mark.parametrize(
+    ("line", "fields"),
+    [
+        ("-0 5 * * * ls", {"cron": "0 5 * * *", "command": "ls"}),
+        ("-@daily ls", {"cron": "@daily", "command": "ls"}),
+        ("0 5 * * * -n ls -n", {"command": "ls -n"}),
+        ("-0 5 * * * root -n ls", {"user": "root", "command": "ls"}),
+        ("*/90 */48 * * * ls", {"cron": "0 0 * * *"}),
+        ("0 0 */45 * 1 ls", {"cron": "0 0 */31 * 1"}),
+        ("0 5 31 2 * ls", {"manual": True, "command": "ls"}),
+    ],
+)
+def test_lines_that_cron_takes_are_read_as_it_reads_them(folder, line, fields):
+    assert fields.items() <= only(folder, line).items()
+
+
+def test_a_tilde_draws_one_value_for_each_line_and_keeps_it(folder):
+    folder.write("crontab", "\n".join(f"~/20 2~4 ~ * mon~Wed echo {number}" for number in range(60)))
+    crons = [fields["cron"] for fields in folder.schedules().values()]
+    assert crons == [fields["cron"] for fields in folder.schedules().values()]
+    minutes, hours, days, _, weekdays = map(set, zip(*map(str.split, crons), strict=True))
+    assert (hours, weekdays) == ({"2", "3", "4"}, {"1", "2", "3"})
+    assert minutes <= {f"{first},{first + 20},{first + 40}" for first in range(20)}
+    assert len(days) > 10
+    assert max(map(int, days)) <= 28
+
+
+def test_a_word_that_may_be_a_user_or_a_program_is_not_run(timeline, folder, tmp_path):
+    program = tmp_path / "idx-mirror"
+    program.write_text("#!/bin/sh\n")
+    program.chmod(0o755)
+    folder.write("crontab", f"PATH={tmp_path}\n0 * * * * idx-mirror idx-mirror --all\n0 * * * * nice /bin/true")
+    [warning] = folder.warnings()
+    assert "idx-mirror could be a user or a program" in warning
+    folder.serve(timeline)
+    timeline.advance("1h")
+    assert {item.name.split("-")[1]: item.outcome for item in timeline.history()}["idx"] == "faulted"
+
+
 def test_a_job_keeps_its_user_whoever_reads_the_file(folder, monkeypatch):
     for uid in (0, 54321):
         monkeypatch.setattr(os, "geteuid", lambda uid=uid: uid)
@@ -85,6 +124,9 @@ def test_a_job_keeps_its_user_whoever_reads_the_file(folder, monkeypatch):
         ("MAILTO=root", "only to addresses with an @"),
         ("PGPASSWORD=hunter2", "write PGPASSWORD=${env:PGPASSWORD}"),
         ("@daily nobody ls", "if it is a user"),
+        ("@daily idx-mirror /usr/lib/idx/sync --all", "if it is a user"),
+        ("0 5 31 2 * ls", "never fires, since none of its months has such a day; it runs only by hand"),
+        ("*/90 * * * * ls", "the minute */90 means only 0"),
     ],
 )
 def test_warnings(folder, line, warning):
@@ -101,7 +143,7 @@ def test_warnings(folder, line, warning):
         (b"* * * * *", "neither NAME=value nor five time fields and a command"),
         (b"0 0 2 * * ? ls", "more than five time fields"),
         (b"@dayly ls", "did you mean '@daily'?"),
-        (b"0 0 31 2 * ls", "never fires"),
+        (b"0~61 * * * * ls", "not a valid minute"),
         (b"CRON_TZ=Berlin\n@daily ls", "Berlin"),
         (b"@daily echo \xfc", "save the file as UTF-8"),
     ],

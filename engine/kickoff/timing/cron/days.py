@@ -21,6 +21,10 @@ Month = dict[int, int]
 Picker = Callable[[Month], Iterable[int]]
 
 
+class NeverFires(InvalidInput):
+    """A rule whose days do not exist, such as 31 February."""
+
+
 class Days:
     __slots__ = ("_by_day", "_by_shape", "_by_weekday", "_either", "_months", "_years")
 
@@ -35,7 +39,7 @@ class Days:
         # The calendar repeats within 28 years, as long as no century is in the way.
         years = range(2001, 2029) if year == "*" else self._years
         if not any(self._days_of(*_shape(year, month)) for year in years for month in self._months):
-            raise InvalidInput("never fires, since none of its months has such a day")
+            raise NeverFires("never fires, since none of its months has such a day")
 
     def first_from(self, day: int) -> int | None:
         """`day` itself if it matches, or else the next that does."""
