@@ -1,50 +1,38 @@
-"""The base of the activity tree, and the plug for expression languages."""
+"""The base of the activity tree, and the frames in which an instance runs it."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, ClassVar
 
-from kickoff.model.clock import Instant
+from kickoff.interpreter.expression import Expression as Expression
+from kickoff.interpreter.expression import Overlay as Overlay
+from kickoff.interpreter.expression import Variables as Variables
+from kickoff.interpreter.inbound import Inbound
+from kickoff.interpreter.signals import Delivered, Returned
 from kickoff.model.errors import Fault
-from kickoff.model.identity import Identity
 from kickoff.model.values import Fields, Json
 
-if TYPE_CHECKING:
-    from kickoff.interpreter.inbound import Inbound
-    from kickoff.interpreter.run import Run
-    from kickoff.interpreter.signals import Delivered, Returned
-    from kickoff.interpreter.state import Frame
-
-
-class Variables(Protocol):
-    """What an expression can see."""
-
-    @property
-    def now(self) -> Instant: ...
-
-    @property
-    def instance(self) -> Identity: ...
-
-    def read(self, name: str) -> Json:
-        """Raises `KeyError` if no enclosing scope has the variable."""
-
-
-# An expression gives the same value for the same variables, changes none of them, and fails only with a Fault.
-Expression = Callable[[Variables], Any]
-
 Parts = Sequence[tuple[str, "Activity"]]
+# The `Run` that drives an activity. It is built on this module, so only subclasses can name its type.
+AnyRun = Any
 
 
-class Overlay:
-    """Variables that hide those beneath."""
+class Frame:
+    """One occurrence of an activity that has not ended."""
 
-    def __init__(self, beneath: Variables) -> None:
-        self.beneath = beneath
-        self.now = beneath.now
-        self.instance = beneath.instance
-        self.values: Fields = {}
+    __slots__ = ("activity", "children", "data", "id", "parent", "variables")
 
-    def read(self, name: str) -> Json:
-        return self.values[name] if name in self.values else self.beneath.read(name)
+    def __init__(
+        self, id: int, activity: "Activity", parent: "Frame | None", data: Any = None, variables: Fields | None = None
+    ) -> None:
+        self.id = id
+        self.activity = activity
+        self.parent = parent
+        self.data = data
+        """The activity's own notes, as JSON."""
+        self.variables = variables
+        self.children: dict[int, Frame] = {}
+        if parent is not None:
+            parent.children[id] = self
 
 
 class Activity:
@@ -74,7 +62,7 @@ class Activity:
     """A few words on what it does, for people."""
     reinstantiates = False
     """True if it hands the chain on. An instance of such a process that faults before that blocks its chain."""
-    inbounds: Sequence["Inbound"] = ()
+    inbounds: Sequence[Inbound] = ()
     """The messages that it waits for."""
     creates = False
     """True if it is a start activity."""
@@ -98,44 +86,44 @@ class Activity:
     def links_leaving(self, from_parts: set[str]) -> set[str]:
         return from_parts.difference(self.links)
 
-    def enter(self, run: "Run", frame: "Frame") -> None:
+    def enter(self, run: AnyRun, frame: Frame) -> None:
         """Begin. Sooner or later the activity calls `run.finish(frame)` or raises a `Fault`."""
         run.finish(frame)
 
-    def resume(self, run: "Run", frame: "Frame", child: "Frame") -> None:
+    def resume(self, run: AnyRun, frame: Frame, child: Frame) -> None:
         """A child has finished."""
         run.finish(frame)
 
-    def wake(self, run: "Run", frame: "Frame") -> None:
+    def wake(self, run: AnyRun, frame: Frame) -> None:
         """The frame's timer is due."""
         run.finish(frame)
 
-    def returned(self, run: "Run", frame: "Frame", event: "Returned") -> None:
+    def returned(self, run: AnyRun, frame: Frame, event: Returned) -> None:
         """The frame's call has ended."""
 
-    def deliver(self, run: "Run", frame: "Frame", event: "Delivered") -> None:
+    def deliver(self, run: AnyRun, frame: Frame, event: Delivered) -> None:
         """A message has come that the frame waits for."""
 
-    def catch(self, run: "Run", frame: "Frame", fault: Fault) -> bool:
+    def catch(self, run: AnyRun, frame: Frame, fault: Fault) -> bool:
         """A fault is passing outwards through this frame. True stops it here."""
         return False
 
-    def cancel(self, run: "Run", frame: "Frame") -> None:
+    def cancel(self, run: AnyRun, frame: Frame) -> None:
         """The frame is to wait for nothing any more."""
 
-    def stop(self, run: "Run", frame: "Frame") -> bool:
+    def stop(self, run: AnyRun, frame: Frame) -> bool:
         """The instance is asked to stop. True if the frame has passed that on, and waits for the answer."""
         return False
 
-    def is_handling(self, frame: "Frame") -> bool:
+    def is_handling(self, frame: Frame) -> bool:
         """True if what runs inside the frame is a handler, which a stop lets finish."""
         return False
 
-    def resists_termination(self, run: "Run", frame: "Frame") -> bool:
+    def resists_termination(self, run: AnyRun, frame: Frame) -> bool:
         """True if what is open inside the frame must be left to finish."""
         return False
 
-    def wind_down(self, run: "Run", frame: "Frame") -> bool:
+    def wind_down(self, run: AnyRun, frame: Frame) -> bool:
         """The frame is being terminated, and nothing inside it is open. True if it has more to wait for."""
         return False
 

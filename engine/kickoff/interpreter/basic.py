@@ -1,8 +1,8 @@
 """Activities that hold no others."""
 
-from kickoff.interpreter.activity import Activity, Expression
+from kickoff.interpreter.activity import Activity, Frame
+from kickoff.interpreter.expression import Expression
 from kickoff.interpreter.run import Run
-from kickoff.interpreter.state import Frame
 from kickoff.model.errors import Fault
 
 

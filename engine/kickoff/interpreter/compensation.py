@@ -2,9 +2,9 @@
 
 from enum import StrEnum
 
-from kickoff.interpreter.activity import Activity
+from kickoff.interpreter.activity import Activity, Frame
 from kickoff.interpreter.run import Run
-from kickoff.interpreter.state import OUTER, Frame
+from kickoff.interpreter.state import OUTER
 from kickoff.model.errors import Fault
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Sequence
 
+from kickoff.interpreter.activity import Frame
 from kickoff.interpreter.inbound import Correlation, holding_key, waiting_key
 from kickoff.interpreter.run import Run
 from kickoff.interpreter.signals import Hold, Listen
-from kickoff.interpreter.state import HIDDEN, Frame
+from kickoff.interpreter.state import HIDDEN
 from kickoff.model.errors import Fault
 from kickoff.model.values import Json, dumps, shorten
 

@@ -1,11 +1,12 @@
 """A compiled process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from kickoff.interpreter.activity import Activity, Expression, in_reading_order
-from kickoff.interpreter.inbound import Operation, operations_of
+from kickoff.interpreter.activity import Activity, in_reading_order
+from kickoff.interpreter.expression import Expression
+from kickoff.interpreter.inbound import Operation
 from kickoff.interpreter.step_ids import assign_step_ids
 from kickoff.model.values import Fields
 
@@ -48,8 +49,25 @@ class Process:
             activity.leaving = sorted(activity.links_leaving(from_parts))
         assign_step_ids(self.activities)
         self.reinstantiates = any(activity.reinstantiates for activity in self.activities)
-        self.operations = operations_of(self.name, self.activities)
+        self.operations = _operations_of(self.name, self.activities)
         self.held_sets = {use.set for operation in self.operations.values() for use in operation.awaited_sets()}
 
     def is_started_by(self, operation: object) -> bool:
         return any(known.starts and name == operation for name, known in self.operations.items())
+
+
+def _operations_of(process: str, activities: Sequence[Activity]) -> dict[str, Operation]:
+    operations: dict[str, Operation] = {}
+    has_several_starts = sum(activity.creates for activity in activities) > 1
+    loops = (activity for activity in activities if activity.kind in ("while", "repeatUntil", "forEach"))
+    repeated = {activity for loop in loops for activity in in_reading_order(loop)}
+    for activity in activities:
+        for inbound in activity.inbounds:
+            operation = operations.setdefault(inbound.operation, Operation(process, inbound.operation))
+            operation.replies |= inbound.replies
+            operation.accept = operation.accept or inbound.accept
+            if activity.creates:
+                operation.starts.append(inbound)
+            if has_several_starts or activity in repeated or not activity.creates:
+                operation.later.append(inbound)
+    return operations

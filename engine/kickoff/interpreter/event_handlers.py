@@ -1,29 +1,25 @@
 """A scope's event handlers. Each runs its body, beside the scope's own, every time that its event occurs."""
 
-from typing import TYPE_CHECKING
-
-from kickoff.interpreter.activity import Activity, Expression, Parts
+from kickoff.interpreter.activity import Activity, Frame, Parts
 from kickoff.interpreter.correlation import listen
 from kickoff.interpreter.exchanges import exchange_variable
+from kickoff.interpreter.expression import Expression
 from kickoff.interpreter.inbound import Inbound
 from kickoff.interpreter.messaging import Listener, admit
 from kickoff.interpreter.run import Run
+from kickoff.interpreter.scope import DISABLED, Scope
 from kickoff.interpreter.signals import Address
-from kickoff.interpreter.state import HIDDEN, Frame
+from kickoff.interpreter.state import HIDDEN
 from kickoff.interpreter.step_ids import ITERATION
 from kickoff.model.errors import Fault
 from kickoff.model.values import Fields, Json
 
-if TYPE_CHECKING:
-    from kickoff.interpreter.scope import Scope
-
-_DISABLED = "disabled"
 _COUNT = f"{HIDDEN}events"
 
 
 class EventHandler(Activity):
     repeats = True
-    body: "Scope"
+    body: Scope
 
     def parts(self) -> Parts:
         return [("do", self.body)]
@@ -43,23 +39,14 @@ class EventHandler(Activity):
         return run.begin(self.body, frame, variables)
 
     def resume(self, run: Run, frame: Frame, child: Frame) -> None:
-        if frame.data == _DISABLED and not frame.children:
+        if frame.data == DISABLED and not frame.children:
             run.finish(frame)
-
-
-def disable(run: Run, frame: Frame) -> None:
-    """The scope's body has ended. What an event handler has begun may finish."""
-    if frame.children:
-        run.cancel(frame)
-        frame.data = _DISABLED
-    else:
-        run.close(frame)
 
 
 class OnEvent(EventHandler, Listener):
     kind = "onEvent"
 
-    def __init__(self, inbound: Inbound, body: "Scope") -> None:
+    def __init__(self, inbound: Inbound, body: Scope) -> None:
         """What `inbound.take` gives are variables of `body`, whose sets and exchanges `inbound` may use."""
         self.inbounds = (inbound,)
         self.body = body
@@ -83,7 +70,7 @@ class OnAlarm(EventHandler):
 
     kind = "onAlarm"
 
-    def __init__(self, deadline: Expression | None, body: "Scope", repeat: Expression | None = None) -> None:
+    def __init__(self, deadline: Expression | None, body: Scope, repeat: Expression | None = None) -> None:
         """Both expressions give an instant, as a `Wait`'s does: `repeat` the one that lies an interval from now."""
         self.deadline = deadline
         self.body = body

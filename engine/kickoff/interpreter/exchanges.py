@@ -1,9 +1,10 @@
 """Message exchanges: which caller a reply goes to."""
 
+from kickoff.interpreter.activity import Frame
 from kickoff.interpreter.inbound import Inbound
 from kickoff.interpreter.run import Run
 from kickoff.interpreter.signals import Address, Answer
-from kickoff.interpreter.state import HIDDEN, Frame
+from kickoff.interpreter.state import HIDDEN
 from kickoff.model.errors import Fault
 
 

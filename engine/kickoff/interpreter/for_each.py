@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
-from kickoff.interpreter.activity import Activity, Expression, Parts
+from kickoff.interpreter.activity import Activity, Frame, Parts
 from kickoff.interpreter.exchanges import exchange_variable
+from kickoff.interpreter.expression import Expression
 from kickoff.interpreter.run import MAX_OPEN_CALLS, Run
 from kickoff.interpreter.scope import Scope, has_faulted
-from kickoff.interpreter.state import Frame
 from kickoff.interpreter.step_ids import ITERATION
 from kickoff.model.errors import Fault
 from kickoff.model.values import Fields

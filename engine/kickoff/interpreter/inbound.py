@@ -9,7 +9,7 @@ from typing import Literal
 
 import orjson
 
-from kickoff.interpreter.activity import Activity, Expression, Variables, in_reading_order
+from kickoff.interpreter.expression import Expression, Variables
 from kickoff.model.errors import Fault
 from kickoff.model.values import Fields, Json
 
@@ -99,23 +99,6 @@ class Operation:
             with suppress(Fault):
                 keys.add(holding_key(self.process, use.set, use.values(message)))
         return sorted(keys)
-
-
-def operations_of(process: str, activities: Sequence[Activity]) -> dict[str, Operation]:
-    operations: dict[str, Operation] = {}
-    has_several_starts = sum(activity.creates for activity in activities) > 1
-    loops = (activity for activity in activities if activity.kind in ("while", "repeatUntil", "forEach"))
-    repeated = {activity for loop in loops for activity in in_reading_order(loop)}
-    for activity in activities:
-        for inbound in activity.inbounds:
-            operation = operations.setdefault(inbound.operation, Operation(process, inbound.operation))
-            operation.replies |= inbound.replies
-            operation.accept = operation.accept or inbound.accept
-            if activity.creates:
-                operation.starts.append(inbound)
-            if has_several_starts or activity in repeated or not activity.creates:
-                operation.later.append(inbound)
-    return operations
 
 
 def _possible_bindings(inbound: Inbound, message: Json) -> Iterator[list[tuple[str, Json]]]:

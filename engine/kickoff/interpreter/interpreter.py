@@ -3,7 +3,7 @@
 from kickoff.interpreter.conversation import Conversation
 from kickoff.interpreter.definition import Process
 from kickoff.interpreter.run import Run
-from kickoff.interpreter.signals import Address, Answer, Effect, Event
+from kickoff.interpreter.signals import Address, Answer, Delivered, Effect, Event, Listen, PassOn, Returned, Stop, Tick
 from kickoff.interpreter.state import State
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Fault
@@ -27,7 +27,7 @@ def advance(process: Process, state: State, event: Event, instance: Identity, no
     if state.outcome:
         return []
     run = Run(process, state, instance, now, False)
-    run.attempt(event.apply, run)
+    run.attempt(_apply, run, event)
     run.work()
     if state.turns:
         run.unpark()
@@ -35,3 +35,28 @@ def advance(process: Process, state: State, event: Event, instance: Identity, no
         fault = state.fault or Fault("exited", "the instance ended without a reply").dump()
         run.effects += [Answer(caller, None, fault) for caller in state.conversation.callers()]
     return run.effects
+
+
+def _apply(run: Run, event: Event) -> None:
+    if isinstance(event, Tick):
+        run.fire_timers(run.now)
+    elif isinstance(event, Returned):
+        if frame := run.state.frames.get(event.step):
+            run.frame = frame
+            frame.activity.returned(run, frame, event)
+    elif isinstance(event, Delivered):
+        _deliver(run, event)
+    elif isinstance(event, Stop):
+        run.stop()
+
+
+def _deliver(run: Run, event: Delivered) -> None:
+    # However late the instance gets to hear of them, the message and the timers take effect in their true order.
+    run.fire_timers(min(event.envelope["sentAt"], run.now))
+    run.effects.append(Listen(event.key))
+    for key in event.envelope["keys"]:
+        if frames := run.conversation.listeners.get(key):
+            run.frame = frame = run.state.frames[max(frames)]
+            frame.activity.deliver(run, frame, event)
+            return
+    run.effects.append(PassOn(event.envelope))

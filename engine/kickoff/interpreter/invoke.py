@@ -2,8 +2,9 @@
 
 from contextlib import suppress
 
-from kickoff.interpreter.activity import Activity, Expression
+from kickoff.interpreter.activity import Activity, Frame
 from kickoff.interpreter.compensation import Phase
+from kickoff.interpreter.expression import Expression
 from kickoff.interpreter.inbound import start_input
 from kickoff.interpreter.run import Run
 from kickoff.interpreter.signals import (
@@ -20,7 +21,6 @@ from kickoff.interpreter.signals import (
     StopChild,
     stopped,
 )
-from kickoff.interpreter.state import Frame
 from kickoff.interpreter.step_ids import occurrence_of
 from kickoff.model.action import kind_of
 from kickoff.model.clock import HOUR

@@ -1,8 +1,8 @@
 """The isolated scopes of an instance run one at a time, in the order in which they were reached."""
 
+from kickoff.interpreter.activity import Frame
 from kickoff.interpreter.links import hold_back, let_out, must_wait
 from kickoff.interpreter.run import Run
-from kickoff.interpreter.state import Frame
 
 
 def begin(run: Run, frame: Frame, entering: list[str]) -> bool:

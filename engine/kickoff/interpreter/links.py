@@ -6,9 +6,10 @@ A link's status is a hidden variable of its flow's frame: None, the id of the fr
 from collections.abc import Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from kickoff.interpreter.activity import Activity, Expression, Overlay, Parts
+from kickoff.interpreter.activity import Activity, Frame, Parts
+from kickoff.interpreter.expression import Expression, Overlay
 from kickoff.interpreter.run import Run
-from kickoff.interpreter.state import HIDDEN, Frame
+from kickoff.interpreter.state import HIDDEN
 from kickoff.model.errors import Fault
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from kickoff.interpreter.activity import Activity, Expression, Parts
+from kickoff.interpreter.activity import Activity, Frame, Parts
 from kickoff.interpreter.correlation import correlate, listen, require_initiated, unlisten
 from kickoff.interpreter.exchanges import close_request, open_request, refuse
+from kickoff.interpreter.expression import Expression
 from kickoff.interpreter.inbound import Correlation, Inbound
 from kickoff.interpreter.links import eliminate_others
 from kickoff.interpreter.run import Run
 from kickoff.interpreter.signals import Address, Answer, Delivered
-from kickoff.interpreter.state import Frame
 from kickoff.model.errors import Fault
 from kickoff.model.values import Json
 

@@ -1,19 +1,17 @@
 """The machine that activities drive while an instance advances."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from kickoff.interpreter.activity import Activity
+from kickoff.interpreter.activity import Activity, Frame
 from kickoff.interpreter.conversation import Conversation
+from kickoff.interpreter.definition import Process
 from kickoff.interpreter.signals import STOPPED, Effect, stopped
-from kickoff.interpreter.state import OUTER, Frame, State, Turns
+from kickoff.interpreter.state import OUTER, State, Turns
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Fault
 from kickoff.model.identity import Identity
 from kickoff.model.values import Fields, Json, shorten
-
-if TYPE_CHECKING:
-    from kickoff.interpreter.definition import Process
 
 STEP_BUDGET = 2000
 # More would only queue for workers, and make every save of the instance larger.
@@ -26,7 +24,7 @@ class Run:
     frame: Frame
     """The frame that is acting: variables are seen, and faults are raised, from here."""
 
-    def __init__(self, process: "Process", state: State, instance: Identity, now: Instant, creating: bool) -> None:
+    def __init__(self, process: Process, state: State, instance: Identity, now: Instant, creating: bool) -> None:
         self.process = process
         self.state = state
         self.instance = instance

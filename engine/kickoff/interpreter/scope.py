@@ -4,19 +4,21 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from kickoff.interpreter import isolation
-from kickoff.interpreter.activity import Activity, Expression, Parts, in_reading_order
+from kickoff.interpreter.activity import Activity, Frame, Parts, in_reading_order
 from kickoff.interpreter.catch import Catch, choose
 from kickoff.interpreter.compensation import Compensate, Phase
 from kickoff.interpreter.correlation import set_variable
-from kickoff.interpreter.event_handlers import EventHandler, disable
 from kickoff.interpreter.exchanges import exchange_variable, missing_reply, refuse_all
+from kickoff.interpreter.expression import Expression
 from kickoff.interpreter.faults import STANDARD_FAULTS
 from kickoff.interpreter.links import eliminate, links_entering
 from kickoff.interpreter.run import Run
 from kickoff.interpreter.signals import stopped
-from kickoff.interpreter.state import Frame
 from kickoff.interpreter.step_ids import PATH, path_of
 from kickoff.model.errors import Fault
+
+# The data of an event handler's frame, once it takes no more events.
+DISABLED = "disabled"
 
 
 class Scope(Activity):
@@ -32,7 +34,7 @@ class Scope(Activity):
         *,
         compensation: Activity | None = None,
         termination: Activity | None = None,
-        events: Sequence[EventHandler] = (),
+        events: Sequence[Activity] = (),
         correlation_sets: Sequence[str] = (),
         exchanges: Sequence[str] = (),
         isolated: bool = False,
@@ -91,7 +93,7 @@ class Scope(Activity):
         phase = _phase(frame)
         if phase is None and child.activity is self.body:
             for handler in [*frame.children.values()]:
-                disable(run, handler)
+                _disable(run, handler)
         if frame.children:
             return
         if phase is None:
@@ -205,6 +207,15 @@ class Scope(Activity):
 def has_faulted(frame: Frame) -> bool:
     """Whether a fault has reached this frame of a scope, handled or not."""
     return "fault" in (frame.data or ())
+
+
+def _disable(run: Run, frame: Frame) -> None:
+    """The scope's body has ended. What an event handler has begun may finish."""
+    if frame.children:
+        run.cancel(frame)
+        frame.data = DISABLED
+    else:
+        run.close(frame)
 
 
 def _phase(frame: Frame) -> Phase | None:

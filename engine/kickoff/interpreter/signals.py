@@ -1,15 +1,11 @@
 """What goes into the interpreter (events) and what comes out of it (effects)."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from kickoff.model.clock import Instant
 from kickoff.model.context import Poll
 from kickoff.model.errors import Fault
 from kickoff.model.values import Fields, Json
-
-if TYPE_CHECKING:
-    from kickoff.interpreter.run import Run
 
 # Faults with which the engine ends a call. None of them is worth a retry.
 STOPPED = "stopped"
@@ -21,17 +17,13 @@ Address = str | list[int] | None
 
 
 class Event:
-    __slots__ = ()
+    """`advance` acts on each kind."""
 
-    def apply(self, run: "Run") -> None:
-        """Act on the instance. The interpreter then carries on with whatever has become ready."""
+    __slots__ = ()
 
 
 class Tick(Event):
     """Time has passed."""
-
-    def apply(self, run: "Run") -> None:
-        run.fire_timers(run.now)
 
 
 TICK = Tick()
@@ -50,11 +42,6 @@ class Returned(Event):
     reruns: int = 0
     """How many times a crash cut this attempt off."""
 
-    def apply(self, run: "Run") -> None:
-        if frame := run.state.frames.get(self.step):
-            run.frame = frame
-            frame.activity.returned(run, frame, self)
-
 
 @dataclass(slots=True)
 class Delivered(Event):
@@ -64,23 +51,9 @@ class Delivered(Event):
     key: str
     """The key by which it found the instance."""
 
-    def apply(self, run: "Run") -> None:
-        # However late the instance gets to hear of them, the message and the timers take effect in their true order.
-        run.fire_timers(min(self.envelope["sentAt"], run.now))
-        run.effects.append(Listen(self.key))
-        for key in self.envelope["keys"]:
-            if frames := run.conversation.listeners.get(key):
-                run.frame = frame = run.state.frames[max(frames)]
-                frame.activity.deliver(run, frame, self)
-                return
-        run.effects.append(PassOn(self.envelope))
-
 
 class Stop(Event):
     """An operator, or the caller, stops the run. It may come at any time, and more than once."""
-
-    def apply(self, run: "Run") -> None:
-        run.stop()
 
 
 def load_event(stored: Fields) -> Event:

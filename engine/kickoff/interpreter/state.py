@@ -3,11 +3,12 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import orjson
 
 from kickoff.interpreter.activity import Activity
+from kickoff.interpreter.activity import Frame as Frame
 from kickoff.interpreter.conversation import Conversation
 from kickoff.interpreter.signals import Call
 from kickoff.model.clock import Instant
@@ -21,25 +22,6 @@ HIDDEN = " "
 OUTER = f"{HIDDEN}outer"
 
 Outcome = Literal["completed", "faulted", "aborted"]
-
-
-class Frame:
-    """One occurrence of an activity that has not ended."""
-
-    __slots__ = ("activity", "children", "data", "id", "parent", "variables")
-
-    def __init__(
-        self, id: int, activity: Activity, parent: "Frame | None", data: Any = None, variables: Fields | None = None
-    ) -> None:
-        self.id = id
-        self.activity = activity
-        self.parent = parent
-        self.data = data
-        """The activity's own notes, as JSON."""
-        self.variables = variables
-        self.children: dict[int, Frame] = {}
-        if parent is not None:
-            parent.children[id] = self
 
 
 @dataclass(slots=True)

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from hashlib import blake2b
 
-from kickoff.interpreter.activity import Activity
-from kickoff.interpreter.state import HIDDEN, OUTER, Frame
+from kickoff.interpreter.activity import Activity, Frame
+from kickoff.interpreter.state import HIDDEN, OUTER
 
 # In the frame of a body that is run many times: which run this is, from 1.
 ITERATION = f"{HIDDEN}iteration"

@@ -2,10 +2,10 @@
 
 from collections import abc
 
-from kickoff.interpreter.activity import Activity, Expression, Parts
+from kickoff.interpreter.activity import Activity, Frame, Parts
+from kickoff.interpreter.expression import Expression
 from kickoff.interpreter.links import eliminate_others, link_variable
 from kickoff.interpreter.run import Run
-from kickoff.interpreter.state import Frame
 from kickoff.interpreter.step_ids import ITERATION
 
 

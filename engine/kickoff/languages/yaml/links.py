@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from kickoff.interpreter.activity import Activity, Expression, Overlay, Variables
+from kickoff.interpreter.activity import Activity
+from kickoff.interpreter.expression import Expression, Overlay, Variables
 from kickoff.interpreter.links import Linked, links_in_a_cycle
 from kickoff.languages.yaml.expressions.jinja import compile_condition
 from kickoff.languages.yaml.fields import boolean, each, error_at, optional, word

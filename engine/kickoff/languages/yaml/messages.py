@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from kickoff.interpreter.activity import Expression, Variables
 from kickoff.interpreter.definition import Parameter
+from kickoff.interpreter.expression import Expression, Variables
 from kickoff.interpreter.inbound import Correlation, Inbound
 from kickoff.interpreter.invoke import send_request
 from kickoff.languages.yaml import inputs, values

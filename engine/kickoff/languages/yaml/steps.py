@@ -6,11 +6,12 @@ from functools import partial
 
 from pydantic.alias_generators import to_snake
 
-from kickoff.interpreter.activity import Activity, Expression
+from kickoff.interpreter.activity import Activity
 from kickoff.interpreter.basic import Assign, Empty, Exit, Reinstantiate, Throw, Validate, Wait
 from kickoff.interpreter.catch import Catch
 from kickoff.interpreter.compensation import Compensate, Rethrow
 from kickoff.interpreter.event_handlers import EventHandler, OnAlarm, OnEvent
+from kickoff.interpreter.expression import Expression
 from kickoff.interpreter.for_each import ForEach
 from kickoff.interpreter.inbound import Inbound
 from kickoff.interpreter.invoke import Invoke

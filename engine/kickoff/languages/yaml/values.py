@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from kickoff.interpreter.activity import Expression, Variables
+from kickoff.interpreter.expression import Expression, Variables
 from kickoff.languages.yaml.expressions.jinja import (
     BUILT_INS,
     compile_condition,

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from jinja2 import TemplateError, nodes
 from jinja2.compiler import CodeGenerator, Frame
 
-from kickoff.interpreter.activity import Expression, Overlay, Variables
+from kickoff.interpreter.expression import Expression, Overlay, Variables
 from kickoff.languages.yaml.expressions.sandbox import (
     GLOBALS,
     Missing,
