@@ -13,7 +13,7 @@ import pytest
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_serializer
 
 from kickoff.model.errors import InvalidInput
-from kickoff.model.values import MAX_DEPTH, MAX_VALUE_BYTES, storable
+from kickoff.model.values import MAX_DEPTH, MAX_VALUE_BYTES, loads, storable
 
 
 class Order(BaseModel):
@@ -108,3 +108,29 @@ def test_the_limit_is_8_mib():
     assert storable(largest) == largest
     with pytest.raises(InvalidInput, match="takes 8,388,609 bytes as JSON; the limit is 8,388,608"):
         storable(largest + "x")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"id": 18446744073709551616}', "id: is a whole number of more than 64 bits"),
+        ("9" * 5000, "holds a whole number of more than 64 bits"),
+        ('{"rates": [1e999]}', "rates[0]: is inf"),
+        ('{"rate": NaN}', "rate: is nan"),
+        ('{"order": {"id": 1, "id": 2}}', "the key 'id' is given twice"),
+        ('["\\ud800"]', "[0]: holds half of a surrogate pair"),
+        ("[" * 100_000, "is nested more than 200 deep"),
+        (b'"caf\xe9"', "malformed JSON at byte 4: it is not UTF-8"),
+        ('{"a": 1,\n}', "malformed JSON at line"),
+    ],
+    ids=range(9),
+)
+def test_json_text_that_would_arrive_changed_is_refused(text, message):
+    with pytest.raises(InvalidInput) as refusal:
+        loads(text)
+    assert str(refusal.value).startswith(message)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_json_is_read_as_editors_save_it(encoding):
+    assert loads('{"é": 9007199254740993}\r\n'.encode(encoding)) == {"é": 9007199254740993}

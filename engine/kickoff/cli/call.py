@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from kickoff.cli.common import audit, command, emit, facts, json_option, pairs, table, with_engine
-from kickoff.model.errors import InvalidInput, within
+from kickoff.model.errors import InvalidInput
 from kickoff.model.values import Fields, Json, loads
 
 if TYPE_CHECKING:
@@ -40,8 +40,7 @@ def _parameters(words: Sequence[str]) -> Fields:
     values: dict[str, list[Json]] = {}
     for word in words:
         ((name, value),) = pairs([word]).items()
-        with within(name.removesuffix(":")):
-            values.setdefault(name.removesuffix(":"), []).append(loads(value) if name.endswith(":") else value)
+        values.setdefault(name, []).append(value)
     return {name: given if len(given) > 1 else given[0] for name, given in values.items()}
 
 

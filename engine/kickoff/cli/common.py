@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import click
 from pydantic_core import to_json
 
-from kickoff.model.errors import InvalidInput, quoted
-from kickoff.model.values import Fields
+from kickoff.model.errors import InvalidInput, quoted, within
+from kickoff.model.values import Fields, Json, loads
 
 if TYPE_CHECKING:
     from kickoff.engine import Engine
@@ -55,14 +55,37 @@ def audit(engine: "Engine", action: str, target: str) -> None:
 
 
 def pairs(words: Iterable[str]) -> Fields:
-    """From NAME=VALUE arguments."""
-    found = {}
-    for word in words:
-        name, equals, value = word.partition("=")
-        if not (name and equals):
-            raise InvalidInput(f"{quoted(word)} should be NAME=VALUE")
-        found[name] = value
-    return found
+    """From arguments that are NAME=TEXT or NAME:=JSON."""
+    return merged(map(_pair, words))
+
+
+def _pair(word: str) -> Fields:
+    name, equals, value = word.partition("=")
+    if not (name and equals):
+        raise InvalidInput(f"{quoted(word)} should be NAME=VALUE")
+    with within(name.removesuffix(":")):
+        return {name.removesuffix(":"): json_argument(value) if name.endswith(":") else value}
+
+
+def merged(mappings: Iterable[Fields]) -> Fields:
+    whole: Fields = {}
+    for mapping in mappings:
+        if twice := whole.keys() & mapping.keys():
+            raise InvalidInput("is given twice", min(twice))
+        whole |= mapping
+    return whole
+
+
+def json_argument(text: str) -> Json:
+    """JSON; or @FILE, or - for standard input, since systems limit the length of an argument."""
+    if text != "-" and not text.startswith("@"):
+        return loads(text)
+    path = text.removeprefix("@")
+    try:
+        with click.open_file(path, "rb") as file:
+            return loads(file.read())
+    except OSError as error:
+        raise InvalidInput(f"cannot read {quoted(path)}: {error.strerror}") from None
 
 
 def emit(as_json: bool, data: object, text: Callable[[], str] | str) -> None:

@@ -6,13 +6,25 @@ from typing import Any
 import click
 from pydantic import BaseModel
 
-from kickoff.cli.common import Handler, audit, db_option, emit, json_option, open_engine, pairs, table, when
+from kickoff.cli.common import (
+    Handler,
+    audit,
+    db_option,
+    emit,
+    json_argument,
+    json_option,
+    merged,
+    open_engine,
+    pairs,
+    table,
+    when,
+)
 from kickoff.model.action import MAPPINGS
 from kickoff.model.clock import Clock
 from kickoff.model.definition import TIMER_KICKOFF
 from kickoff.model.errors import InvalidInput, NotFound, quoted, within
 from kickoff.model.schedule import Schedule, Timing
-from kickoff.model.values import Fields, loads
+from kickoff.model.values import Fields
 from kickoff.model.views import ScheduleView
 from kickoff.timing.moments import find_zone
 from kickoff.timing.preview import preview
@@ -43,10 +55,13 @@ def _fields(options: Fields) -> Fields:
 
 
 def _mapping(words: list[str]) -> Fields:
-    merged: Fields = {}
-    for word in words:
-        merged |= loads(word) if word.lstrip().startswith("{") else pairs([word])
-    return merged
+    return merged(_json_object(word) if word.lstrip().startswith(("{", "@")) else pairs([word]) for word in words)
+
+
+def _json_object(text: str) -> Fields:
+    if not isinstance(value := json_argument(text), dict):
+        raise InvalidInput("should be a JSON object")
+    return value
 
 
 def _check_before_creating_the_database(name: str, fields: Fields) -> None:
@@ -95,15 +110,13 @@ def edit(name: str, unset: tuple[str, ...], db: str, as_json: bool, **options: A
 @click.argument("process")
 @click.argument("inputs", nargs=-1, metavar="[INPUT=VALUE]...")
 @click.option("--name", help="A name for the chain. One that is live is refused.")
-@click.option("--input", "whole", metavar="JSON", help="Inputs as one JSON object.")
+@click.option("--input", "whole", metavar="JSON", help="Inputs as one JSON object. @FILE or - reads it.")
 @db_option
 @json_option
 def start(process: str, inputs: tuple[str, ...], name: str | None, whole: str | None, db: str, as_json: bool) -> None:
     """Start an instance of a process, such as: kickoff start TimerKickoff startDate=now interval=PT30M"""
     with within("input"):
-        given = loads(whole) if whole else {}
-        if not isinstance(given, dict):
-            raise InvalidInput("should be a JSON object")
+        given = _json_object(whole) if whole else {}
     given |= pairs(inputs)
     if process == TIMER_KICKOFF:
         _check_before_creating_the_database(process if name is None else name, given)

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kickoff.cli.common import audit, command, emit, json_option, pairs, with_engine
+from kickoff.cli.common import audit, command, emit, json_argument, json_option, pairs, with_engine
 from kickoff.model.errors import Fault, InvalidInput, within
-from kickoff.model.values import dumps, loads
+from kickoff.model.values import dumps
 
 if TYPE_CHECKING:
     from kickoff.engine import Engine
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @click.argument("process")
 @click.argument("operation")
 @click.argument("fields", nargs=-1, metavar="[FIELD=VALUE]...")
-@click.option("--message", metavar="JSON", help="The whole message, in place of fields.")
+@click.option("--message", metavar="JSON", help="The whole message, in place of fields. @FILE or - reads it.")
 @click.option("--wait", is_flag=True, help="Wait for the reply, and print it.")
 @click.option("--timeout", type=float, default=30, show_default=True, metavar="SECONDS", help="How long to wait.")
 @json_option
@@ -34,14 +34,14 @@ def send(
     """Send a message to a process.
 
     It goes to the instance that waits for it, or starts one, or is kept until one waits. With --wait, a fault or
-    the lack of a reply exits with 1.
+    the lack of a reply exits with 1. A VALUE is text; FIELD:=VALUE gives JSON.
     """
     from kickoff.management.messages import NoReply
 
     with within("--message"):
         if fields and message is not None:
             raise InvalidInput("cannot stand beside FIELD=VALUE")
-        content = None if message is None else loads(message)
+        content = None if message is None else json_argument(message)
     content = pairs(fields) if message is None else content
     receipt = engine.messages.send(process, operation, content, patience=timeout if wait else None)
     audit(engine, "send", f"{process}.{operation}")

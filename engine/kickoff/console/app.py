@@ -13,9 +13,11 @@ from kickoff.console.pages import register as register_pages
 from kickoff.console.site import HOST_AS_SENT, Site
 from kickoff.engine import Engine
 from kickoff.model.errors import quoted
+from kickoff.model.values import MAX_VALUE_BYTES
 from kickoff.runtime.node.node import Node
 
-MAX_BODY_BYTES = 4 * 1024 * 1024
+MAX_BODY_BYTES = 3 * MAX_VALUE_BYTES + 1024 * 1024
+"""A client's escapes, such as \\u00e9 or %22, can make a value three times as long as it is stored."""
 
 _HEADERS = {
     "Content-Security-Policy": (

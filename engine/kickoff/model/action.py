@@ -2,14 +2,14 @@
 
 from typing import Any, Literal, Self, get_args, get_origin
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
 from kickoff.model.action_values import DurationText, Mail, Text, split_addresses, split_words
 from kickoff.model.activities import KINDS, kind_of
-from kickoff.model.errors import InvalidInput
+from kickoff.model.errors import InvalidInput, within
 from kickoff.model.inputs import Input, not_boolean
-from kickoff.model.values import Fields, loads
+from kickoff.model.values import Fields, Json, loads, storable
 
 __all__ = ["KINDS", "MAPPINGS", "Action", "DurationText", "Mail", "Text", "kind_of", "split_addresses", "split_words"]
 
@@ -24,7 +24,7 @@ def _from_json_text(value: object) -> object:
     try:
         return loads(value) if isinstance(value, str) and value.lstrip().startswith("{") else value
     except InvalidInput as error:
-        raise ValueError(error.cause) from None
+        raise ValueError(str(error)) from None
 
 
 _MODELS = [kind.fields for kind in KINDS.values() if kind.fields]
@@ -49,6 +49,12 @@ class Action(_EveryKind, Input):  # type: ignore[misc]
 
     _read_mappings = field_validator(*MAPPINGS, mode="before")(_from_json_text)
     _read_retries = field_validator("retries", mode="before")(not_boolean)
+
+    @field_validator("input", "body", "args", mode="before")
+    @classmethod
+    def _in_json_form(cls, value: object, info: ValidationInfo) -> Json:
+        with within(str(info.field_name)):
+            return storable(value)
 
     @model_validator(mode="after")
     def _check_action(self) -> Self:

@@ -4,12 +4,14 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, GetCoreSchemaHandler, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
+from pydantic_core import CoreSchema
 
 from kickoff.model.errors import InvalidInput, quoted, suggestion
 
 MAX_NAME_LENGTH = 190
+_MANY_FIELDS = 100
 INSTANCE_ID = re.compile(r"([0-9]{1,18})\.([0-9]{1,18})")
 
 
@@ -31,12 +33,27 @@ class Input(Model):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     @classmethod
+    def __get_pydantic_core_schema__(cls, source: type[BaseModel], handler: GetCoreSchemaHandler) -> CoreSchema:
+        schema = handler(source)
+        _stop_at_first_bad_item(handler.resolve_ref_schema(schema))
+        return schema
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_one_unknown_field(cls, given: object) -> object:
+        """pydantic describes every unknown field, which for a body full of them takes a hundred times its size."""
+        if isinstance(given, dict) and len(given) > _MANY_FIELDS:
+            known = {*cls.model_fields, *(field.alias for field in cls.model_fields.values())}
+            return next(({name: value} for name, value in given.items() if name not in known), given)
+        return given
+
+    @classmethod
     def parse(cls, given: object) -> Self:
         """Validate `given`, or raise `InvalidInput` for its first mistake."""
         try:
             return cls.model_validate(given)
         except ValidationError as error:
-            mistakes = error.errors()
+            mistakes = error.errors(include_url=False)
             # A misspelt field also shows up as a missing one, and the misspelling says more.
             unknown = [mistake for mistake in mistakes if mistake["type"] == "extra_forbidden"]
             raise cls._explain((unknown or mistakes)[0]) from None
@@ -60,6 +77,16 @@ class Input(Model):
                 rule = re.sub(r"^(Input|String|List) should", "should", mistake["msg"]).partition(", unable to")[0]
                 cause = f"{quoted(mistake['input'])} {rule}"
         return InvalidInput(cause, *path)
+
+
+def _stop_at_first_bad_item(schema: object) -> None:
+    """Only one mistake is reported, so a list of a million need not have each of them described."""
+    if isinstance(schema, dict):
+        if schema.get("type") in ("list", "dict"):
+            schema["fail_fast"] = True
+        schema = [part for name, part in schema.items() if name != "default"]
+    for part in schema if isinstance(schema, list) else ():
+        _stop_at_first_bad_item(part)
 
 
 def as_name(name: object, field: str = "name") -> str:

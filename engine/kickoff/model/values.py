@@ -1,11 +1,14 @@
 """JSON values: the only kind that Kickoff stores."""
 
+import json
+import sys
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 import orjson
 
-from kickoff.model.errors import InvalidInput
+from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.json_form import MAX_DEPTH as MAX_DEPTH
 from kickoff.model.json_form import WHOLE_NUMBERS as WHOLE_NUMBERS
 from kickoff.model.json_form import json_form
@@ -24,12 +27,33 @@ def dumps(value: Json) -> str:
     return orjson.dumps(value).decode()
 
 
+class NotJson(InvalidInput):
+    """Text that is not JSON at all."""
+
+
 def loads(text: str | bytes) -> Json:
-    """Parse JSON that came from outside."""
+    """Parse JSON that came from outside. What would arrive changed is refused, as `storable` refuses it."""
     try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError as error:
-        raise InvalidInput(f"malformed JSON at line {error.lineno}, column {error.colno}: {error.msg}") from None
+        # Not orjson, which rounds a long whole number and keeps the last of two equal keys.
+        value = json.loads(text, object_pairs_hook=_without_duplicates)
+    except json.JSONDecodeError as error:
+        cause = error.msg.removesuffix(" at").removesuffix(" starting")
+        raise NotJson(f"malformed JSON at line {error.lineno}, column {error.colno}: {cause}") from None
+    except UnicodeDecodeError as error:
+        raise NotJson(f"malformed JSON at byte {error.start}: it is not UTF-8") from None
+    except RecursionError:
+        raise InvalidInput(f"is nested more than {MAX_DEPTH} deep") from None
+    except ValueError:
+        raise InvalidInput("holds a whole number of more than 64 bits; give it as text") from None
+    return storable(value, limit=sys.maxsize)
+
+
+def _without_duplicates(pairs: list[tuple[str, Json]]) -> Fields:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise InvalidInput(f"the key {quoted(key)} is given twice in one object")
+    return fields
 
 
 def storable(value: object, limit: int = MAX_VALUE_BYTES) -> Json:

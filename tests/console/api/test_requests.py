@@ -20,7 +20,7 @@ from tests.support.databases import sql
         (b"", "the request has no body"),
         (b"[1]", "expected a mapping of names to values, not '[1]'"),
         (b'{"description": "caf\xe9"}', "malformed JSON"),
-        (b"[" * 100_000, "malformed JSON"),
+        (b"[" * 100_000, "is nested more than 200 deep"),
     ],
     ids=["syntax", "empty", "list", "latin-1", "deep"],
 )
@@ -39,7 +39,7 @@ def test_json_is_taken_with_a_byte_order_mark_and_under_any_content_type(api):
 
 def test_a_large_body_is_refused(api):
     status, detail = refusal(api.put("/api/schedules/job", data=b" " * (MAX_BODY_BYTES + 1)))
-    assert (status, detail) == (413, "the request takes 4,194,305 bytes; the limit is 4,194,304")
+    assert (status, detail) == (413, "the request takes 26,214,401 bytes; the limit is 26,214,400")
 
 
 def test_what_a_route_does_not_take_is_refused_rather_than_ignored(api, engine):

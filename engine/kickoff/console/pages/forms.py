@@ -12,7 +12,7 @@ from kickoff.console.api.problems import status_of
 from kickoff.console.pages.display import brief, pretty
 from kickoff.interpreter.definition import Parameter
 from kickoff.model.errors import InvalidInput, KickoffError, quoted, within
-from kickoff.model.values import Fields, Json, loads
+from kickoff.model.values import Fields, Json, NotJson, loads
 
 FieldType = Literal["line", "password", "flag", "choice", "words", "text", "json", "textOrJson", "pairs"]
 
@@ -74,12 +74,11 @@ def parameter_field(parameter: Parameter) -> Field:
 
 def _text_or_json(text: str) -> Json:
     try:
-        value = loads(text)
-    except InvalidInput:
+        return loads(text) if text.lstrip().startswith(("[", "{")) else text
+    except NotJson:
         if _LOOKS_LIKE_JSON.match(text):
             raise
         return text
-    return value if isinstance(value, list | dict) else text
 
 
 def _pairs(text: str) -> dict[str, str]:

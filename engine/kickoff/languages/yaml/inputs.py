@@ -24,12 +24,27 @@ def _structured(kind: type) -> Callable[[Json], Json]:
     return lambda value: adapter.validate_python(loads(value) if isinstance(value, str) else value)
 
 
+_INTEGER, _FLOAT = TypeAdapter(int), TypeAdapter(float, config={"allow_inf_nan": False})
+
+
+def _unless_boolean(value: Json) -> Json:
+    """pydantic would take true for 1, but does not take its text."""
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+def _number(value: Json) -> Json:
+    """A whole number that a float would round stays whole."""
+    number = _FLOAT.validate_python(_unless_boolean(value))
+    is_rounded = str(value).strip().lstrip("+-").isdecimal() and int(value) != number
+    return storable(int(value)) if is_rounded else number
+
+
 # Forms and command lines give text, so each type is also taken as text.
 _CONVERTERS: dict[str, Callable[[Json], Json]] = {
     "any": lambda value: value,
     "string": TypeAdapter(str, config={"coerce_numbers_to_str": True}).validate_python,
-    "integer": TypeAdapter(int).validate_python,
-    "number": TypeAdapter(float, config={"allow_inf_nan": False}).validate_python,
+    "integer": lambda value: storable(_INTEGER.validate_python(_unless_boolean(value))),
+    "number": _number,
     "boolean": TypeAdapter(bool).validate_python,
     "list": _structured(list),
     "object": _structured(dict),
