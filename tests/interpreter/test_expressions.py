@@ -55,9 +55,15 @@ def test_a_filter_that_finds_nothing_is_false():
         ("{% for a in range(999) %}{% for b in range(999) %}{% endfor %}{% endfor %}", "more than 200,000 turns"),
         ("{% for a in range(9999) %}{{ 'x' * 9999 }}{% endfor %}", "longer than"),
         *[
+            ("{% set a = ['x' * 99999] %}" + 30 * f"{{% set a = {twice} %}}", "too large")
+            for twice in ("a ~ a", "a + a", "[a, a]", "(a, a)", "{1: a, 2: a}", "dict(x=a, y=a)", "'%s%s' % (a, a)")
+        ],
+        *[
             (f"{{{{ {expression} }}}}", "too large")
             for expression in (
                 "'x' * n",
+                "order | string" + 30 * " | tojson",
+                "range(99999) | map('center', 9999) | list",
                 "['x' * 99999] * 99999",
                 "n ** n",
                 "'x' | center(n)",

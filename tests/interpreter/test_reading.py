@@ -83,6 +83,17 @@ def test_a_mistake_is_refused_with_its_path(text, message):
     assert str(caught.value).startswith(message)
 
 
+@pytest.mark.parametrize(("written", "width"), [('"2"', 2), ("2", 2), ("2.0", 2), ('"true"', None), ("false", 1)])
+def test_a_number_of_branches_may_be_quoted(written, width):
+    assert compiled(f"{{forEach: n, in: [1, 2], parallel: {written}, enough: '1', do: empty}}").root.width == width
+
+
+def test_a_file_of_too_many_values_is_refused_before_it_is_read_to_its_end(monkeypatch):
+    monkeypatch.setattr("kickoff.languages.yaml.text.MAX_NODES", 100)
+    with pytest.raises(InvalidInput, match="more than 100 keys and values"):
+        load_yaml(b"x: [" + b"1," * 200 + b"}")
+
+
 def test_nesting_is_limited():
     with pytest.raises(InvalidInput, match="nested more than 50 deep"):
         compiled("{scope: " * 60 + "empty" + "}" * 60)

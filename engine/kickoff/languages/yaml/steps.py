@@ -155,7 +155,7 @@ class Steps:
             required(step, "forEach", values.variable),
             required(step, "in", values.items),
             _as_scope(body),
-            optional(step, "parallel", lambda it: it if isinstance(it, bool) else values.count(it)) or False,
+            optional(step, "parallel", values.parallelism) or False,
             optional(step, "enough", partial(values.checked, parse=values.count)),
             bool(optional(step, "successfulOnly", boolean)),
             (output, required(step, "collect", compile_value)) if output else None,

@@ -64,7 +64,7 @@ ACTIVITIES = {
         _of("string", "Run the body with each item in this variable."),
         {"in": _of(["array", "string"], "The items."), **_DO},
         {
-            "parallel": _of(["boolean", "integer"], "Run all branches at once, or at most this many."),
+            "parallel": _of(["boolean", "integer", "string"], "Run all branches at once, or at most this many."),
             "enough": _of(["integer", "string"], "Go on when this many branches have ended."),
             "successfulOnly": _of("boolean", "A branch that has handled a fault does not count towards enough."),
             "collect": {"description": "Each branch's entry in the output."},

@@ -13,6 +13,8 @@ import yaml
 from kickoff.model.errors import InvalidInput, Path, quoted
 from kickoff.model.values import MAX_DEPTH, Fields, Json
 
+MAX_NODES = 1_500_000
+"""The keys and values in a file."""
 MAX_ALIASED = 16_000_000
 """How much aliases may add to a file, in characters, each value counting `_OVERHEAD` more."""
 _OVERHEAD = 16
@@ -128,7 +130,7 @@ class _Composer:
     def __init__(self, events: Iterator[Any]) -> None:
         self._events = events
         self._anchors: dict[str, _Node] = {}
-        self._aliased = 0
+        self._aliased = self._count = 0
 
     def documents(self) -> Iterator[_Node]:
         for event in self._events:
@@ -137,6 +139,9 @@ class _Composer:
 
     def _node(self, event: Any, depth: int) -> _Node:
         line = event.start_mark.line + 1
+        self._count += 1
+        if self._count > MAX_NODES:
+            raise InvalidInput(f"the file has more than {MAX_NODES:,} keys and values; split it", line=line)
         if isinstance(event, yaml.AliasEvent):
             return self._alias(str(event.anchor), line)
         if event.tag not in _TAGS:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from pydantic import PositiveInt, TypeAdapter, ValidationError
+
 from kickoff.interpreter.expression import Expression, Variables
 from kickoff.languages.yaml.expressions.jinja import (
     BUILT_INS,
@@ -22,6 +24,8 @@ from kickoff.model.errors import Fault, InvalidInput, quoted, within
 from kickoff.model.values import Fields, Json, storable
 from kickoff.timing.durations import parse_duration
 from kickoff.timing.settle import settle_durations
+
+_COUNT = TypeAdapter(PositiveInt)
 
 
 def deadline(written: Json) -> Expression:
@@ -63,9 +67,15 @@ def items(written: Json) -> Expression:
 
 
 def count(written: Json) -> int:
-    if type(written) is not int or written < 1:
-        raise InvalidInput(f"{quoted(written)} should be a whole number from 1")
-    return written
+    try:
+        return _COUNT.validate_python(str(written))
+    except ValidationError:
+        raise InvalidInput(f"{quoted(written)} should be a whole number from 1") from None
+
+
+def parallelism(written: Json) -> bool | int:
+    flag = str(written).strip().lower()
+    return flag == "true" if flag in ("true", "false") else count(written)
 
 
 def validation(step: Fields) -> Expression:

@@ -13,7 +13,8 @@ from kickoff.interpreter.expression import Expression, Overlay, Variables
 from kickoff.languages.yaml.expressions.sandbox import (
     GLOBALS,
     Missing,
-    bound_statements,
+    add_bounds,
+    begin_evaluation,
     filtered,
     joined,
     sandbox,
@@ -74,11 +75,12 @@ def compile_url(source: str) -> Expression:
 def _compile(source: str, tree: nodes.Template, convert: Callable[[Any], Any]) -> Expression:
     with _explained(source):
         names = sorted({name.name for name in tree.find_all(nodes.Name) if name.ctx == "load"} - GLOBALS.keys())
-        bound_statements(tree)
+        add_bounds(tree)
         function = _function(tree, names)
     readers = [BUILT_INS.get(name) or _reader(name) for name in names]
 
     def evaluate(variables: Variables) -> Any:
+        begin_evaluation()
         try:
             return convert(settled(function(*[read(variables) for read in readers])))
         except Exception as error:

@@ -6,15 +6,19 @@ from contextvars import ContextVar
 from functools import wraps
 from typing import Any
 
+import orjson
 from jinja2 import StrictUndefined, Undefined, nodes
 from jinja2.exceptions import SecurityError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.visitor import NodeTransformer
 
 from kickoff.languages.yaml.expressions import time_filters
 from kickoff.model.values import MAX_VALUE_BYTES
 
 MAX_TURNS = 200_000
 """Of all the loops in one template."""
+MAX_BUILT = 6 * MAX_VALUE_BYTES
+"""The size of all that one template puts together on the way to its result."""
 _MAX_BITS = 65_536
 _MAX_WIDTH = 10_000
 # The filters and methods whose result or effort grows with a number that they are given.
@@ -24,8 +28,24 @@ _WIDE_FIELD = re.compile(r"%(?:\([^)]*\))?[-#0 +.\d]{0,9}(?:\*|\d{5})|\{[^{}:]*:
 _STATEMENTS = (nodes.Output, nodes.If, nodes.For, nodes.Assign)
 _DATA = (str, int, dict, list, float, type(None))
 _TURNS = "kickoff.turns"
+_WEIGHED = "kickoff.weighed"
+# The filters whose result may be larger than what they are given.
+_GROWING = {
+    "e",
+    "escape",
+    "forceescape",
+    "list",
+    "pprint",
+    "string",
+    "sum",
+    "urlencode",
+    "urlize",
+    "wordwrap",
+    "xmlattr",
+}
 
 _turns_left: ContextVar[int] = ContextVar(_TURNS)
+_room_left: ContextVar[int] = ContextVar(_WEIGHED)
 
 
 class Missing(StrictUndefined):
@@ -83,7 +103,8 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             _check_size(name, arguments[0], [subject])
         elif name in _PADDING or name == "replace":
             _check_size(name, subject, [*arguments, *named.values()])
-        return super().call(context, function, *arguments, **named)
+        result = super().call(context, function, *arguments, **named)
+        return result if name == "get" else _weighed(result)
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
         if operator == "%":
@@ -97,7 +118,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             too_large = is_repeated and len(str(sized)) * times > 4 * MAX_VALUE_BYTES
         if too_large:
             raise SecurityError(f"the result of {operator} would be too large")
-        return super().call_binop(context, operator, left, right)
+        return _weighed(super().call_binop(context, operator, left, right))
 
 
 def _bounded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -105,10 +126,12 @@ def _bounded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def checked(*arguments: Any, **named: Any) -> Any:
+        if name in _GROWING:
+            return _weighed(function(*arguments, **named))
         subject, rest = settled(arguments[place]), arguments[place + 1 :]
         if name != "batch" or len(rest) + len(named) > 1:
             _check_size(name, subject, [*rest, *named.values()])
-        return function(*arguments[:place], subject, *rest, **named)
+        return _weighed(function(*arguments[:place], subject, *rest, **named))
 
     return checked
 
@@ -121,8 +144,50 @@ def _counted(items: Iterable[Any]) -> Iterator[Any]:
         yield item
 
 
-def bound_statements(tree: nodes.Template) -> None:
-    """Refuse what could recur or read files, and have every loop count its turns."""
+def _weighed(value: Any) -> Any:
+    """Count a value against the template's room. A part that it holds twice counts twice, as it will once written."""
+    if isinstance(value, str):
+        size = len(value)
+    elif isinstance(value, list | tuple | dict):
+        try:
+            size = len(orjson.dumps(value, default=lambda _: None, option=orjson.OPT_NON_STR_KEYS))
+        except orjson.JSONEncodeError:
+            size = len(str(value))
+    else:
+        return value
+    _room_left.set(room := _room_left.get() - size)
+    if room < 0:
+        raise SecurityError(f"what it builds is too large: more than {MAX_BUILT:,} characters in all")
+    return value
+
+
+class _Weighing(NodeTransformer):
+    """Has the parts of a text, list or mapping weighed before they are put together."""
+
+    def generic_visit(self, node: nodes.Node, *arguments: Any, **named: Any) -> nodes.Node:
+        super().generic_visit(node)
+        if isinstance(node, nodes.Concat):
+            node.nodes = [*map(self._weigh, node.nodes)]
+        elif isinstance(node, nodes.List) or (isinstance(node, nodes.Tuple) and node.ctx == "load"):
+            node.items = [*map(self._weigh, node.items)]
+        elif isinstance(node, nodes.Add):
+            node.left, node.right = self._weigh(node.left), self._weigh(node.right)
+        elif isinstance(node, nodes.Pair):
+            node.value = self._weigh(node.value)
+        return node
+
+    def _weigh(self, part: nodes.Expr) -> nodes.Expr:
+        is_weighed = isinstance(part, nodes.Const | nodes.Add | nodes.Concat | nodes.List | nodes.Dict)
+        return part if is_weighed else filtered(part, _WEIGHED)
+
+
+def begin_evaluation() -> None:
+    _room_left.set(MAX_BUILT)
+
+
+def add_bounds(tree: nodes.Template) -> None:
+    """Refuse what could recur or read files, have every loop count its turns, and weigh what is built."""
+    _Weighing().visit(tree)
     for statement in [*tree.find_all(nodes.Stmt)]:
         if not isinstance(statement, _STATEMENTS) or getattr(statement, "recursive", False):
             raise SecurityError("only the statements if, for and set may be used")
@@ -149,7 +214,7 @@ sandbox = _Sandbox(undefined=Missing, keep_trailing_newline=True, finalize=settl
 GLOBALS = {name: sandbox.globals[name] for name in ("range", "dict")}
 sandbox.globals.clear()
 del sandbox.filters["random"]  # a step that a crash cut off must come out the same again
-for _name in (_PADDING | _FORMATTING | {"replace", "join", "batch"}) & sandbox.filters.keys():
+for _name in (_PADDING | _FORMATTING | _GROWING | {"replace", "join", "batch"}) & sandbox.filters.keys():
     sandbox.filters[_name] = _bounded(_name, sandbox.filters[_name])
-sandbox.filters.update({**time_filters.FILTERS, _TURNS: _counted})
+sandbox.filters.update({**time_filters.FILTERS, _TURNS: _counted, _WEIGHED: _weighed})
 sandbox.tests.update(time_filters.TESTS)
