@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from lxml import etree
 
 from kickoff.dataservices.dbs.reader import read_dbs
 from kickoff.management.data_services import OperationFailed
@@ -17,7 +18,7 @@ AWKWARD = """<data name="S" enableBoxcarring="true">
   <query id="q"><sql>select ? as a, ? as b, ? as c</sql>
     <param name="b" sqlType="STRING" ordinal="2" defaultValue="#{NULL}"/>
     <param name="a" sqlType="BOOLEAN" ordinal="1"/><param name="c" sqlType="DATE" defaultValue="2027-01-04Z"/>
-    <result element="R" xsltPath="a.xsl"><element name="a" column="A" xsdType="xs:boolean"/>
+    <result element="R" rdfBaseURI="urn:a"><element name="a" column="A" xsdType="xs:boolean"/>
       <element name="group"><element name="b" column="2"/><element name="c" column="c"/></element>
       <element name="k" value="fixed"/><element name="gone" column="nope" optional="true"/>
       <element name="secret" column="a" requiredRoles="admin"/></result></query>
@@ -49,7 +50,7 @@ BOLT = {"customerNumber": 104, "customerName": "Bolt", "contactLastName": "Birch
 def test_what_cannot_be_honoured_is_named_with_its_line(deploy, tmp_path):
     services = deploy(text=AWKWARD, name="S.dbs")
     reading = read_dbs(tmp_path / "S.dbs")
-    words = {1: "enableBoxcarring", 3: "jdbc:oracle", 4: "paste", 8: "xsltPath", 11: "secret", 14: "nowhere"}
+    words = {1: "enableBoxcarring", 3: "jdbc:oracle", 4: "paste", 8: "rdfBaseURI", 11: "secret", 14: "nowhere"}
     assert [(each.line, words[each.line] in each.cause) for each in reading.warnings] == [(n, True) for n in words]
     assert "hunter2" not in str(reading)
     expected = {"a": True, "group": {"b": None, "c": "2027-01-04"}, "k": "fixed"}
@@ -108,3 +109,92 @@ def test_a_negative_query_timeout_is_none(deploy):
       <operation name="q"><call-query href="q"/></operation>
     </data>"""
     assert deploy(text=text, name="S.dbs").call("S.q") == {"rows": [{"m": 99999}]}
+
+
+def service(url, *queries):
+    """A `.dbs` file's text, with an operation for each query that passes on all of its parameters."""
+    operations = ""
+    for query in map(etree.fromstring, queries):
+        passed = "".join(f'<with-param name="{name}" query-param="{name}"/>' for name in query.xpath("param/@name"))
+        call = f'<call-query href="{query.get("id")}">{passed}</call-query>'
+        operations += f'<operation name="{query.get("id")}">{call}</operation>'
+    config = f'<config><property name="url">{url}</property></config>'
+    return {"text": f'<data name="S">{config}{"".join(queries)}{operations}</data>', "name": "S.dbs"}
+
+
+def optional(sql):
+    return f"""<query id="q"><sql>{sql}</sql><param name="a" sqlType="STRING" optional="true"/>
+      <param name="b" sqlType="STRING" optional="true"/><param name="id" sqlType="INTEGER" optional="true"/></query>"""
+
+
+@pytest.mark.parametrize(
+    "update",
+    [
+        "update t set a = ?, b = ?, n = n + 1 where id = ?",
+        "UPDATE t SET n = n + (select 1 from (select 1, 2) x where true), -- a, b\n b=lower(:b),a=:a\nWHERE id=:id",
+    ],
+)
+def test_an_update_leaves_alone_the_column_of_a_parameter_that_is_left_out(deploy, target, update):
+    sql(target, "create table t (id int, a text, b text, n int)")
+    sql(target, "insert into t values (1, 'a', 'b', 0), (2, 'a', 'b', 0)")
+    services = deploy(**service(target, optional(update)))
+    services.call("S.q", [{"id": 1, "a": "new"}, {"id": 2, "b": None}, {"id": 2}])
+    assert sql(target, "select * from t order by id") == [(1, "new", "b", 1), (2, "a", None, 2)]
+
+
+@pytest.mark.parametrize(
+    ("statement", "given", "refusal"),
+    [
+        ("update t set a = :a, b = :b where id = :id", {"id": 1}, "give at least one of a, b"),
+        ("update t set a = :a where id = :id or :id is null", {"a": "x"}, "id: is required here"),
+        ("update t set a = :a || :b", {"a": "x"}, "b: is required here"),
+        ("insert into t values (1, :a, :b) on conflict do update set b = excluded.b", {"a": "x"}, "b: is required"),
+    ],
+)
+def test_what_is_left_out_overwrites_nothing(deploy, scratch, statement, given, refusal):
+    sql(url := scratch("sqlite"), "create table t (id int primary key, a text, b text)")
+    sql(url, "insert into t values (1, 'a', 'b')")
+    with pytest.raises(InvalidInput, match=refusal):
+        deploy(**service(url, optional(statement))).call("S.q", given)
+    assert sql(url, "select * from t") == [(1, "a", "b")]
+
+
+def test_defaults_are_read_as_wso2_reads_them(deploy):
+    query = """<query id="q"><sql>select :empty e, :forced f, :absent a, 'y,z' in (:list) l</sql>
+      <param name="empty" sqlType="STRING" defaultValue=""/><param name="absent" sqlType="STRING" optional="true"/>
+      <param name="forced" sqlType="INTEGER" defaultValue="5" forceDefault="true"/>
+      <param name="list" sqlType="STRING" paramType="ARRAY" defaultValue="x,y\\,z"/></query>"""
+    services = deploy(**service("sqlite://", query))
+    assert services.call("S.q")["rows"] == [{"e": "", "f": 5, "a": None, "l": 1}]
+    assert services.call("S.q", {"empty": None, "forced": None})["rows"] == [{"e": None, "f": 5, "a": None, "l": 1}]
+    assert services.call("S.q", {"forced": 6})["rows"][0]["f"] == 6
+
+
+def test_in_a_json_template_the_nested_querys_parameter_stands_left_of_the_arrow(deploy):
+    outer = """<query id="outer"><sql>select 1 a, 2 b</sql>
+      <result outputType="json">{"R": {"row": [{"@inner": "$a->b, $b->a"}]}}</result></query>"""
+    inner = """<query id="inner"><sql>select :a a, :b b</sql><param name="a"/><param name="b"/>
+      <result outputType="json">{"got": {"a": "$a", "b": "$b", "c": "$c(optional:true)"}}</result></query>"""
+    result = deploy(**service("sqlite://", outer, inner)).call("S.outer")
+    assert result == {"R": {"row": [{"got": {"a": "2", "b": "1"}}]}}
+
+
+@pytest.mark.parametrize("attribute", ['xsltPath="hide-salaries.xsl"', 'outputType="rdf"'])
+def test_a_result_that_would_not_be_transformed_is_refused(deploy, attribute):
+    query = f'<query id="q"><sql>select 1</sql><result element="R" {attribute}/></query>'
+    with pytest.raises(OperationFailed, match=attribute.partition("=")[0]):
+        deploy(**service("sqlite://", query)).call("S.q")
+
+
+def test_two_elements_of_one_name_are_both_given(deploy):
+    query = """<query id="q"><sql>select 1 a, 2 b</sql>
+      <result element="R"><element name="n" column="a"/><element name="n" column="b"/></result></query>"""
+    assert deploy(**service("sqlite://", query)).call("S.q") == {"R": {"n": 1, "n_2": 2}}
+
+
+@pytest.mark.parametrize("backend", ["postgres", "mysql"])
+def test_every_generated_key_is_given(deploy, target):
+    sql(target, "create table t (n int, id serial primary key)")
+    query = """<query id="q" returnGeneratedKeys="true" keyColumns="id"><sql>insert into t (n) values (7), (8)</sql>
+      <result element="Keys" rowName="Key" useColumnNumbers="true"><element name="id" column="1"/></result></query>"""
+    assert deploy(**service(target, query)).call("S.q") == {"Keys": {"Key": [{"id": 1}, {"id": 2}]}}

@@ -8,6 +8,7 @@ import pytest
 from aiosmtpd.smtp import AuthResult
 from lxml import etree
 
+from kickoff.management.data_services import OperationFailed
 from tests.support.databases import sql
 from tests.support.history import story
 from tests.support.mail import Mailbox
@@ -105,6 +106,23 @@ def test_a_message_outlasts_a_failing_recipient_and_a_restart(deploy, timeline, 
     assert json.loads(second.body)["input"] == {"n": 2}
 
 
+def test_a_message_holds_the_true_values_whole_and_no_secret_default(deploy, timeline, web, monkeypatch):
+    monkeypatch.setenv("ONE", "1")
+    get = {
+        "sql": "select :order as id, printf('%.*c', :length, 'x') as text where :key = '1'",
+        "parameters": {"key": {"default": "${env:ONE}"}},
+        "events": {"when": "{{ order == 'order-1017' }}", "to": web.url},
+    }
+    services = deploy("sqlite://", get=get)
+    services.call("S.get", {"order": "order-1017", "length": 300_000})
+    timeline.settle()
+    message = json.loads(web.requests[0].body)
+    assert message["input"] == {"order": "order-1017", "length": 300_000}
+    assert message["result"] == {"rows": [{"id": "order-1017", "text": "x" * 300_000}]}
+    with pytest.raises(OperationFailed, match="the message of the event get takes 5,000"):
+        services.call("S.get", {"order": "order-1017", "length": 5_000_000})
+
+
 def send(timeline, **mail):
     timeline.engine.schedule("mail", mail={"to": "ops@example.com", **mail})
     timeline.settle()
@@ -185,9 +203,11 @@ def test_recipients_as_people_write_them(timeline, smtp, monkeypatch):
     assert mailbox[0].recipients == [f"{name}@example.com" for name in "abcd"]
 
 
-def test_a_retried_task_sends_a_writes_messages_once(deploy, timeline, calls, web, smtp, tmp_path):
+@pytest.mark.parametrize("statement", ["create table t (n integer)", "select 1"])
+def test_a_retried_task_sends_its_messages_once(deploy, timeline, calls, web, smtp, tmp_path, statement):
+    (tmp_path / "data.db").touch()
     mailbox, events = smtp(), {"when": True, "to": [web.url, "ops@example.com"]}
-    deploy(f"sqlite:///{tmp_path}/data.db", make={"sql": "create table t (n integer)", "events": events})
+    deploy(f"sqlite:///{tmp_path}/data.db", make={"sql": statement, "events": events})
 
     def write_and_fail(context):
         context.invoke_operation("S", "make")

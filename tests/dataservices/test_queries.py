@@ -198,7 +198,7 @@ def test_large_results(deploy, parts, timeline, monkeypatch):
     timeline.settle()
     (run,) = timeline.engine.history("many").items
     assert run.outcome == "completed"
-    assert "tooLargeToKeep" in timeline.engine.instance("many").model_dump_json()
+    assert "xxxx" not in timeline.engine.instance("many").model_dump_json()
     monkeypatch.setattr(session, "MAX_ROWS", 500)
     for _ in range(2):
         with pytest.raises(OperationFailed, match="more than 500 rows"):

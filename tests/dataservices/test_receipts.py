@@ -53,6 +53,20 @@ def test_a_rerun_gets_the_first_result_and_writes_nothing(deploy, target, timeli
     assert (results, run.outcome, salary(target)) == ([{"rows": [{"salary": 1}]}] * 2, "completed", 1)
 
 
+def test_a_rerun_gets_a_result_that_holds_a_secret_unmasked(deploy, scratch, timeline, calls, monkeypatch):
+    monkeypatch.setenv("ONE", "1")
+    up = {"sql": f"{RAISE}; select 'order-1017' as id, :v as v", "parameters": {"v": {"default": "${env:ONE}"}}}
+    deploy(with_pay(scratch("sqlite")), up=up)
+    assert crash_after_the_write(timeline, calls)[0] == [{"rows": [{"id": "order-1017", "v": "1"}]}] * 2
+
+
+def test_a_rerun_is_given_nothing_in_place_of_a_result_too_large_to_keep(deploy, scratch, timeline, calls, monkeypatch):
+    monkeypatch.setattr(receipts, "MAX_VALUE_BYTES", 10)
+    deploy(url := with_pay(scratch("sqlite")), up=RAISE)
+    results, run = crash_after_the_write(timeline, calls)
+    assert (results, run.reason[:14], salary(url)) == ([{"updated": 1}], "resultTooLarge", 1)
+
+
 def test_the_target_may_be_kickoffs_own_file(deploy, sqlite_db, timeline, calls):
     deploy(with_pay(sqlite_db), up=RAISE)
     try:

@@ -1,6 +1,7 @@
 """A data service as it is stored, whichever kind of file or form it came from."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from itertools import count
 from typing import Literal
 
 from pydantic import Field
@@ -11,8 +12,10 @@ from kickoff.model.values import Json
 
 ValueType = Literal["string", "integer", "number", "decimal", "boolean", "date", "time", "timestamp", "binary"]
 Direction = Literal["in", "out", "inout"]
+CallerProperty = Literal["USERNAME", "USER_ROLES", "TENANT_ID"]
 Isolation = Literal["read uncommitted", "read committed", "repeatable read", "serializable"]
 
+WSO2_NAMESPACE = "http://ws.wso2.org/dataservice"
 DEFAULT_SOURCE = "default"
 DEFAULT_CONNECTIONS = 10
 MAX_CONNECTIONS = 1000
@@ -47,8 +50,11 @@ class Parameter(Model):
     is_list: bool = False
     required: bool = True
     default: Json = None
-    fixed: bool = False
-    """The default applies whatever the caller says."""
+    default_replaces_null: bool = False
+    optional: bool = False
+    """It has no default, and may be left out. An update then leaves its column alone."""
+    caller_property: CallerProperty | None = None
+    """Its default, where the caller has logged in as a WSO2 client."""
     minimum: int | float | None = None
     maximum: int | float | None = None
     min_length: int | None = None
@@ -65,6 +71,9 @@ class Shape(Model):
     optional: bool = False
     constant: Json = None
     type: ValueType | None = None
+    xsd_type: str | None = None
+    namespace: str | None = None
+    """Of its element in XML, if that is not its parent's."""
     fields: "dict[str, Shape] | None" = None
     """A name that begins with @ is an attribute in XML."""
     calls: "list[NestedCall]" = Field(default_factory=list)
@@ -78,11 +87,18 @@ class Shape(Model):
             yield from part.nested_calls()
 
 
+def free_name(name: str, taken: Container[str]) -> str:
+    """The second field of one name is `name_2`."""
+    return next(each for n in count(1) if (each := f"{name}_{n}" if n > 1 else name) not in taken)
+
+
 class NestedCall(Model):
     query: str
     arguments: dict[str, Shape]
     field: str | None = None
     """The field that takes its rows. Without one, its result's fields join those of the row."""
+    position: int | None = None
+    """How many of the row's fields come before it in XML. By default, all."""
 
 
 class Event(Model):
@@ -104,8 +120,12 @@ class Query(Model):
     """Whether `:name` is a parameter even if it is not declared."""
     result: Shape | None = None
     namespace: str | None = None
+    """Of its result in XML."""
+    replaces_unprintable: bool = False
+    """Whether a character that XML cannot hold becomes a question mark there."""
     gives: Literal["rows", "keys", "count"] = "rows"
     """What `result` is made from."""
+    key_columns: list[str] = Field(default_factory=list)
     max_rows: int | None = None
     timeout: float | None = None
     """In seconds."""
@@ -121,9 +141,11 @@ class Endpoint(Model):
     arguments: dict[str, str] | None = None
     """The caller's name for each parameter of the query. One that is not listed keeps its default, or else its name."""
     description: str | None = None
+    reports_status: bool = False
+    """Whether a WSO2 client is told of success, where the query has no result."""
 
     def argument_for(self, parameter: Parameter) -> str | None:
-        if parameter.fixed or parameter.direction == "out":
+        if parameter.direction == "out":
             return None
         if self.arguments is None:
             return parameter.name
@@ -133,6 +155,10 @@ class Endpoint(Model):
 class DataService(Model):
     description: str | None = None
     active: bool = True
+    namespace: str | None = None
+    """Of its WSDL. Only a service from a `.dbs` file has one."""
+    offers_batches: bool = False
+    """Whether its WSDL lists a batch form of each operation that writes."""
     sources: dict[str, DataSource] = Field(default_factory=dict)
     queries: dict[str, Query] = Field(default_factory=dict)
     operations: dict[str, Endpoint] = Field(default_factory=dict)

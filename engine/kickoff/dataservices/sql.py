@@ -26,7 +26,7 @@ _QUOTING = {
 _TOKENS = {
     dialect: re.compile(
         rf"""(?P<quoted>{quoted})|(?P<word>"[^"]*"|`[^`]*`|\w[\w$]*)|(?P<blank>\s+|{comment}|/\*.*?(?:\*/|\Z))"""
-        r"|(?P<slot>\?(?!\?)|(?<![\w\]]):[^\W\d]\w*)|(?P<sign>::|\?\?|[<>]=|<>|->>?|.)",
+        r"|(?P<placeholder>\?(?!\?)|(?<![\w\]]):[^\W\d]\w*)|(?P<sign>::|\?\?|[<>]=|<>|->>?|.)",
         re.DOTALL,
     )
     for dialect, (quoted, comment) in _QUOTING.items()
@@ -36,7 +36,7 @@ _COMMENT_MARKS = re.compile(r"/\*|\*/")
 _JDBC_CALL = re.compile(r"\s*\{\s*(\?\s*=\s*)?call\s+(.*)\}[\s;]*", re.DOTALL | re.IGNORECASE)
 
 
-class Slot(NamedTuple):
+class Placeholder(NamedTuple):
     """A placeholder."""
 
     parameter: Parameter
@@ -46,7 +46,7 @@ class Slot(NamedTuple):
 
 @dataclass
 class Statement:
-    parts: list[str | Slot] = field(default_factory=list)
+    parts: list[str | Placeholder] = field(default_factory=list)
     words: list[str] = field(default_factory=list)
     """Its keywords and names, in lower case."""
 
@@ -79,7 +79,7 @@ def parse_query(query: Query, dialect: DialectName | None) -> Script:
     if call:
         sql = f"{'SELECT' if call[1] else 'CALL'} {call[2]}"
     tokens = [*_tokens(sql, dialect)]
-    names = {text[1:]: None for kind, text in tokens if kind == "slot" and text != "?"}
+    names = {text[1:]: None for kind, text in tokens if kind == "placeholder" and text != "?"}
     parameters = {parameter.name: parameter for parameter in query.parameters}
     unnamed = (parameter for parameter in query.parameters if parameter.name not in names)
     if query.infers_parameters:
@@ -90,8 +90,8 @@ def parse_query(query: Query, dialect: DialectName | None) -> Script:
     statements, follows = [Statement()], ("", "")
     for kind, text in tokens:
         statement = statements[-1]
-        if kind == "slot" and (text == "?" or text[1:] in parameters):
-            statement.parts.append(Slot(_next(unnamed) if text == "?" else parameters[text[1:]], follows))
+        if kind == "placeholder" and (text == "?" or text[1:] in parameters):
+            statement.parts.append(Placeholder(_next(unnamed) if text == "?" else parameters[text[1:]], follows))
         elif text == ";" and not statement.has_body:
             statements.append(Statement())
         else:

@@ -25,8 +25,8 @@ from kickoff.dataservices.model import (
     ValueType,
 )
 from kickoff.dataservices.parameters import accept, check_pattern
-from kickoff.dataservices.sources import (
-    Passwords,
+from kickoff.dataservices.reading import (
+    FilePasswords,
     check_depth,
     check_recipient,
     ignored_options,
@@ -128,13 +128,13 @@ def read_services(file_content: Fields, source: str) -> Reading:
     return _read(file_content, source, {})
 
 
-def passwords_in(file: str) -> Passwords:
-    passwords: Passwords = {}
+def passwords_in(file: str) -> FilePasswords:
+    passwords: FilePasswords = {}
     _read(load_yaml(read_bytes(Path(file))), file, passwords)
     return passwords
 
 
-def _read(content: Fields, file: str, passwords: Passwords) -> Reading:
+def _read(content: Fields, file: str, passwords: FilePasswords) -> Reading:
     reading = Reading()
 
     def stored(given: SourceInput, *path: str) -> DataSource:

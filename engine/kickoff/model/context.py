@@ -24,6 +24,13 @@ class Poll:
     delay: int
 
 
+@dataclass(frozen=True)
+class Unkept:
+    """An activity's result that means: the work is done, but what it gave is not to be had."""
+
+    cause: str
+
+
 class Host(Protocol):
     """What a node offers to its activities."""
 

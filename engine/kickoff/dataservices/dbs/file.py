@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from math import isfinite
 
-from kickoff.dataservices.sources import Passwords
+from kickoff.dataservices.reading import FilePasswords
 from kickoff.model.contents import source_line
 from kickoff.model.errors import InvalidInput, quoted, suggestion
 from kickoff.model.values import WHOLE_NUMBERS
 from kickoff.model.xml import Element, local_name
 
-_VALUE = "name column query-param value xsdType optional requiredRoles"
+_VALUE = "name namespace column query-param value xsdType optional requiredRoles"
 # Each element's attributes and children, which are honoured or ask for what is always so.
 _KNOWN = {
     "data": (
@@ -28,7 +28,7 @@ _KNOWN = {
         "validateLength validateLongRange validateDoubleRange validatePattern validateCustom",
     ),
     "result": (
-        "element rowName defaultNamespace useColumnNumbers outputType escapeNonPrintableChar",
+        "xsltPath element rowName defaultNamespace useColumnNumbers outputType escapeNonPrintableChar",
         "element attribute call-query call-query-group",
     ),
     "element": (_VALUE, "element attribute call-query call-query-group"),
@@ -46,7 +46,7 @@ class DbsFile:
     def __init__(self, path: str) -> None:
         self.path = path
         self.warnings: list[InvalidInput] = []
-        self.passwords: Passwords = {}
+        self.passwords: FilePasswords = {}
         self.timeouts: dict[str, float | None] = {}
         """By data source, for the queries that set none."""
 

@@ -1,11 +1,14 @@
 """The `<query>` of a `.dbs` file, and its parameters."""
 
+import csv
+import re
 from collections.abc import Collection
+from typing import get_args
 
 from kickoff.dataservices.database_url import dialect_of
 from kickoff.dataservices.dbs.file import DbsFile, children, flag, properties
-from kickoff.dataservices.dbs.results import ResultReader
-from kickoff.dataservices.model import DEFAULT_SOURCE, Direction, Parameter, Query, ValueType
+from kickoff.dataservices.dbs.results import ResultReader, output_type
+from kickoff.dataservices.model import DEFAULT_SOURCE, CallerProperty, Direction, Parameter, Query, ValueType
 from kickoff.dataservices.parameters import accept, check_pattern
 from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.xml import Element, local_name
@@ -38,6 +41,7 @@ def read_query(file: DbsFile, element: Element, namespace: str, ids: Collection[
     _read_properties(file, element, query)
     if flag(element, "returnGeneratedKeys"):
         query.gives = "keys"
+        query.key_columns = element.get("keyColumns", "").replace(",", " ").split()
     elif flag(element, "returnUpdatedRowCount"):
         query.gives = "count"
     try:
@@ -45,15 +49,26 @@ def read_query(file: DbsFile, element: Element, namespace: str, ids: Collection[
             raise _Refusal(element, "has no SQL")
         query.parameters = _parameters(file, element)
         for result in children(element, "result"):
-            query.namespace = result.get("defaultNamespace") or namespace
-            try:
-                query.result = ResultReader(file, ids).read(result)
-            except InvalidInput as error:
-                raise _Refusal(result, f"has a result that cannot be read: {error}") from None
+            query.namespace = result.get("defaultNamespace", "").strip() or namespace
+            _read_result(file, result, query, ids)
+            if output_type(result) == "json":
+                query.namespace = f"{query.namespace.removesuffix('/')}/{element.get('id', '').strip()}"
     except _Refusal as refusal:
         place, query.refusal = refusal.args
         file.warn(place, f"the query {quoted(element.get('id'))} {query.refusal}, so it refuses to run")
     return query
+
+
+def _read_result(file: DbsFile, result: Element, query: Query, ids: Collection[str]) -> None:
+    if result.get("xsltPath", "").strip():
+        raise _Refusal(result, "has an xsltPath, which Kickoff does not apply (remove it for the plain result)")
+    if output_type(result) not in ("xml", "json"):
+        raise _Refusal(result, f"has the outputType {quoted(output_type(result))}, where Kickoff gives xml or json")
+    query.replaces_unprintable = flag(result, "escapeNonPrintableChar")
+    try:
+        query.result = ResultReader(file, ids).read(result)
+    except InvalidInput as error:
+        raise _Refusal(result, f"has a result that cannot be read: {error}") from None
 
 
 def _read_properties(file: DbsFile, element: Element, query: Query) -> None:
@@ -90,26 +105,35 @@ def _parameter(file: DbsFile, element: Element) -> Parameter:
         direction=_DIRECTIONS[direction],
         is_list=element.get("paramType", "").strip().upper() == "ARRAY",
         required=not flag(element, "optional"),
+        optional=flag(element, "optional"),
+        default_replaces_null=flag(element, "forceDefault"),
     )
     for validator in element:
         _add_check(file, validator, parameter)
-    if default := element.get("defaultValue"):
-        parameter.fixed = flag(element, "forceDefault")
-        _set_default(file, element, parameter, None if default == "#{NULL}" else default)
+    if (default := element.get("defaultValue")) is not None:
+        try:
+            _set_default(parameter, default)
+        except InvalidInput as error:
+            parameter.default_replaces_null = False
+            file.warn(element, f"the default of {quoted(name)} has no effect: {error}")
     return parameter
 
 
-def _set_default(file: DbsFile, element: Element, parameter: Parameter, default: str | None) -> None:
-    try:
-        if default and default.startswith("#{"):
-            raise InvalidInput(f"Kickoff has no {default}")
-        accept(parameter, default)
-    except InvalidInput as error:
-        if parameter.fixed:
-            raise _Refusal(element, f"forces a default on {quoted(parameter.name)}, but {error}") from None
-        file.warn(element, f"the default of {quoted(parameter.name)} has no effect: {error}")
-    else:
-        parameter.required, parameter.default = False, default
+def _set_default(parameter: Parameter, text: str) -> None:
+    """An empty text is a default like any other."""
+    default: str | list[str] | None = text
+    if text.startswith("#{") and text.endswith("}"):
+        default, name = None, text[2:-1].strip()
+        if name != "NULL":
+            parameter.caller_property = next((known for known in get_args(CallerProperty) if known == name), None)
+            parameter.required, parameter.optional = True, False
+            if parameter.caller_property is None:
+                raise InvalidInput(f"there is no {text}")
+            return
+    elif parameter.is_list and text:
+        default = next(csv.reader([text], escapechar="\\", quotechar="'" if "'" in text else '"'))
+    accept(parameter, default)
+    parameter.required, parameter.optional, parameter.default = False, False, default
 
 
 def _add_check(file: DbsFile, validator: Element, parameter: Parameter) -> None:
@@ -121,7 +145,9 @@ def _add_check(file: DbsFile, validator: Element, parameter: Parameter) -> None:
             parameter.minimum, parameter.maximum = (file.number(*bound) for bound in bounds)
         case "validatePattern":
             try:
-                parameter.pattern = check_pattern(validator.get("pattern", ""))
+                if re.search(r"&&\[", pattern := validator.get("pattern", "")):
+                    raise InvalidInput("Python would read Java's &&[...] as plain characters")
+                parameter.pattern = check_pattern(pattern)
             except InvalidInput as error:
                 raise _Refusal(validator, f"cannot check {quoted(parameter.name)}: {error}") from None
         case "validateCustom":

@@ -7,11 +7,11 @@ from pathlib import Path
 from lxml import etree
 
 from kickoff.dataservices.database_url import dialect_of
-from kickoff.dataservices.dbs.file import DbsFile, children, text_of
+from kickoff.dataservices.dbs.file import DbsFile, children, flag, text_of
 from kickoff.dataservices.dbs.queries import read_query
 from kickoff.dataservices.dbs.sources import read_config
-from kickoff.dataservices.model import DEFAULT_SOURCE, DataService, DataSource, Endpoint, Event, Query
-from kickoff.dataservices.sources import Passwords, check_recipient
+from kickoff.dataservices.model import DEFAULT_SOURCE, WSO2_NAMESPACE, DataService, DataSource, Endpoint, Event, Query
+from kickoff.dataservices.reading import FilePasswords, check_recipient
 from kickoff.dataservices.sql import parse_query
 from kickoff.model.contents import read_xml_bytes
 from kickoff.model.definition import Reading
@@ -19,14 +19,12 @@ from kickoff.model.errors import InvalidInput, quoted, suggestion
 from kickoff.model.inputs import check_name
 from kickoff.model.xml import Element, local_name, parse_xml
 
-_NAMESPACE = "http://ws.wso2.org/dataservice"
-
 
 def read_dbs(path: str | PathLike[str]) -> Reading:
     return _read(DbsFile(str(path)))
 
 
-def passwords_in(path: str) -> Passwords:
+def passwords_in(path: str) -> FilePasswords:
     _read(file := DbsFile(path))
     return file.passwords
 
@@ -40,7 +38,12 @@ def _read(file: DbsFile) -> Reading:
     except InvalidInput as error:
         raise file.error(root, f"the name of <data> {error.cause}") from None
     file.note_unknown_parts(root)
-    service = DataService(description=text_of(root, "description"), active=root.get("serviceStatus") != "inactive")
+    service = DataService(
+        description=text_of(root, "description"),
+        active=root.get("serviceStatus") != "inactive",
+        namespace=root.get("serviceNamespace", "").strip() or WSO2_NAMESPACE,
+        offers_batches=flag(root, "enableBatchRequests"),
+    )
     if not service.active:
         file.warn(root, "the service is marked inactive, so calls to it are refused")
     for id, config in file.by_name(root, "config", "id", DEFAULT_SOURCE).items():
@@ -62,13 +65,13 @@ def _read(file: DbsFile) -> Reading:
 
 
 def _read_queries(file: DbsFile, root: Element, name: str, service: DataService) -> None:
-    namespace = root.get("baseURI") or root.get("serviceNamespace") or _NAMESPACE
+    namespace = root.get("baseURI", "").strip() or str(service.namespace)
     triggers = {id: _trigger(file, id, each) for id, each in file.by_name(root, "event-trigger", "id").items()}
     elements = file.by_name(root, "query", "id")
     for id, element in elements.items():
         query = service.queries[id] = read_query(file, element, namespace, elements)
         seconds = query.timeout or file.timeouts.get(f"{name}.{query.source}")
-        query.timeout = seconds if seconds and seconds > 0 else None  # -1 is the JDBC pool's word for none
+        query.timeout = seconds if seconds and seconds > 0 else None  # -1 is JDBC's word for none
         if query.source not in service.sources:
             file.warn(
                 element, f"there is no config {quoted(query.source)}; define the data source {name}.{query.source}"
@@ -133,4 +136,9 @@ def _endpoint(file: DbsFile, element: Element, service: DataService) -> Endpoint
             arguments[names[name.lower()]] = (given.get("query-param") or given.get("column") or name).strip()
         else:
             file.warn(given, f"the query {quoted(query)} has no parameter {quoted(name)}, so none is taken")
-    return Endpoint(query=query, arguments=arguments, description=text_of(element, "description"))
+    return Endpoint(
+        query=query,
+        arguments=arguments,
+        description=text_of(element, "description"),
+        reports_status=flag(element, "returnRequestStatus"),
+    )

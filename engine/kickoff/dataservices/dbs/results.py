@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 
 from kickoff.dataservices.dbs.file import DbsFile, children, flag
-from kickoff.dataservices.model import NestedCall, Shape, ValueType
-from kickoff.dataservices.sources import check_depth
+from kickoff.dataservices.model import NestedCall, Shape, ValueType, free_name
+from kickoff.dataservices.reading import check_depth
 from kickoff.model.errors import InvalidInput, quoted, suggestion
 from kickoff.model.values import Json, loads
 from kickoff.model.xml import Element, local_name
@@ -18,17 +18,18 @@ _TYPES: dict[str, ValueType] = {
 }
 
 
+def output_type(result: Element) -> str:
+    return result.get("outputType", "").strip().lower() or "xml"
+
+
 class ResultReader:
     def __init__(self, file: DbsFile, queries: Collection[str]) -> None:
         self._file = file
         self._queries = queries
 
     def read(self, result: Element) -> Shape:
-        kind = result.get("outputType", "").strip().lower() or "xml"
-        if kind == "json":
+        if output_type(result) == "json":
             return self._template(result, loads((result.text or "").strip()), 0, is_in_row=False)
-        if kind != "xml":
-            self._file.warn(result, f"the outputType {kind} has no effect; the result is plain data")
         wrapper, row_name = result.get("element", "").strip(), result.get("rowName", "").strip()
         rows = Shape(each=self._group(result), unwraps=not row_name)
         shape = Shape(fields={row_name: rows}) if row_name else rows
@@ -43,14 +44,15 @@ class ResultReader:
             if self._is_restricted(element, name or element.get("href", ""), element.get("requiredRoles")):
                 continue
             if tag == "call-query":
-                calls.append(self._call(element.get("href", ""), _arguments(element)))
+                calls.append(self._call(element.get("href", ""), _arguments(element), len(fields)))
             elif tag == "call-query-group":
-                calls += self._group(element).calls
+                calls += [call.model_copy(update={"position": len(fields)}) for call in self._group(element).calls]
             elif tag in ("element", "attribute"):
-                key = f"@{name}" if tag == "attribute" else name
-                if key in fields:
-                    self._file.warn(element, f"there is another <{tag}> {quoted(name)}; this one replaces it")
+                key = free_name(f"@{name}" if tag == "attribute" else name, fields)
+                if key.removeprefix("@") != name:
+                    self._file.warn(element, f"there is another <{tag}> {quoted(name)}; this one is {quoted(key)}")
                 fields[key] = _value(element) or self._group(element)
+                fields[key].namespace = element.get("namespace", "").strip() or None
         return Shape(fields=fields, calls=calls)
 
     def _template(self, result: Element, template: Json, depth: int, *, is_in_row: bool) -> Shape:
@@ -62,24 +64,28 @@ class ResultReader:
             return Shape(each=self._template(result, template[0], depth + 1, is_in_row=True))
         if not isinstance(template, dict):
             name, options = _reference(template)
-            kind = _TYPES.get(options.get("type", "string").lower())
-            return Shape(column=name, type=kind) if name else Shape(constant=template)
+            if not name:
+                return Shape(constant=template)
+            return _column(name, options.get("type", "string"), optional=options.get("optional", "").lower() == "true")
         is_wrapper = len(template) == 1 and isinstance(next(iter(template.values())), dict)
         if not (is_in_row or _holds_list(template) or (is_wrapper and depth == 0)):
             return Shape(each=self._template(result, template, depth, is_in_row=True), unwraps=True)
-        fields, calls = {}, []
+        fields: dict[str, Shape] = {}
+        calls = []
         for key, part in template.items():
             if key.startswith("@") and isinstance(part, str) and (not part or "->" in part or key[1:] in self._queries):
-                pairs = re.findall(r"\$?([^\s,$]+?)\s*->\s*([^\s,]+)", part)
-                calls.append(self._call(key[1:], {name: Shape(column=column) for column, name in pairs}))
+                # In `$a->b`, the nested query's parameter a takes this query's parameter or column b.
+                pairs = re.findall(r"\$?([^\s,$]+?)\s*->\s*\$?([^\s,]+)", part)
+                arguments = {name: Shape(column=column, prefers_parameter=True) for name, column in pairs}
+                calls.append(self._call(key[1:], arguments, len(fields)))
             elif not self._is_restricted(result, key, _reference(part)[1].get("requiredRoles")):
                 fields[key] = self._template(result, part, depth + 1, is_in_row=is_in_row)
         return Shape(fields=fields, calls=calls)
 
-    def _call(self, query: str, arguments: dict[str, Shape]) -> NestedCall:
+    def _call(self, query: str, arguments: dict[str, Shape], position: int) -> NestedCall:
         if query.strip() not in self._queries:
             raise InvalidInput(f"there is no query {quoted(query)}{suggestion(query, self._queries)}")
-        return NestedCall(query=query.strip(), arguments=arguments)
+        return NestedCall(query=query.strip(), arguments=arguments, position=position)
 
     def _is_restricted(self, element: Element, name: str, roles: str | None) -> bool:
         if roles := (roles or "").strip():
@@ -92,10 +98,14 @@ def _value(element: Element) -> Shape | None:
     column, parameter = element.get("column", "").strip(), element.get("query-param", "").strip()
     if not (column or parameter):
         return Shape(constant=element.get("value")) if "value" in element.attrib else None
-    kind = _TYPES.get(element.get("xsdType", "").strip().rpartition(":")[2].lower())
-    return Shape(
-        column=column or parameter, prefers_parameter=not column, type=kind, optional=flag(element, "optional")
-    )
+    shape = _column(column or parameter, element.get("xsdType", ""), optional=flag(element, "optional"))
+    shape.prefers_parameter = not column
+    return shape
+
+
+def _column(name: str, xsd_type: str, *, optional: bool) -> Shape:
+    xsd_type = xsd_type.strip().rpartition(":")[2]
+    return Shape(column=name, type=_TYPES.get(xsd_type.lower()), xsd_type=xsd_type or None, optional=optional)
 
 
 def _arguments(call: Element) -> dict[str, Shape]:

@@ -6,7 +6,7 @@ from typing import get_args
 from kickoff.dataservices.database_url import scheme_of
 from kickoff.dataservices.dbs.file import DbsFile, properties, secret_alias
 from kickoff.dataservices.model import MAX_CONNECTIONS, DataSource, Isolation
-from kickoff.dataservices.sources import ignored_options, leave_password, without_password
+from kickoff.dataservices.reading import ignored_options, leave_password, without_password
 from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.xml import Element
 

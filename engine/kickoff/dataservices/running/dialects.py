@@ -104,7 +104,7 @@ class MySQL(Dialect):
         connection.encoders[datetime] = _mysql_timestamp
         if "MariaDB" in connection.get_server_info():
             connection.query(f"SET SESSION idle_write_transaction_timeout = {STALL_SECONDS}")
-        else:  # MySQL has no limit for transactions alone; the pool's ping replaces the idle connections that it closes
+        else:  # MySQL has no limit for transactions alone; a ping before use finds the idle connections that it closes
             connection.query(f"SET SESSION wait_timeout = least(@@wait_timeout, {STALL_SECONDS})")
         return connection
 

@@ -4,18 +4,19 @@ import logging
 import threading
 import time
 from contextlib import ExitStack, suppress
+from hashlib import sha256
 
 from kickoff.dataservices.running.atomicity import Atomicity, atomicity_of, changes_the_session
+from kickoff.dataservices.running.connections import DatabaseFault
 from kickoff.dataservices.running.dialects import Trouble
-from kickoff.dataservices.running.pool import DatabaseFault
-from kickoff.dataservices.running.receipts import TABLE, Receipt, ReceiptsDenied
+from kickoff.dataservices.running.receipts import TABLE, Kept, Receipt, ReceiptsDenied
 from kickoff.dataservices.running.service import Target
 from kickoff.dataservices.running.session import Session, encode
 from kickoff.dataservices.running.work import Work
 from kickoff.interpreter.signals import OUTCOME_UNKNOWN, stopped
-from kickoff.model.context import Context
+from kickoff.model.context import Context, Unkept
 from kickoff.model.errors import Fault, StoreError
-from kickoff.model.values import MAX_VALUE_BYTES, Fields, Json, shorten
+from kickoff.model.values import Fields, Json
 
 log = logging.getLogger("kickoff")
 
@@ -33,12 +34,13 @@ class Invocation:
         self._context = context
         self._is_durable = is_durable
         self._target = work.plan.top.target
-        steps = work.plan.steps.values()
-        self._statements = [statement for step in steps for statement in step.script.statements]
+        queries = work.plan.queries.values()
+        self._statements = [statement for query in queries for statement in query.script.statements]
         self._atomicity = Atomicity.READS
-        for step in steps:
-            own = max(atomicity_of(statement, step.target.pool.dialect.name) for statement in step.script.statements)
-            is_elsewhere = own and step.target is not self._target
+        for query in queries:
+            dialect = query.target.connections.dialect.name
+            own = max(atomicity_of(statement, dialect) for statement in query.script.statements)
+            is_elsewhere = own and query.target is not self._target
             self._atomicity = max(self._atomicity, own, Atomicity.LEAKS if is_elsewhere else own)
         self._number: int | None = None
         self._takes_receipt = is_durable
@@ -48,7 +50,7 @@ class Invocation:
         self._is_in_doubt = False
         """Whether a commit got no answer, and its receipt has not been looked for since."""
 
-    def run(self) -> Json:
+    def run(self) -> Json | Unkept:
         deadline, pause = None, 0.05
         while True:
             try:
@@ -59,26 +61,36 @@ class Invocation:
                 if isinstance(error, DatabaseFault) and self._learn_from(error):
                     continue
                 now = time.monotonic()
-                deadline = deadline or max(now + PATIENCE, self._target.pool.reached_at + OUTAGE * self._is_durable)
+                deadline = deadline or max(
+                    now + PATIENCE, self._target.connections.reached_at + OUTAGE * self._is_durable
+                )
                 if not self._may_try_again(error) or now > deadline:
                     raise self._final(error) from None
                 self._context.sleep(pause)
                 pause = min(2 * pause, 2)
             else:
-                for message in messages:
-                    self._context.send(message)
+                self._send(messages, result)
                 return result
 
-    def _attempt(self) -> tuple[Json, list[Fields]]:
+    def _send(self, messages: list[Fields], result: Json) -> None:
+        """An attempt that reads the same again sends the same messages, and must not pass them off as new."""
+        if messages and self._is_durable:
+            work = [len(self._context.messages), self._work.plan.name, self._work.batch, result]
+            key = f"{self._context.idempotency_key}-{sha256(encode(work)).hexdigest()[:16]}"
+            messages = [{"key": f"{key}-{n}", **message} for n, message in enumerate(messages)]
+        for message in messages:
+            self._context.send(message)
+
+    def _attempt(self) -> Kept:
         with ExitStack() as stack:
             may_create = any(statement.verb == "create" for statement in self._statements)
-            session = stack.enter_context(Session(self._target.pool, self._context, may_create=may_create))
+            session = stack.enter_context(Session(self._target.connections, self._context, may_create=may_create))
             session.is_reusable = not any(map(changes_the_session, self._statements))
             sessions = {self._target: session}
 
             def session_on(target: Target) -> Session:
                 if target not in sessions:
-                    sessions[target] = stack.enter_context(Session(target.pool, self._context))
+                    sessions[target] = stack.enter_context(Session(target.connections, self._context))
                     sessions[target].begin(reads=self._atomicity is not Atomicity.LEAKS)
                 return sessions[target]
 
@@ -86,21 +98,21 @@ class Invocation:
             if receipt is None:
                 self._begin_without_receipt(session)
             elif kept := receipt.begin(session):
-                return kept["result"], kept["messages"]
+                return kept
             else:
                 self._is_in_doubt = False
                 self._check_that_the_run_lives()
             result, messages = self._work.do(session_on)
             if receipt:
-                # An attempt that finds the receipt sends these again, and must not pass them off as new.
+                # An attempt that finds the receipt sends these again, under the same keys.
                 messages = [{**message, "key": f"{receipt.id}-{n}"} for n, message in enumerate(messages)]
-                receipt.complete(session, {"result": self._context.masked(bounded(result)), "messages": messages})
+                receipt.complete(session, Kept(result, messages))
                 self._is_in_doubt = True
             for each in reversed(sessions.values()):
                 each.commit()
             if receipt:
                 self._target.pruner.after_write(session)
-            return result, messages
+            return Kept(result, messages)
 
     def _prepare(self, session: Session) -> Receipt | None:
         if self._atomicity is Atomicity.READS or not self._is_durable:
@@ -149,7 +161,7 @@ class Invocation:
         if not self._target.is_known_to_deny_receipts:
             self._target.is_known_to_deny_receipts = True
             advice = f"a write that a crash cuts off will fault, until its user may write to {TABLE}"
-            log.warning("The data source %s takes no receipts (%s): %s", self._target.pool.name, denial, advice)
+            log.warning("The data source %s takes no receipts (%s): %s", self._target.connections.name, denial, advice)
 
     def _learn_from(self, fault: DatabaseFault) -> bool:
         """Only the database can tell that a SELECT writes, or that a procedure commits. It has undone the attempt."""
@@ -174,11 +186,3 @@ class Invocation:
             with suppress(StoreError):
                 self._context.host.clear_mark(self._context, self._mark)
         return error
-
-
-def bounded(result: Json) -> Json:
-    """A result that is small enough to be stored. Of a larger one only the start is left, under another name."""
-    encoded = encode(result)
-    if len(encoded) <= MAX_VALUE_BYTES:
-        return result
-    return {"tooLargeToKeep": f"{len(encoded):,} bytes", "excerpt": shorten(encoded[:8000].decode(errors="ignore"))}

@@ -9,18 +9,18 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import sha256
-from typing import Literal
+from typing import NamedTuple
 
 import orjson
 
+from kickoff.dataservices.running.connections import DatabaseFault
 from kickoff.dataservices.running.dialects import Trouble
-from kickoff.dataservices.running.pool import DatabaseFault
 from kickoff.dataservices.running.session import Session, encode
 from kickoff.interpreter.signals import OUTCOME_UNKNOWN
-from kickoff.model.context import Host
+from kickoff.model.context import Host, Unkept
 from kickoff.model.errors import Fault, StoreError
 from kickoff.model.identity import Identity
-from kickoff.model.values import Json, dumps
+from kickoff.model.values import MAX_VALUE_BYTES, Fields, Json, dumps
 
 log = logging.getLogger("kickoff")
 
@@ -28,7 +28,15 @@ TABLE = "kickoff_receipts"
 PRUNE_SECONDS = 60
 PRUNE_WRITES = 100
 _PRUNE_BATCH = 500
+_TOO_LARGE = "tooLargeToKeep"
 _DIGEST_LENGTH = 24  # the column has 64 characters, and an instance's id up to 39
+
+
+class Kept(NamedTuple):
+    """What a write gave, and the messages that it sends."""
+
+    result: Json | Unkept
+    messages: list[Fields]
 
 
 class ReceiptsDenied(Exception):
@@ -42,7 +50,7 @@ class Receipt:
         self._digest = sha256(encode([id, *write])).hexdigest()[:_DIGEST_LENGTH]
         self._parameters = f"{self._digest} {instance.id}"
 
-    def begin(self, session: Session) -> Json | Literal[False]:
+    def begin(self, session: Session) -> Kept | None:
         """Begin a transaction with this receipt in it. If the write has happened, give what was kept of it instead.
 
         The insert waits for any other transaction that holds the same receipt, so two nodes cannot both go on.
@@ -52,12 +60,15 @@ class Receipt:
             if trouble is Trouble.NO_TABLE:
                 _create_table(session)
                 trouble = self._begin(session)
-            return False if trouble is None else self._read(session)
+            return None if trouble is None else self._read(session)
 
-    def complete(self, session: Session, kept: Json) -> None:
+    def complete(self, session: Session, kept: Kept) -> None:
+        size = len(encode(kept.result))
+        result = kept.result if size <= MAX_VALUE_BYTES else {_TOO_LARGE: f"{size:,} bytes"}
+        text = dumps({"result": result, "messages": kept.messages})
         with _noticing_denial():
-            if not session.sql(f"UPDATE {TABLE} SET result = ? WHERE id = ?", dumps(kept), self.id).updated:
-                self._insert(session, dumps(kept))  # a procedure has rolled back, and gone on
+            if not session.sql(f"UPDATE {TABLE} SET result = ? WHERE id = ?", text, self.id).updated:
+                self._insert(session, text)  # a procedure has rolled back, and gone on
 
     def _begin(self, session: Session) -> Trouble | None:
         session.begin()
@@ -73,7 +84,7 @@ class Receipt:
     def _insert(self, session: Session, result: str | None) -> None:
         session.sql(f"INSERT INTO {TABLE} (id, parameters, result) VALUES (?, ?, ?)", self.id, self._parameters, result)
 
-    def _read(self, session: Session) -> Json:
+    def _read(self, session: Session) -> Kept:
         found = session.sql(f"SELECT parameters, result FROM {TABLE} WHERE id = ?", self.id).rows
         if not found or found[0][1] is None:
             raise Fault(OUTCOME_UNKNOWN, "outcome unknown: an earlier attempt committed a part of this write")
@@ -85,7 +96,10 @@ class Receipt:
             )
         if found[0][0].rstrip() != self._parameters:  # a slot that is run again keeps its key, in another instance
             session.sql(f"UPDATE {TABLE} SET parameters = ? WHERE id = ?", self._parameters, self.id)
-        return orjson.loads(found[0][1])
+        kept = Kept(**orjson.loads(found[0][1]))
+        if isinstance(kept.result, dict) and _TOO_LARGE in kept.result:
+            return kept._replace(result=Unkept(f"took {kept.result[_TOO_LARGE]} as JSON, which was too much to keep"))
+        return kept
 
 
 def _create_table(session: Session) -> None:
@@ -122,7 +136,7 @@ class Pruner:
             try:
                 self._prune(session)
             except (Fault, StoreError) as error:
-                log.debug("Receipts on %s are pruned later: %s", session.pool.name, error)
+                log.debug("Receipts on %s are pruned later: %s", session.connections.name, error)
 
     def _prune(self, session: Session) -> None:
         ours = f"{self._host.installation}-"

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from operator import itemgetter
 
-from kickoff.dataservices.model import NestedCall, Query, Shape
-from kickoff.dataservices.parameters import as_text, convert
-from kickoff.dataservices.running.session import Table
+from kickoff.dataservices.model import NestedCall, Query, Shape, free_name
+from kickoff.dataservices.parameters import convert
+from kickoff.dataservices.running.session import Table, as_json
 from kickoff.model.errors import Fault, InvalidInput, quoted, suggestion
 from kickoff.model.values import Fields, Json
 
@@ -19,21 +19,20 @@ def build_result(query: Query, table: Table, parameters: Fields, gives_rows: boo
     if query.gives == "count":
         table = Table(["1"], [[table.updated]])
     elif query.gives == "keys" and not table.columns:
-        table = Table(["1"], [] if table.generated_key is None else [[table.generated_key]])
+        table = Table(["1"], [[key] for key in table.generated_keys])
     if query.result:
         return _Mapping(query, table, parameters, run_nested).builder(query.result)(table.rows[0] if table.rows else [])
     if table.columns or gives_rows:
         names = _distinct(table.columns)
         return {"rows": [dict(zip(names, row, strict=True)) for row in table.rows]}
-    return {"updated": table.updated, **({"generatedKey": table.generated_key} if table.generated_key else {})}
+    return {"updated": table.updated, **({"generatedKey": table.generated_keys[0]} if table.generated_keys else {})}
 
 
 def _distinct(columns: list[str]) -> list[str]:
-    """A join may give several columns one name. The second is `name_2`."""
+    """A join may give several columns one name."""
     names: dict[str, None] = {}
     for column in columns:
-        candidates = (column if n == 1 else f"{column}_{n}" for n in range(1, 2 * len(columns) + 1))
-        names[next(name for name in candidates if name not in names and (name == column or name not in columns))] = None
+        names[free_name(column, {*names, *columns}) if column in names else column] = None
     return [*names]
 
 
@@ -43,7 +42,10 @@ class _Mapping:
     def __init__(self, query: Query, table: Table, parameters: Fields, run_nested: RunNested) -> None:
         self._table = table
         self._run_nested = run_nested
-        self._parameters = {name.lower(): value for name, value in parameters.items()}
+        self._parameters: Fields = {
+            parameter.name.lower(): None for parameter in query.parameters if parameter.optional
+        }
+        self._parameters |= {name.lower(): value for name, value in parameters.items()}
         self._has_one_value = query.gives != "rows" and len(table.columns) == 1
         self._places = {str(place + 1): place for place in range(len(table.columns))}
         self._places |= {name.lower(): place for place, name in reversed([*enumerate(table.columns)])}
@@ -83,7 +85,7 @@ class _Mapping:
         key = name.lower()
         if key in self._parameters and (prefers_parameter or key not in self._places):
             value = self._parameters[key]
-            plain = value if isinstance(value, str | int | float | list | None) else as_text(value)
+            plain = as_json(value)
             return lambda row: plain
         if key not in self._places and not self._has_one_value:
             raise Fault(
@@ -94,7 +96,8 @@ class _Mapping:
 
 def _as_fields(call: NestedCall, result: Json, beside: Fields) -> Fields:
     """A nested result whose name is taken, or that has none, goes under the name of its query."""
-    return result if isinstance(result, dict) and beside.keys().isdisjoint(result) else {call.query: result}
+    is_free = isinstance(result, dict) and beside.keys().isdisjoint(result)
+    return result if is_free else {free_name(call.query, beside): result}
 
 
 def _typed(value: Json, shape: Shape) -> Json:

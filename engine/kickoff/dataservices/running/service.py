@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from kickoff.dataservices.model import DataService, DataSource, Endpoint, Query
 from kickoff.dataservices.running.atomicity import MySQLLeaks
-from kickoff.dataservices.running.pool import Pool
+from kickoff.dataservices.running.connections import ConnectionPool
 from kickoff.dataservices.running.receipts import Pruner
 from kickoff.dataservices.sql import Script, parse_query
 from kickoff.model.context import Host
@@ -18,14 +18,14 @@ from kickoff.model.errors import Fault, InvalidInput, NotFound, quoted, suggesti
 class Target:
     """A data source, and what has been learnt of it."""
 
-    pool: Pool
+    connections: ConnectionPool
     pruner: Pruner
     leaks: MySQLLeaks = field(default_factory=MySQLLeaks)
     is_known_to_deny_receipts: bool = False
 
 
 @dataclass
-class Step:
+class PlannedQuery:
     """A query on its target."""
 
     query: Query
@@ -40,11 +40,11 @@ class Plan:
     service: str
     name: str
     endpoint: Endpoint
-    steps: dict[str, Step]
+    queries: dict[str, PlannedQuery]
 
     @property
-    def top(self) -> Step:
-        return self.steps[self.endpoint.query]
+    def top(self) -> PlannedQuery:
+        return self.queries[self.endpoint.query]
 
 
 class Services:
@@ -67,24 +67,24 @@ class Services:
             raise NotFound(f"the data service {quoted(service_name)} has no operation {quoted(name)}{nearest}")
         if not service.active:
             raise Fault("serviceInactive", f"the data service {quoted(service_name)} is marked inactive")
-        queries = service.reachable_from(endpoint.query)
-        targets = {id: self._target(service_name, id, service) for id in {query.source for query in queries.values()}}
-        steps = {}
-        for id, query in queries.items():
+        reached = service.reachable_from(endpoint.query)
+        targets = {id: self._target(service_name, id, service) for id in {query.source for query in reached.values()}}
+        queries = {}
+        for id, query in reached.items():
             target = targets[query.source]
-            key = (id, target.pool.dialect.name)
+            key = (id, target.connections.dialect.name)
             try:
                 if query.refusal:
                     raise InvalidInput(query.refusal)
-                scripts[key] = scripts.get(key) or parse_query(query, target.pool.dialect.name)
+                scripts[key] = scripts.get(key) or parse_query(query, target.connections.dialect.name)
             except InvalidInput as error:
                 raise Fault("unusableQuery", f"the query {quoted(id)} {error}") from None
-            steps[id] = Step(query, scripts[key], target)
-        return Plan(service_name, name, endpoint, steps)
+            queries[id] = PlannedQuery(query, scripts[key], target)
+        return Plan(service_name, name, endpoint, queries)
 
     def close(self) -> None:
         for key in [key for key in self._targets if key[0] == os.getpid()]:
-            self._targets.pop(key).pool.close()
+            self._targets.pop(key).connections.close()
 
     def _target(self, service_name: str, id: str, service: DataService) -> Target:
         name, source = f"{service_name}.{id}", service.sources[id]
@@ -94,9 +94,11 @@ class Services:
             name, source = source.named, DataSource(**self._host.document("dataSource", source.named).body)
         with self._lock:
             known = self._targets.get((os.getpid(), name))
-            if known and known.pool.source == source:
+            if known and known.connections.source == source:
                 return known
-            target = self._targets[os.getpid(), name] = Target(Pool(name, source, self._host), Pruner(self._host))
+            target = self._targets[os.getpid(), name] = Target(
+                ConnectionPool(name, source, self._host), Pruner(self._host)
+            )
         if known:
-            known.pool.close()
+            known.connections.close()
         return target

@@ -14,8 +14,8 @@ from typing import Any
 
 import orjson
 
+from kickoff.dataservices.running.connections import ConnectionPool, DatabaseFault
 from kickoff.dataservices.running.dialects import CONNECT_SECONDS, Cursor, Row, Trouble
-from kickoff.dataservices.running.pool import DatabaseFault, Pool
 from kickoff.model.context import Context
 from kickoff.model.errors import Fault
 from kickoff.model.values import Json
@@ -35,18 +35,18 @@ class Table:
     columns: list[str] = field(default_factory=list)
     rows: list[list[Json]] = field(default_factory=list)
     updated: int = 0
-    generated_key: int | None = None
+    generated_keys: Sequence[int] = ()
 
 
 class Session:
     """Whatever it has not committed when it is left is rolled back."""
 
-    def __init__(self, pool: Pool, context: Context, *, may_create: bool = False) -> None:
-        self.pool = pool
-        self.dialect = pool.dialect
+    def __init__(self, connections: ConnectionPool, context: Context, *, may_create: bool = False) -> None:
+        self.connections = connections
+        self.dialect = connections.dialect
         self.is_reusable = True
         self._context = context
-        self._borrowed = pool.take(context, may_create)
+        self._borrowed = connections.take(context, may_create)
         self._connection: Any = self._borrowed.dbapi_connection
         self._is_in_transaction = False
         self._only_reads = False
@@ -68,7 +68,7 @@ class Session:
 
     def begin(self, *, reads: bool = False) -> None:
         self._only_reads = reads
-        for statement in self.dialect.begin(reads, self.pool.source.isolation):
+        for statement in self.dialect.begin(reads, self.connections.source.isolation):
             self.sql(statement)
         self._is_in_transaction = True
 
@@ -132,7 +132,8 @@ class Session:
         if cursor.description:
             table.columns = [column[0] for column in cursor.description]
         else:
-            table.updated, table.generated_key = max(cursor.rowcount, 0), getattr(cursor, "lastrowid", None) or None
+            table.updated = max(cursor.rowcount, 0)
+            table.generated_keys = [key] if (key := getattr(cursor, "lastrowid", None)) else []
         return table
 
     @contextmanager
@@ -142,7 +143,7 @@ class Session:
         except Fault:
             raise
         except Exception as error:
-            fault = self.pool.explain(error)
+            fault = self.connections.explain(error)
             if fault.trouble is Trouble.READ_ONLY and not self._only_reads:
                 fault.trouble = Trouble.GONE  # after a failover, only a new connection finds the primary
             self.is_reusable &= fault.trouble is not Trouble.GONE
@@ -187,14 +188,20 @@ class Session:
     def _interrupt(self) -> None:
         self.is_reusable = False
         try:
-            self.dialect.interrupt(self._connection, self.pool.open_another)
+            self.dialect.interrupt(self._connection, self.connections.open_another)
         except Exception as error:
-            log.debug("Cannot interrupt a statement on %s: %s", self.pool.name, self.pool.explain(error).message)
+            log.debug(
+                "Cannot interrupt a statement on %s: %s", self.connections.name, self.connections.explain(error).message
+            )
 
 
 def encode(value: object) -> bytes:
     """Values as drivers give and take them, as JSON."""
     return orjson.dumps(value, _plain, orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_NON_STR_KEYS)
+
+
+def as_json(value: object) -> Json:
+    return orjson.loads(encode(value))
 
 
 def _encode_rows(rows: list[Row]) -> bytes:

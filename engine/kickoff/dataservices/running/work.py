@@ -4,14 +4,12 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import orjson
-
 from kickoff.dataservices.model import Endpoint, NestedCall
 from kickoff.dataservices.parameters import accept
 from kickoff.dataservices.running.events import Occasion, messages_for
 from kickoff.dataservices.running.results import build_result
-from kickoff.dataservices.running.service import Plan, Step, Target
-from kickoff.dataservices.running.session import Session, encode
+from kickoff.dataservices.running.service import Plan, PlannedQuery, Target
+from kickoff.dataservices.running.session import Session, as_json
 from kickoff.dataservices.running.statements import run_script
 from kickoff.model.context import Context
 from kickoff.model.errors import Fault, InvalidInput, quoted, suggestion, within
@@ -45,13 +43,13 @@ class Work:
 
             def run_nested(call: NestedCall, arguments: Fields) -> Json:
                 with within(call.query):
-                    accepted = self._accept(self.plan.steps[call.query], None, arguments)
+                    accepted = self._accept(self.plan.queries[call.query], None, arguments)
                 return run(call.query, accepted, depth + 1)
 
-            step = self.plan.steps[id]
+            planned = self.plan.queries[id]
             messages.extend(self._events("input", id, values, None))
-            table = run_script(session_on(step.target), step.query, step.script, values)
-            return build_result(step.query, table, values, step.script.statements[-1].reads, run_nested)
+            table = run_script(session_on(planned.target), planned.query, planned.script, values)
+            return build_result(planned.query, table, values, planned.script.statements[-1].reads, run_nested)
 
         results = []
         for values in self.batch:
@@ -59,12 +57,15 @@ class Work:
             messages += self._events("output", self.plan.endpoint.query, values, results[-1])
         return results if self._is_batch else results[0], messages
 
-    def _accept(self, step: Step, endpoint: Endpoint | None, given: Any) -> Fields:
-        """The values of a query's parameters. A nested query has no endpoint, and ignores what it does not take."""
+    def _accept(self, planned: PlannedQuery, endpoint: Endpoint | None, given: Any) -> Fields:
+        """The values of a query's parameters. A nested query has no endpoint, and ignores what it does not take.
+
+        An optional parameter that is left out has no entry.
+        """
         if not isinstance(given, Mapping):
             raise InvalidInput(f"expected a mapping of parameters to values, not {quoted(given)}")
         naming = endpoint or Endpoint(query="")
-        inputs = [(naming.argument_for(each), each) for each in step.script.parameters if each.direction != "out"]
+        inputs = [(naming.argument_for(each), each) for each in planned.script.parameters if each.direction != "out"]
         known = [argument for argument, _ in inputs if argument]
         # Names ignore case, as SQL's do, unless that is all that tells two apart.
         by_lower = {argument.lower(): argument for argument in known}
@@ -75,18 +76,19 @@ class Work:
         values = {}
         for argument, parameter in inputs:
             with within(argument or parameter.name):
-                if parameter.required and argument not in named:
+                if argument in named and not (named[argument] is None and parameter.default_replaces_null):
+                    values[parameter.name] = accept(parameter, named[argument])
+                elif parameter.required and argument not in named:
                     raise InvalidInput(f"is required by {self.plan.name}")
-                value = named[argument] if argument in named else self._context.secrets.resolve(parameter.default)
-                values[parameter.name] = accept(parameter, value)
+                elif argument in named or not parameter.optional:
+                    values[parameter.name] = accept(parameter, self._context.secrets.resolve(parameter.default))
         return values
 
     def _events(self, on: str, id: str, values: Fields, result: Json) -> list[Fields]:
-        query, context = self.plan.steps[id].query, self._context
-        events = [event for event in query.events if event.on == on]
+        events = [event for event in self.plan.queries[id].query.events if event.on == on]
         if not events:
             return []
-        parameters, result = context.masked([orjson.loads(encode(values)), result])
+        queries = {name: planned.query for name, planned in self.plan.queries.items()}
         now = time.time_ns() // 1000
-        occasion = Occasion(self.plan.service, id, parameters, result, query.namespace, context.instance, now)
+        occasion = Occasion(self.plan.service, queries, id, as_json(values), result, self._context.instance, now)
         return [message for event in events for message in messages_for(event, occasion)]

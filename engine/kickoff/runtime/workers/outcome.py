@@ -3,7 +3,7 @@
 import traceback
 from typing import NamedTuple
 
-from kickoff.model.context import Context, Poll
+from kickoff.model.context import Context, Poll, Unkept
 from kickoff.model.errors import Fault, InvalidInput, KickoffError
 from kickoff.model.values import Json, clean, shorten, storable
 
@@ -26,6 +26,8 @@ def returned(value: object, context: Context) -> Outcome:
         return raised(context.cancellation, context)
     if value is None:
         return NOTHING
+    if isinstance(value, Unkept):
+        return Outcome(unkept=value.cause)
     try:
         return Outcome(value if isinstance(value, Poll) else storable(value))
     except InvalidInput as error:

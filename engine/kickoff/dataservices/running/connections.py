@@ -1,4 +1,4 @@
-"""The connections to one data source."""
+"""The connection pool of one data source."""
 
 import time
 from collections.abc import Callable
@@ -24,7 +24,7 @@ class DatabaseFault(Fault):
     trouble = Trouble.OTHER
 
 
-class Pool:
+class ConnectionPool:
     def __init__(self, name: str, source: DataSource, host: Host) -> None:
         self.name = name
         self.source = source

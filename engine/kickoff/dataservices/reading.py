@@ -1,4 +1,4 @@
-"""What the readers of data services share: taking a password out of a source, and a few checks."""
+"""What the readers of YAML and `.dbs` files share: taking a password out of a source, and a few checks."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,7 @@ from kickoff.model.action import Action
 from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.secrets import OPENING
 
-Passwords = dict[tuple[str | None, str | None], str]
+FilePasswords = dict[tuple[str | None, str | None], str]
 """The literal passwords of a file, by URL and user."""
 
 
@@ -25,7 +25,7 @@ def without_password(url: str, user: str | None, password: str | None) -> tuple[
     return DataSource(url=url, user=user), password
 
 
-def leave_password(source: DataSource, password: str | None, file: str, passwords: Passwords) -> None:
+def leave_password(source: DataSource, password: str | None, file: str, passwords: FilePasswords) -> None:
     if password:
         source.password_file = str(Path(file).absolute())
         passwords[source.url, source.user] = password
