@@ -1,11 +1,21 @@
-"""SOAP 1.1 endpoints for BPEL processes."""
+"""SOAP endpoints for BPEL processes."""
 
 import logging
+from collections.abc import Iterable
 
-from flask import Blueprint, Response, request
+from flask import Blueprint, Response, g, request
 from werkzeug.exceptions import HTTPException, ServiceUnavailable
 
-from kickoff.activities.soap.envelope import MEDIA_TYPE, WrongVersion, read_envelope, write_envelope, write_fault
+from kickoff.activities.soap.envelope import (
+    SOAP_11,
+    SOAP_12,
+    Envelope,
+    Version,
+    WrongVersion,
+    read_envelope,
+    write_envelope,
+    write_fault,
+)
 from kickoff.console.api.problems import status_of
 from kickoff.console.long_requests import LIMITS, place
 from kickoff.console.security import current_engine, requires
@@ -29,41 +39,57 @@ blueprint = Blueprint("soap", __name__, url_prefix="/services")
 @blueprint.get("/<process>")
 @requires("operator")
 def wsdl(process: str) -> Response:
-    return _xml(published(_project(process), request.base_url, request.args.get("wsdl", "")))
+    text = published(_project(process), request.base_url, request.args.get("wsdl", ""))
+    return Response(text, content_type=SOAP_11.media_type)
 
 
 @blueprint.post("/<process>")
 @requires("operator")
 def call(process: str) -> Response:
     project, messages = _project(process), current_engine().messages
-    action = request.headers.get("SOAPAction", "").strip('" ')
-    entrance, message = route(project, read_envelope(_content()), action, request.args.get("partnerLink"))
-    if not (output := entrance.operation.output):
-        messages.send(process, entrance.name, message)
+    routed = route(project, request_envelope(), request_action(), request.args.get("partnerLink"))
+    if not routed.response:
+        messages.send(process, routed.entrance.name, routed.message)
         return Response(status=202)
     with place("soap") as has_place:
         if not has_place:
             refusal = f"{LIMITS['soap']} callers wait for replies already; nothing was sent"
             raise ServiceUnavailable(refusal, retry_after=1)
-        reply = messages.call(process, entrance.name, message, timeout=REPLY_SECONDS)
-    return _xml(write_envelope(output.elements(reply).values()))
+        reply = messages.call(process, routed.entrance.name, routed.message, timeout=REPLY_SECONDS)
+    return soap_reply(*routed.response.write(reply))
+
+
+def request_envelope() -> Envelope:
+    """The reply to this request will be in the same version of SOAP."""
+    envelope = read_envelope(_content())
+    g.soap_version = envelope.version
+    return envelope
+
+
+def request_action() -> str:
+    return request.mimetype_params.get("action") or request.headers.get("SOAPAction", "").strip('" ')
+
+
+def soap_reply(body: Iterable[str], headers: Iterable[str] = ()) -> Response:
+    return Response(write_envelope(body, headers, _version()), content_type=_version().media_type)
 
 
 @blueprint.errorhandler(Exception)
-def _as_fault(error: Exception) -> Response:
+def soap_fault(error: Exception) -> Response:
     if isinstance(error, Fault):
-        return _xml(write_fault("Server", str(error), detail_of(error)), 500)
+        return _fault("Server", str(error), 500, detail_of(error))
     if isinstance(error, HTTPException):
-        response = _xml(write_fault("Server" if status_of(error) >= 500 else "Client", error.description or ""))
-        response.status_code = status_of(error)
+        response = _fault("Server" if status_of(error) >= 500 else "Client", error.description or "", status_of(error))
         response.headers.extend(header for header in error.get_headers() if header[0] != "Content-Type")
         return response
     if not isinstance(error, KickoffError):
         log.error("%s %r failed", request.method, request.path, exc_info=error)
-        return _xml(write_fault("Server", "Kickoff has met a fault of its own; the server's log has more"), 500)
+        return _fault("Server", "Kickoff has met a fault of its own; the server's log has more", 500)
     code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), "Server")
     status = 504 if isinstance(error, NoReply) else status_of(error)
-    return _xml(write_fault(code, str(error)), status if status in (404, 503, 504) else 500)
+    if status not in (404, 503, 504):
+        status = 400 if code == "Client" and _version() is SOAP_12 else 500
+    return _fault(code, str(error), status)
 
 
 def _project(name: str) -> Project:
@@ -82,5 +108,11 @@ def _content() -> bytes | str:
         raise InvalidInput(f"the message is not in the charset {quoted(charset)} that its header names") from None
 
 
-def _xml(text: str, status: int = 200) -> Response:
-    return Response(text, status, content_type=MEDIA_TYPE)
+def _version() -> Version:
+    """Until the envelope has been read, the request's media type tells."""
+    version: Version = g.get("soap_version", SOAP_12 if request.mimetype == "application/soap+xml" else SOAP_11)
+    return version
+
+
+def _fault(code: str, reason: str, status: int, detail: Iterable[str] = ()) -> Response:
+    return Response(write_fault(code, reason, detail, _version()), status, content_type=_version().media_type)

@@ -119,7 +119,6 @@ def test_the_deepest_process_that_is_taken_runs(shop):
         ),
         ("P.bpel", "<process", '<!DOCTYPE p [<!ENTITY e "x">]><process', "P.bpel: XML entities are not resolved"),
         ("shop.wsdl", '"s:order"', '"s:orders"', "shop.wsdl:5: unknown element 'orders'; did you mean 'order'?"),
-        ("shop.wsdl", '"document"', '"rpc"', "shop.wsdl:19: only the document style with literal use is supported"),
         ("types/shop.xsd", '"xs:dateTime"', '"xs:datetime"', "types/shop.xsd:12: unknown XML Schema type 'datetime'"),
     ],
 )
@@ -139,7 +138,7 @@ def test_a_remote_import_is_refused_and_not_fetched(tmp_path, web):
 def test_an_adapter_is_refused(tmp_path):
     path = write_process(tmp_path, BUY + INVOKE)
     edit(tmp_path / "shop.wsdl", "http://schemas.xmlsoap.org/wsdl/soap/", "urn:file-adapter")
-    assert refusal(path) == "P.bpel:3: supplier is bound to something other than SOAP 1.1, such as an adapter"
+    assert refusal(path) == "P.bpel:3: supplier is bound to something other than SOAP, such as an adapter"
 
 
 def test_a_password_is_never_stored(tmp_path):

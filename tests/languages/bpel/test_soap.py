@@ -72,10 +72,10 @@ def test_only_an_operator_may_call_or_look(shop, app):
         (envelope("<a>" * 300 + "</a>" * 300), "Client) !faultstring(malformed XML: Excessive depth"),
         (envelope(" " * 1_000_000), "Client) !faultstring(the message takes more than 900,000 bytes"),
         (b'<!DOCTYPE e [<!ENTITY x "y">]>' + envelope(NOTICE), "Client) !faultstring(XML entities are not resolved"),
-        (b'<Envelope xmlns="http://www.w3.org/2003/05/soap-envelope"/>', "VersionMismatch)"),
+        (b'<Envelope xmlns="urn:soap-2"/>', "VersionMismatch)"),
         (envelope(NOTICE, '<s:signed e:mustUnderstand="1"/>'), "MustUnderstand)"),
     ],
-    ids=["json", "bare", "operation", "deep", "large", "entity", "soap 1.2", "header"],
+    ids=["json", "bare", "operation", "deep", "large", "entity", "version", "header"],
 )
 def test_a_bad_request_gets_a_fault_and_starts_nothing(shop, client, content, told):
     shop.deploy(TELL)

@@ -6,13 +6,16 @@ from types import SimpleNamespace
 import pytest
 import zeep
 
+from kickoff.activities.soap.envelope import SOAP_11
 from kickoff.console import create_app
-from kickoff.languages.bpel.names import BPEL_2, WSDL, WSDL_SOAP, XSD
+from kickoff.languages.bpel.names import BPEL_2, WSDL, XSD
 from tests.support.api import with_token
 from tests.support.bpel import copy, outline
 from tests.support.needs import ROOT
 
-PREFIXES = f'xmlns:xs="{XSD}" xmlns:soap="{WSDL_SOAP}" xmlns:d="urn:desk" xmlns:m="urn:messages" xmlns:t="urn:types"'
+SOAP = SOAP_11.wsdl_namespace
+
+PREFIXES = f'xmlns:xs="{XSD}" xmlns:soap="{SOAP}" xmlns:d="urn:desk" xmlns:m="urn:messages" xmlns:t="urn:types"'
 FILES = {
     "parts/no namespace.xsd": f"""<xs:schema xmlns:xs="{XSD}">
         <xs:group name="Named"><xs:sequence><xs:element name="name" type="xs:string"/></xs:sequence></xs:group>

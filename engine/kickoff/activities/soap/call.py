@@ -1,4 +1,4 @@
-"""The activity `soap`: one SOAP 1.1 call."""
+"""The activity `soap`: one SOAP call."""
 
 from base64 import b64encode
 from contextlib import suppress
@@ -6,7 +6,7 @@ from contextlib import suppress
 from lxml import etree
 
 from kickoff.activities import Performer
-from kickoff.activities.soap.envelope import MAX_ENVELOPE_BYTES, MEDIA_TYPE, Envelope, read_envelope
+from kickoff.activities.soap.envelope import MAX_ENVELOPE_BYTES, SOAP_11, SOAP_12, Envelope, read_envelope
 from kickoff.model.context import Context
 from kickoff.model.errors import Fault, InvalidInput
 from kickoff.model.values import Fields, shorten
@@ -15,8 +15,15 @@ from kickoff.model.xml import Element
 
 class SoapCall(Performer):
     def perform(self, request: Fields, context: Context) -> list[str]:
-        """Gives the elements of the reply's body. The data of a `soapFault` are those of the fault's detail."""
-        headers = {"Content-Type": MEDIA_TYPE, "SOAPAction": f'"{request["action"]}"'}
+        """Gives the elements of the reply's body, and with `replyHeaders` then its headers.
+
+        The data of a `soapFault` are the elements of the fault's detail.
+        """
+        action = f'"{request["action"]}"'
+        if request.get("version") == SOAP_12.number:
+            headers = {"Content-Type": SOAP_12.media_type + (f"; action={action}" if request["action"] else "")}
+        else:
+            headers = {"Content-Type": SOAP_11.media_type, "SOAPAction": action}
         if "user" in request:
             login = b64encode(f"{request['user']}:{request.get('password', '')}".encode()).decode()
             context.secrets.remember(login)
@@ -37,7 +44,7 @@ class SoapCall(Performer):
                 return []
             raise Fault("invalidReply", str(error)) from None
         _raise_if_fault(envelope)
-        return _texts(envelope.body)
+        return _texts(envelope.body + (envelope.headers if request.get("replyHeaders") else []))
 
 
 def _envelope_of(reply: Fields) -> Envelope:
@@ -47,9 +54,14 @@ def _envelope_of(reply: Fields) -> Envelope:
 
 
 def _raise_if_fault(envelope: Envelope) -> None:
-    if (fault := envelope.fault) is not None:
-        reason = f"{fault.findtext('{*}faultcode', '').strip()}: {fault.findtext('{*}faultstring', '').strip()}"
-        raise Fault("soapFault", shorten(reason), _texts(fault.findall("{*}detail/*")))
+    if (fault := envelope.fault) is None:
+        return
+    if envelope.version is SOAP_11:
+        codes, reason, detail = fault.findall("{*}faultcode"), "{*}faultstring", "{*}detail/*"
+    else:
+        codes, reason, detail = fault.findall("{*}Code//{*}Value"), "{*}Reason/{*}Text", "{*}Detail/*"
+    told = f"{' '.join((code.text or '').strip() for code in codes)}: {fault.findtext(reason, '').strip()}"
+    raise Fault("soapFault", shorten(told), _texts(fault.findall(detail)))
 
 
 def _texts(elements: list[Element]) -> list[str]:

@@ -1,4 +1,4 @@
-"""SOAP 1.1 envelopes."""
+"""SOAP 1.1 and 1.2 envelopes."""
 
 import re
 from collections.abc import Iterable
@@ -8,27 +8,59 @@ from xml.sax.saxutils import escape
 from kickoff.model.errors import InvalidInput
 from kickoff.model.xml import Element, local_name, parse_xml
 
-SOAP = "http://schemas.xmlsoap.org/soap/envelope/"
 ADDRESSING = "http://www.w3.org/2005/08/addressing"
-MEDIA_TYPE = "text/xml; charset=utf-8"
 MAX_ENVELOPE_BYTES = 900_000
 
 _DECLARATION = re.compile(r"\A\s*<\?xml [^>]*>")
 NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
+@dataclass(frozen=True)
+class Version:
+    number: str
+    namespace: str
+    media_type: str
+    wsdl_namespace: str
+    """That of the elements that bind a port type to it."""
+
+
+SOAP_11 = Version(
+    "1.1",
+    "http://schemas.xmlsoap.org/soap/envelope/",
+    "text/xml; charset=utf-8",
+    "http://schemas.xmlsoap.org/wsdl/soap/",
+)
+SOAP_12 = Version(
+    "1.2",
+    "http://www.w3.org/2003/05/soap-envelope",
+    "application/soap+xml; charset=utf-8",
+    "http://schemas.xmlsoap.org/wsdl/soap12/",
+)
+VERSIONS = (SOAP_11, SOAP_12)
+
+_BY_ENVELOPE = {f"{{{version.namespace}}}Envelope": version for version in VERSIONS}
+_CODES_IN_12 = {"Client": "Sender", "Server": "Receiver"}
+
+
 class WrongVersion(InvalidInput):
-    """The envelope is not SOAP 1.1's."""
+    """The envelope is neither SOAP 1.1's nor 1.2's."""
 
 
 @dataclass(frozen=True)
 class Envelope:
     headers: list[Element]
     body: list[Element]
+    version: Version
 
     @property
     def fault(self) -> Element | None:
-        return self.body[0] if self.body and self.body[0].tag == f"{{{SOAP}}}Fault" else None
+        return self.body[0] if self.body and self.body[0].tag == f"{{{self.version.namespace}}}Fault" else None
+
+    def must_understand(self) -> list[Element]:
+        """The headers that the receiver may not pass over."""
+        own, role = f"{{{self.version.namespace}}}", "actor" if self.version is SOAP_11 else "role"
+        ours = (each for each in self.headers if each.get(own + role, "/next").endswith(("/next", "/ultimateReceiver")))
+        return [each for each in ours if each.get(f"{own}mustUnderstand") in ("1", "true")]
 
 
 def read_envelope(content: bytes | str) -> Envelope:
@@ -36,23 +68,29 @@ def read_envelope(content: bytes | str) -> Envelope:
     if len(content) > MAX_ENVELOPE_BYTES:
         raise InvalidInput(f"the message takes more than {MAX_ENVELOPE_BYTES:,} bytes")
     root = parse_xml(_DECLARATION.sub("", content).encode() if isinstance(content, str) else content)
-    if local_name(root) == "Envelope" and root.tag != f"{{{SOAP}}}Envelope":
-        raise WrongVersion(f"only SOAP 1.1 is supported, whose namespace is {SOAP}")
-    body = root.find(f"{{{SOAP}}}Body")
-    if local_name(root) != "Envelope" or body is None:
+    version = _BY_ENVELOPE.get(root.tag)
+    if version is None and local_name(root) == "Envelope":
+        raise WrongVersion(f"the envelope's namespace should be {SOAP_11.namespace} or {SOAP_12.namespace}")
+    if version is None or (body := root.find(f"{{{version.namespace}}}Body")) is None:
         raise InvalidInput(f"expected a SOAP <Envelope> with a <Body>, not this <{local_name(root)}>")
-    return Envelope(root.findall(f"{{{SOAP}}}Header/*"), [*body])
+    return Envelope(root.findall(f"{{{version.namespace}}}Header/*"), [*body], version)
 
 
-def write_envelope(body: Iterable[str], headers: Iterable[str] = ()) -> str:
+def write_envelope(body: Iterable[str], headers: Iterable[str] = (), version: Version = SOAP_11) -> str:
     """Both are given as the texts of elements."""
     header = "".join(headers)
-    header = header and f"<soap:Header>{header}</soap:Header>"
-    return f'<soap:Envelope xmlns:soap="{SOAP}">{header}<soap:Body>{"".join(body)}</soap:Body></soap:Envelope>'
+    content = (header and f"<soap:Header>{header}</soap:Header>") + f"<soap:Body>{''.join(body)}</soap:Body>"
+    return f'<soap:Envelope xmlns:soap="{version.namespace}">{content}</soap:Envelope>'
 
 
-def write_fault(code: str, reason: str, detail: Iterable[str] = ()) -> str:
-    content = f"<faultcode>soap:{code}</faultcode><faultstring>{escape(NOT_XML.sub('?', reason))}</faultstring>"
-    if details := "".join(detail):
-        content += f"<detail>{details}</detail>"
-    return write_envelope([f"<soap:Fault>{content}</soap:Fault>"])
+def write_fault(code: str, reason: str, detail: Iterable[str] = (), version: Version = SOAP_11) -> str:
+    """`code` is SOAP 1.1's word for it."""
+    text, details = escape(NOT_XML.sub("?", reason)), "".join(detail)
+    if version is SOAP_11:
+        content = f"<faultcode>soap:{code}</faultcode><faultstring>{text}</faultstring>"
+        content += details and f"<detail>{details}</detail>"
+    else:
+        content = f"<soap:Code><soap:Value>soap:{_CODES_IN_12.get(code, code)}</soap:Value></soap:Code>"
+        content += f'<soap:Reason><soap:Text xml:lang="en">{text}</soap:Text></soap:Reason>'
+        content += details and f"<soap:Detail>{details}</soap:Detail>"
+    return write_envelope([f"<soap:Fault>{content}</soap:Fault>"], version=version)

@@ -11,7 +11,6 @@ from kickoff.model.xml import Element
 BPEL_2 = "http://docs.oasis-open.org/wsbpel/2.0/process/executable"
 BPEL_1 = "http://schemas.xmlsoap.org/ws/2003/03/business-process/"
 WSDL = "http://schemas.xmlsoap.org/wsdl/"
-WSDL_SOAP = "http://schemas.xmlsoap.org/wsdl/soap/"
 XML = "http://www.w3.org/XML/1998/namespace"
 XSD = "http://www.w3.org/2001/XMLSchema"
 XSI = "http://www.w3.org/2001/XMLSchema-instance"

@@ -1,17 +1,19 @@
 """One operation of a partner: which way a message takes to it, and what its answers mean."""
 
+import re
 from xml.sax.saxutils import escape
 
-from kickoff.activities.soap.envelope import ADDRESSING, write_envelope
+from kickoff.activities.soap.envelope import ADDRESSING, SOAP_11, write_envelope
 from kickoff.interpreter.activity import Variables
 from kickoff.interpreter.invoke import send_request
 from kickoff.interpreter.signals import STOPPED
 from kickoff.languages.bpel.declarations import Declarations
-from kickoff.languages.bpel.names import refusal
+from kickoff.languages.bpel.names import local, refusal
 from kickoff.languages.bpel.partners import conversations, endpoints
 from kickoff.languages.bpel.partners.conversations import RELATES_TO, REPLY_TO
 from kickoff.languages.bpel.partners.faults import foreign_name, remote_fault, typed
 from kickoff.languages.bpel.partners.inputs import MessageForm
+from kickoff.languages.bpel.types.bindings import Layout
 from kickoff.languages.bpel.types.schemas import ANY_TYPE
 from kickoff.languages.bpel.types.variables import Shape
 from kickoff.model.errors import Fault
@@ -29,13 +31,14 @@ class Partner:
         assert link.partners
         self._address = endpoints.deployed_address(link, project)
         settings = project.bundle.partners.get(link.name, {})
-        if link.partners.has_only_foreign_bindings and not settings.keys() & {"address", "process"}:
-            raise refusal(invoke, f"{link.name} is bound to something other than SOAP 1.1, such as an adapter")
+        if link.partners.foreign_binding is not None and not settings.keys() & {"address", "process"}:
+            raise refusal(invoke, f"{link.name} is bound to something other than SOAP, such as an adapter")
         # Where there is no address, designers have given the partner's WSDL the name of its process.
         self._namesake: str | None = link.partners.declaration.getroottree().getroot().get("name")
         self._is_callback = conversations.is_called_first(link, project) and not operation.output
         self._reply_to = conversations.reply_to(invoke, link, project)
         self._reply_form = operation.output and MessageForm(operation.output, project)
+        self._version = link.partners.binding.version if link.partners.binding else SOAP_11
         self._login = {key: settings[key] for key in ("user", "password") if key in settings}
         self._timeout = {"timeout": settings["timeout"]} if "timeout" in settings else {}
         starts = [each.get("operation") for each in project.receivers if conversations.is_start(each)]
@@ -70,7 +73,9 @@ class Partner:
         if not (self.operation.output and self._reply_form):
             return None
         if "soap" in request:
-            return self.operation.output.from_elements([parse_xml(text.encode()) for text in output])
+            elements = [parse_xml(text.encode()) for text in output]
+            layouts = [style.response for style in self.operation.styles if style.response]
+            return next((each for each in layouts if each.fits(elements)), layouts[0]).read(elements)
         return self._reply_form.accept(output)
 
     def fault(self, request: Fields, fault: Fault) -> Fault:
@@ -78,9 +83,11 @@ class Partner:
         if "soap" in request and fault.name == "soapFault" and fault.data:
             elements = [parse_xml(text.encode()) for text in fault.data]
             tags = [element.tag for element in elements]
-            for name, type in self.operation.faults.items():
-                if tags == [shape.tag for shape in type.parts.values()]:
-                    return Fault(foreign_name(name), fault.message, typed(type, type.from_elements(elements)))
+            declared = [(name, type) for name, type in self.operation.faults.items() if Layout(type).fits(elements)]
+            # Where several faults have one message, only the fault's code or text can tell them apart.
+            named = [each for each in declared if local(each[0]) in re.findall(r"[\w.-]+", fault.message)]
+            for name, type in named or declared:
+                return Fault(foreign_name(name), fault.message, typed(type, type.from_elements(elements)))
             return Fault(foreign_name(tags[0]), fault.message, typed(Shape(tags[0], ANY_TYPE), fault.data[0]))
         if fault.name.startswith("{") or ("soap" in request and fault.name == STOPPED):
             return fault
@@ -92,10 +99,14 @@ class Partner:
         return send_request(process, operation, message, self.operation.output is not None) | self._timeout
 
     def _soap(self, address: str, message: Fields) -> Fields:
-        operation, elements = self.operation, self.operation.input.elements(message)
-        headers = [elements.pop(part) for part in sorted(operation.header_parts)]
+        request, response = self.operation.styles[0]
+        body, headers = request.write(message)
         if REPLY_TO in message:
             headers.append(f'<MessageID xmlns="{ADDRESSING}">{escape(message[REPLY_TO]["conversation"])}</MessageID>')
-        envelope = literal(write_envelope(elements.values(), headers))
-        call = {"soap": address, "action": operation.action, "envelope": envelope, "oneWay": not operation.output}
+        envelope = literal(write_envelope(body, headers, self._version))
+        call = {"soap": address, "action": self.operation.action, "envelope": envelope, "oneWay": not response}
+        if self._version is not SOAP_11:
+            call["version"] = self._version.number
+        if response and response.header_parts:
+            call["replyHeaders"] = True
         return call | self._timeout | (self._login if address == self._address else {})

@@ -1,12 +1,14 @@
-"""A process's WSDL as it is served: its own port types, bound to SOAP 1.1 at the address where it runs."""
+"""A process's WSDL as it is served: its own port types, bound to SOAP at the address where it runs."""
 
 from urllib.parse import quote
 
+from kickoff.activities.soap.envelope import SOAP_11
 from kickoff.languages.bpel.bundle import locate, references
 from kickoff.languages.bpel.declarations import PartnerLink, Project
-from kickoff.languages.bpel.names import WSDL, WSDL_SOAP, children, file_of, local, namespace_of, qualified
+from kickoff.languages.bpel.names import WSDL, children, file_of, local, namespace_of, qualified
 from kickoff.languages.bpel.trees import add_child, text_of
-from kickoff.languages.bpel.types.wsdl import PortType
+from kickoff.languages.bpel.types.bindings import Layout
+from kickoff.languages.bpel.types.wsdl import Operation, PortType, Style
 from kickoff.model.errors import NotFound, quoted
 from kickoff.model.xml import Element, parse_xml
 
@@ -52,29 +54,47 @@ def _add_service(root: Element, project: Project, links: list[PartnerLink], url:
         port = _refer(
             service, "port", "binding", qualified(root.get("targetNamespace"), bindings[link.mine.name]), name
         )
-        _add_soap(port, "address", location=f"{url}?partnerLink={quote(link.name)}" if is_shared else url)
+        address = f"{url}?partnerLink={quote(link.name)}" if is_shared else url
+        _add_soap(_soap_of(link.mine), port, "address", location=address)
 
 
 def _add_binding(root: Element, port_type: PortType) -> str:
-    name = f"{local(port_type.name)}Binding" if port_type.binding is None else port_type.binding.get("name", "")
+    written, soap = port_type.binding, _soap_of(port_type)
+    name = written.declaration.get("name", "") if written else f"{local(port_type.name)}Binding"
     binding = _refer(root, "binding", "type", port_type.name, name)
-    _add_soap(binding, "binding", style="document", transport=_HTTP)
+    styles = {name: _style_of(each) for name, each in port_type.operations.items()}
+    is_rpc = all(style.request.wrapper for style in styles.values())
+    _add_soap(soap, binding, "binding", style="rpc" if is_rpc else "document", transport=_HTTP)
     for operation in port_type.operations.values():
-        bound = _add(binding, "operation", name=operation.name)
-        _add_soap(bound, "operation", soapAction=operation.action)
-        input, in_body = (
-            _add(bound, "input"),
-            [part for part in operation.input.parts if part not in operation.header_parts],
-        )
-        _add_soap(input, "body", use="literal", **({"parts": " ".join(in_body)} if operation.header_parts else {}))
-        for part in sorted(operation.header_parts):
-            header = add_child(input, f"{{{WSDL_SOAP}}}header", {"m": namespace_of(operation.input.name)})
-            header.attrib.update({"message": f"m:{local(operation.input.name)}", "part": part, "use": "literal"})
-        if operation.output:
-            _add_soap(_add(bound, "output"), "body", use="literal")
+        bound, (request, response) = _add(binding, "operation", name=operation.name), styles[operation.name]
+        _add_soap(soap, bound, "operation", soapAction=operation.action, style="rpc" if request.wrapper else "document")
+        _add_layout(soap, _add(bound, "input"), request)
+        if response:
+            _add_layout(soap, _add(bound, "output"), response)
         for fault in map(local, operation.faults):
-            _add_soap(_add(bound, "fault", name=fault), "fault", name=fault, use="literal")
+            _add_soap(soap, _add(bound, "fault", name=fault), "fault", name=fault, use="literal")
     return name
+
+
+def _style_of(operation: Operation) -> Style:
+    """Where the files leave it open: only the rpc style has a rule for parts that are declared by a type."""
+    is_typed = any(shape.type_name for shape in operation.input.parts.values())
+    return operation.styles[-1 if is_typed else 0]
+
+
+def _soap_of(port_type: PortType) -> str:
+    return (port_type.binding.version if port_type.binding else SOAP_11).wsdl_namespace
+
+
+def _add_layout(soap: str, side: Element, layout: Layout) -> None:
+    body, message = _add_soap(soap, side, "body", use="literal"), layout.type.name
+    if namespace := namespace_of(layout.wrapper or ""):
+        body.set("namespace", namespace)
+    if layout.header_parts:
+        body.set("parts", " ".join(part for part in layout.type.parts if part not in layout.header_parts))
+    for part in sorted(layout.header_parts):
+        header = add_child(side, f"{{{soap}}}header", {"m": namespace_of(message)})
+        header.attrib.update({"message": f"m:{local(message)}", "part": part, "use": "literal"})
 
 
 def _add(parent: Element, tag: str, **attributes: str) -> Element:
@@ -83,8 +103,10 @@ def _add(parent: Element, tag: str, **attributes: str) -> Element:
     return element
 
 
-def _add_soap(parent: Element, tag: str, **attributes: str) -> None:
-    add_child(parent, f"{{{WSDL_SOAP}}}{tag}", {"soap": WSDL_SOAP}).attrib.update([*attributes.items()])
+def _add_soap(soap: str, parent: Element, tag: str, **attributes: str) -> Element:
+    element = add_child(parent, f"{{{soap}}}{tag}", {"soap": soap})
+    element.attrib.update([*attributes.items()])
+    return element
 
 
 def _refer(parent: Element, tag: str, attribute: str, target: str, name: str) -> Element:
