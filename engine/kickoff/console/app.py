@@ -18,6 +18,7 @@ from kickoff.runtime.node.node import Node
 
 MAX_BODY_BYTES = 3 * MAX_VALUE_BYTES + 1024 * 1024
 """A client's escapes, such as \\u00e9 or %22, can make a value three times as long as it is stored."""
+_MAX_LOGIN_BYTES = 64 * 1024
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -72,10 +73,9 @@ def _check_request(site: Site) -> None:
     host = request.environ[HOST_AS_SENT]
     if request.endpoint not in health.ENDPOINTS and not site.answers_for(host):
         raise BadRequest(f"this server does not answer for {quoted(host)}; add that name to KICKOFF_ALLOWED_HOSTS")
-    if (request.content_length or 0) > MAX_BODY_BYTES:
-        raise RequestEntityTooLarge(
-            f"the request takes {request.content_length:,} bytes; the limit is {MAX_BODY_BYTES:,}"
-        )
+    limit = _MAX_LOGIN_BYTES if request.endpoint == "pages.login" else MAX_BODY_BYTES
+    if (request.content_length or 0) > limit:
+        raise RequestEntityTooLarge(f"the request takes {request.content_length:,} bytes; the limit is {limit:,}")
 
 
 def _add_headers(response: Response) -> Response:

@@ -2,18 +2,19 @@
 
 import hashlib
 import logging
+import re
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import wraps
-from typing import ParamSpec, TypeVar
+from typing import NoReturn, ParamSpec, TypeVar
 from urllib.parse import quote
 
-from flask import Flask, Response, abort, after_this_request, current_app, g, redirect, request, session, url_for
+from flask import Flask, Response, abort, after_this_request, current_app, flash, g, redirect, request, session, url_for
 from flask.sessions import SecureCookieSessionInterface
 from flask_login import LoginManager, UserMixin, current_user, login_user, logout_user
-from flask_wtf.csrf import CSRFProtect
+from flask_wtf.csrf import CSRFError, CSRFProtect
 from itsdangerous import BadData, URLSafeSerializer
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, Unauthorized
@@ -69,7 +70,7 @@ def install(app: Flask, engine: Engine) -> None:
     logins.session_protection = None
     logins.user_loader(_load_visitor)
     csrf = CSRFProtect(app)
-    app.before_request(lambda: csrf.protect() if request.endpoint and is_page() else None)
+    app.before_request(lambda: _check_form(csrf) if request.endpoint and is_page() else None)
     app.jinja_env.globals.update(may=may, may_start=may_start)
 
 
@@ -133,7 +134,7 @@ def log_in(name: str, password: str) -> None:
         raise InvalidInput("the name or the password is wrong")
     if current_user.is_authenticated:
         access.close_session(current_user.id)
-    session.clear()
+    _empty_the_session()
     login_user(visitor)
     g.actor = Actor(visitor.name, visitor.role)
     after_this_request(lambda response: _mark_browser(response, name))
@@ -145,15 +146,60 @@ def log_out() -> None:
         current_engine().access.close_session(current_user.id)
         audit("log out", current_user.name)
     logout_user()
-    session.clear()
+    _empty_the_session()
     g.actor = None
+
+
+def page_that_sent_the_form() -> str | None:
+    """Its path and query, if it is one of the console's."""
+    sender = request.referrer or ""
+    path = sender.removeprefix(request.host_url[:-1])
+    return path if sender.startswith(request.root_url) and is_local(path) else None
+
+
+def is_local(address: str) -> bool:
+    """Browsers take //host and /\\host for another site, and ignore white space in between."""
+    return bool(re.fullmatch(r"/(?![/\\])[!-~]*", address))
+
+
+def _empty_the_session() -> None:
+    """The CSRF token stays, so that the forms in the browser's other tabs still work."""
+    for key in session.keys() - {"csrf_token"}:
+        del session[key]
+
+
+def _check_form(csrf: CSRFProtect) -> None:
+    if request.method in ("GET", "HEAD", "OPTIONS"):
+        return
+    if _is_from_another_site():
+        raise Forbidden("a form is not taken from another site's page")
+    if request.endpoint != "pages.login" and current_actor() is None:
+        _ask_to_log_in()
+    try:
+        csrf.protect()
+    except CSRFError:
+        form = request.url if request.endpoint == "pages.login" else page_that_sent_the_form()
+        if form is None or "csrf_token" not in request.form:
+            raise
+        flash("The form was out of date, so nothing was done. Try it again.", "warning unsent")
+        abort(redirect(form, 303))
+
+
+def _is_from_another_site() -> bool:
+    return request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
+
+
+def _ask_to_log_in() -> NoReturn:
+    here = f"{quote(request.root_path + request.path)}?{request.query_string.decode('latin-1')}".rstrip("?")
+    if request.method == "POST" and "Kickoff-Live" not in request.headers:
+        flash("Your session had ended, so nothing was done. Log in, and try it again.", "warning unsent")
+    abort(redirect(url_for("pages.login", next=here if request.method == "GET" else page_that_sent_the_form())))
 
 
 def _demand(role: Role) -> None:
     actor = current_actor()
     if actor is None and is_page():
-        here = f"{quote(request.root_path + request.path)}?{request.query_string.decode('latin-1')}".rstrip("?")
-        abort(redirect(url_for("pages.login", next=here if request.method == "GET" else None)))
+        _ask_to_log_in()
     # Outside the pages no CSRF token is checked, so there a session is good only for looking.
     if actor is None or not (is_page() or request.authorization or (role, request.method) == ("viewer", "GET")):
         wrong = "the token or password is wrong, or has been revoked"
@@ -173,7 +219,7 @@ def _identify() -> Actor | None:
         return None
     # A browser that has once been given a password adds it even to the requests that another site makes.
     is_foreign = request.origin not in (None, f"{request.scheme}://{request.host}")
-    if is_foreign or request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site"):
+    if is_foreign or _is_from_another_site():
         raise Forbidden("basic authentication is not taken from another site's page")
     name, password = sent.username or "", sent.password or ""
     return _attempt(name, lambda: access.by_password(name, password))

@@ -2,7 +2,7 @@
 
 from kickoff.dataservices.database_url import dialect_of
 from kickoff.dataservices.model import DataService, DataSource, Endpoint
-from kickoff.dataservices.sql import Script, parse_query
+from kickoff.dataservices.sql import Script, Slot, parse_query
 from kickoff.dataservices.views import OperationView, ServiceView, SourceView
 from kickoff.model.definition import Document
 from kickoff.model.errors import InvalidInput
@@ -36,12 +36,18 @@ def _operation_view(service_name: str, service: DataService, name: str, endpoint
     except InvalidInput:
         script = Script([], query.parameters)
     arguments = {endpoint.argument_for(parameter): parameter for parameter in script.parameters}
+    slots = [part for statement in script.statements for part in statement.parts if isinstance(part, Slot)]
+    in_lists = {slot.parameter.name for slot in slots if slot.follows == ("in", "(") and not slot.parameter.type}
     return OperationView(
         name=name,
         description=endpoint.description,
         sql=query.sql,
         source=source.named or f"{service_name}.{query.source}",
-        parameters=[parameter.model_copy(update={"name": name}) for name, parameter in arguments.items() if name],
+        parameters=[
+            parameter.model_copy(update={"name": name, "is_list": parameter.is_list or parameter.name in in_lists})
+            for name, parameter in arguments.items()
+            if name
+        ],
         writes=not all(statement.reads for statement in script.statements),
         events=query.events,
         refusal=next(filter(None, (each.refusal for each in service.reachable_from(endpoint.query).values())), None),

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import orjson
@@ -90,6 +90,15 @@ def map_text(value: Json, change: Callable[[str], str]) -> Json:
     if isinstance(value, list):
         return [map_text(item, change) for item in value]
     return value
+
+
+def texts_in(value: Json) -> Iterator[str]:
+    """Every string in `value`, but for keys."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)
 
 
 def clean(text: str) -> str:

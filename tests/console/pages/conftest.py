@@ -39,7 +39,8 @@ class Page:
         values = {**dict(form.form_values()), **{it.name: it.value for it in form.iter("textarea")}}
         values |= {**(fields or {}), **more, pressed.get("name"): pressed.get("value")}
         sent = {name: value for name, value in values.items() if name and value is not None}
-        return Page(self.visitor, self.visitor.client.post(form.action, data=sent, follow_redirects=True))
+        reply = self.visitor.client.post(form.action, data=sent, headers={"Referer": self.url}, follow_redirects=True)
+        return Page(self.visitor, reply)
 
     def _button(self, label):
         [button] = self.tree.xpath("//button[normalize-space() = $label]", label=label)

@@ -40,6 +40,8 @@ def test_only_what_was_typed_is_stored(admin, engine):
     ],
 )
 def test_each_kind_of_task_can_be_made(admin, engine, typed, stored):
+    engine.data_services.save_source("db", {"url": "sqlite:///unused.db"})
+    engine.data_services.save_operation("A", "b", {"source": "db", "sql": "select 1"})
     admin.open(START).press("Start", typed, name="job", manual="true")
     assert engine.get_schedule("job").fields == {**stored, "manual": True}
 

@@ -55,7 +55,7 @@ def user(name: str) -> ResponseReturnValue:
                 tell(f"Removed {name}.")
                 return go_to("users")
             password = form["password"] and PasswordChange.parse({"password": form["password"]}).password
-            if form["role"] != role:
+            if "role" in form.changed():
                 audit("set role", access.set_role(name, form["role"]).grant)
             if password:
                 audit("set password", access.set_password(name, password).name)

@@ -45,8 +45,16 @@ def find_operation(service: str, name: str) -> OperationView:
 
 
 def _field(parameter: Parameter) -> Field:
-    notes = ["a JSON list" * parameter.is_list, parameter.type, "required" if parameter.required else "optional"]
+    notes = [
+        "a list: JSON, or parted by commas or lines" * parameter.is_list,
+        parameter.type,
+        "required" if parameter.required else "optional",
+    ]
     example = "" if parameter.default is None else brief(parameter.default)
     return Field(
-        parameter.name, parameter.name, "json" if parameter.is_list else "line", ", ".join(filter(None, notes)), example
+        parameter.name,
+        parameter.name,
+        "items" if parameter.is_list else "line",
+        ", ".join(filter(None, notes)),
+        example,
     )

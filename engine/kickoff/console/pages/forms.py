@@ -12,9 +12,9 @@ from kickoff.console.api.problems import status_of
 from kickoff.console.pages.display import brief, pretty
 from kickoff.interpreter.definition import Parameter
 from kickoff.model.errors import InvalidInput, KickoffError, quoted, within
-from kickoff.model.values import Fields, Json, NotJson, loads
+from kickoff.model.values import Fields, Json, NotJson, dumps, loads
 
-FieldType = Literal["line", "password", "flag", "choice", "words", "text", "json", "textOrJson", "pairs"]
+FieldType = Literal["line", "password", "flag", "choice", "words", "text", "json", "textOrJson", "pairs", "items"]
 
 _LOOKS_LIKE_JSON = re.compile(r'\s*[\[{]\s*"')
 
@@ -53,6 +53,8 @@ class Field:
                 return loads(text)
             case "textOrJson":
                 return _text_or_json(text)
+            case "items":
+                return loads(text) if text.lstrip().startswith("[") else _items(text)
             case "pairs":
                 return loads(text) if text.lstrip().startswith("{") else _pairs(text)
         return text.strip()
@@ -81,6 +83,11 @@ def _text_or_json(text: str) -> Json:
         return text
 
 
+def _items(text: str) -> list[str]:
+    """One on each line; or, on a single line, parted by commas."""
+    return [item.strip() for item in text.split("\n" if "\n" in text.strip() else ",") if item.strip()]
+
+
 def _pairs(text: str) -> dict[str, str]:
     pairs = {}
     for line in filter(str.strip, text.split("\n")):
@@ -91,6 +98,10 @@ def _pairs(text: str) -> dict[str, str]:
             raise InvalidInput(f"{quoted(name)} is given twice")
         pairs[name] = match[2].strip()
     return pairs
+
+
+def _as_a_browser_sends(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
 class Form:
@@ -107,6 +118,18 @@ class Form:
             self.texts = {name: text.replace("\r\n", "\n") for name, text in request.form.items()}
         else:
             self.texts = {name: field.show((values or {}).get(name)) for name, field in self.fields.items()}
+        self.shown_at_first = self.texts.get("_was", "{}") if self.is_posted else dumps(self.texts)
+        """A form that saves only what was changed sends this back as `_was`."""
+
+    def changed(self) -> list[str]:
+        """The fields whose text differs from what the form showed at first.
+
+        Saving only those undoes nothing that someone else has done meanwhile.
+        """
+        was = loads(self.shown_at_first)
+        if not isinstance(was, dict):
+            raise InvalidInput("the form is damaged; open it again")
+        return [name for name in self.fields if _as_a_browser_sends(str(was.get(name, ""))) != self.texts.get(name, "")]
 
     def __getitem__(self, name: str) -> Json:
         with within(name):

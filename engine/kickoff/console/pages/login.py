@@ -1,14 +1,12 @@
 """Logging in and out, and changing one's own password."""
 
-import re
-
 from flask import redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_login import current_user
 
 from kickoff.console.pages.blueprint import go_to, pages, tell
 from kickoff.console.pages.forms import Field, Form
-from kickoff.console.security import audit, current_engine, log_in, log_out, requires
+from kickoff.console.security import audit, current_engine, is_local, log_in, log_out, requires
 from kickoff.model.access import MIN_PASSWORD_LENGTH
 from kickoff.model.errors import InvalidInput, within
 
@@ -25,8 +23,6 @@ _CHANGE = (
     NEW_PASSWORD,
     Field("again", "New password again", "password", autocomplete="new-password"),
 )
-# Browsers take //host and /\host for another site, and ignore white space in between.
-_LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
 
 @pages.route("/login", methods=["GET", "POST"])
@@ -36,7 +32,7 @@ def login() -> ResponseReturnValue:
         with form.catching():
             log_in(form["username"] or "", form["password"] or "")
             wanted = request.args.get("next", "")
-            return redirect(wanted if _LOCAL_PATH.fullmatch(wanted) else url_for("pages.home"), 303)
+            return redirect(wanted if is_local(wanted) else url_for("pages.home"), 303)
     return form.render("login.html")
 
 

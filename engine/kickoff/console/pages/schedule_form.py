@@ -10,9 +10,8 @@ from pydantic.alias_generators import to_camel, to_snake
 from kickoff.console.pages.forms import Field, FieldType, Form
 from kickoff.model.action import Mail
 from kickoff.model.activities import KINDS, kind_of
-from kickoff.model.errors import InvalidInput
 from kickoff.model.schedule import Schedule
-from kickoff.model.values import Fields, Json, dumps, loads
+from kickoff.model.values import Fields, Json
 
 COMMON = ("startDate", "interval", "cron", "timezone")
 FOLDED = {
@@ -92,7 +91,6 @@ class ScheduleForm(Form):
         mail = {f"mail.{name}": value for name, value in values.get("mail", {}).items()}
         super().__init__([*[_NAME] * with_name, *_fields().values()], {**defaults, **values, **mail})
         self.kind = self.texts.get("_kind") or kind_of(values) or "url"
-        self.shown_at_first = self.texts.get("_was", "{}") if self.is_posted else dumps(self.texts)
         self.kinds = _sections()
         placed = {*COMMON}.union(*FOLDED.values(), *(names for _, names in self.kinds.values()))
         self.folded = {**FOLDED, "Overlap, placement and labels": [name for name in _fields() if name not in placed]}
@@ -108,24 +106,11 @@ class ScheduleForm(Form):
         return _nest_mail({name: value for name, value in self.values().items() if name != "name"}, {})
 
     def changes(self, stored: Fields) -> Fields:
-        """Only the fields whose text differs from what the form showed at first; None for one that was emptied.
-
-        So neither the way in which a value is shown nor someone else's edit meanwhile alters the other fields.
-        """
-        was = loads(self.shown_at_first)
-        if not isinstance(was, dict):
-            raise InvalidInput("the form is damaged; open it again")
-        changes = {}
-        for name in self.fields:
-            text = self.texts.get(name, "")
-            if _as_a_browser_sends(str(was.get(name, ""))) != text:
-                stays_text = name == "body" and isinstance(stored.get(name), str) and text.strip()
-                changes[name] = text if stays_text else self[name]
+        """None for a field that was emptied."""
+        changes = {name: self[name] for name in self.changed()}
+        if changes.get("body") is not None and isinstance(stored.get("body"), str):
+            changes["body"] = self.texts["body"]  # text stays text, even if it reads as JSON
         return _nest_mail(changes, stored.get("mail", {}))
-
-
-def _as_a_browser_sends(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
 def _nest_mail(flat: Fields, stored: Fields) -> Fields:

@@ -9,6 +9,7 @@ from werkzeug.exceptions import Forbidden
 
 from kickoff.console.pages.blueprint import go_to, pages, tell
 from kickoff.console.pages.forms import Field, Form, parameter_field
+from kickoff.console.pages.schedule_checks import check_it_can_run
 from kickoff.console.pages.schedule_form import ScheduleForm
 from kickoff.console.security import audit, current_engine, may_start, requires
 from kickoff.interpreter.definition import Process
@@ -51,6 +52,7 @@ def _start_schedule(process: Process) -> ResponseReturnValue:
     form = ScheduleForm(values, with_name=True)
     if form.intent == "submit":
         with form.catching():
+            check_it_can_run(engine, form.schedule())
             name = str(engine.start(process.name, form.schedule(), name=form["name"]).name)
             audit("start", name)
             tell(f"Started {name}.")
@@ -72,7 +74,7 @@ def edit(name: str) -> ResponseReturnValue:
     if form.intent == "submit":
         with form.catching():
             # Given a new cron, `engine.edit` would drop the interval, though the form still shows it.
-            Schedule.parse(edited())
+            check_it_can_run(engine, edited(), form.changed())
             if changes := form.changes(schedule.fields):
                 engine.edit(name, **changes)
                 audit("edit", name)
@@ -86,6 +88,7 @@ def _with_preview(
 ) -> ResponseReturnValue:
     try:
         fields = read()
+        check_it_can_run(current_engine(), fields, form.changed() if "schedule" in context else None)
         context |= {"outlook": look_ahead(fields), "fields": Schedule.parse(fields).given()}
     except KickoffError as error:
         context["objection"] = error

@@ -3,6 +3,8 @@
 
 const REFRESH_MS = 2000;
 const TYPING_MS = 250;
+const SENDING_MS = 10000;
+const LONGEST_DRAFT = 1000000;
 const NO_ANSWER = "The server does not answer, or you are logged out.";
 const root = document.documentElement;
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
@@ -104,16 +106,47 @@ document.addEventListener("input", ({ target }) => {
   }
 });
 
+const sending = new WeakSet();
 document.addEventListener("submit", (event) => {
   const { confirm: question, inPlace } = event.submitter?.dataset ?? {};
-  if (question && !confirm(question)) event.preventDefault();
-  if (inPlace !== undefined) {
+  const form = event.target;
+  if (sending.has(form) || (question && !confirm(question))) {
+    event.preventDefault();
+  } else if (inPlace !== undefined) {
     // The page stays, and with it a typed password, which the server would not send back.
     event.preventDefault();
     document.getElementById("preview").textContent = "Trying\u2026";
-    preview(event.target, event.submitter.value);
+    preview(form, event.submitter.value);
+  } else if (form.getAttribute("method") === "post") {
+    // Enter, pressed again, would have the browser drop the first answer.
+    sending.add(form);
+    setTimeout(() => sending.delete(form), SENDING_MS);
+    rememberTyped(form);
   }
 });
+
+// If the server answers that a form was not taken, as after the session's end, the form gets back what was typed.
+const typedIn = (form) => all("textarea, select, input:not([type=hidden], [type=password])", form);
+
+function rememberTyped(form) {
+  const typed = typedIn(form).map((field) => [field.name, field.value, field.checked]);
+  const draft = JSON.stringify({ page: location.href, action: form.getAttribute("action"), typed });
+  if (document.querySelector(".frame") && draft.length < LONGEST_DRAFT) sessionStorage.kickoffSent = draft;
+}
+
+function restoreTyped() {
+  if (document.querySelector(".unsent") && sessionStorage.kickoffSent) sessionStorage.kickoffUnsent = sessionStorage.kickoffSent;
+  delete sessionStorage.kickoffSent;
+  const { page, action, typed } = JSON.parse(sessionStorage.kickoffUnsent ?? "{}");
+  if (page !== location.href) return;
+  delete sessionStorage.kickoffUnsent;
+  for (const field of all("form[method=post]").filter((it) => it.getAttribute("action") === action).flatMap(typedIn)) {
+    const isTick = field.matches("[type=checkbox], [type=radio]");
+    const [, value, checked] = typed.find(([name, value]) => name === field.name && (!isTick || value === field.value)) ?? [];
+    if (value !== undefined) Object.assign(field, isTick ? { checked } : { value });
+  }
+  for (const form of all("[data-preview]")) preview(form);
+}
 
 document.addEventListener("click", (event) => {
   const { target } = event;
@@ -141,5 +174,6 @@ document.addEventListener("keydown", (event) => {
 document.addEventListener("DOMContentLoaded", () => {
   const inOtherZone = chooseZone() !== root.dataset.zone;
   document.getElementById("choices-timezone")?.append(...Intl.supportedValuesOf("timeZone").map((it) => new Option(it)));
+  restoreTyped();
   if (document.querySelector("[data-live]")) setTimeout(keepLive, inOtherZone ? 0 : REFRESH_MS);
 });
