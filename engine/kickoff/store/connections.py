@@ -1,67 +1,28 @@
 """A database's connections, shared by this process's threads and never by a process that it forks."""
 
-import math
 import os
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, cast
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import cast
 
 import sqlalchemy as sa
 
-from kickoff.store.dialects.base import STALL_SECONDS
+from kickoff.store.dialects.base import FILE_PATIENCE_SECONDS, STALL_SECONDS
 
-_TRUSTED_SECONDS = 0.02
-# One beyond `pool_size` is closed after each use, and opening another costs more than most requests do.
-_POOL = {"pool_size": 12, "max_overflow": 18}
-
-# ClaimedInstance while a connection to a file is taken, and all through a fork.
+# Held while a connection to a file is taken, and all through a fork.
 _gate = threading.Lock()
 _thread = threading.local()
 _everyone: "weakref.WeakSet[Connections]" = weakref.WeakSet()
-
-
-def connect_to_server(
-    url: sa.URL, configure: Callable[[Any, object], None], lost_a_race: Callable[[BaseException], bool]
-) -> sa.Engine:
-    """A pool that pings a connection before lending it, unless it has only just been used."""
-    # Closing a connection ends its transaction. The pool's further rollback logs a traceback if it is cut off.
-    engine = sa.create_engine(url, isolation_level="AUTOCOMMIT", **_POOL, pool_use_lifo=True, pool_reset_on_return=None)
-
-    def note_use(connection: Any, record: Any) -> None:
-        if connection:  # or else it has been thrown away
-            record.info["used"] = time.monotonic()
-
-    def ping(connection: Any, record: Any, _: object) -> None:
-        if time.monotonic() - record.info.get("used", math.inf) > _TRUSTED_SECONDS:
-            try:
-                engine.dialect.do_ping(connection)
-            except engine.dialect.loaded_dbapi.Error as error:
-                raise sa.exc.InvalidatePoolError from error
-
-    def distrust(context: sa.engine.ExceptionContext) -> None:
-        # After a failover the old primary answers pings and refuses writes, and only a new connection leaves it.
-        if isinstance(context.sqlalchemy_exception, sa.exc.OperationalError | sa.exc.InternalError):
-            context.is_disconnect |= not lost_a_race(context.original_exception)
-
-    listeners: dict[str, Callable[..., None]] = {
-        "connect": configure,
-        "checkin": note_use,
-        "checkout": ping,
-        "handle_error": distrust,
-    }
-    for event, listener in listeners.items():
-        sa.event.listen(engine, event, listener)
-    return engine
 
 
 class Connections:
     def __init__(self, engine: sa.Engine, *, to_a_file: bool) -> None:
         self.engine = engine
         self.to_a_file = to_a_file
-        self.writers = self._new_queue()
+        self._writer = threading.Lock()
         with _gate:
             _everyone.add(self)
 
@@ -78,14 +39,23 @@ class Connections:
         finally:
             _thread.has_connection = has_one
 
+    @contextmanager
+    def turn_to_write(self) -> Iterator[None]:
+        # SQLite's own wait for its write lock is a poll with growing sleeps; threads queue better here.
+        if not self.to_a_file:
+            yield
+            return
+        if not (writer := self._writer).acquire(timeout=FILE_PATIENCE_SECONDS):
+            raise sa.exc.TimeoutError("database is locked")
+        try:
+            yield
+        finally:
+            writer.release()
+
     def disown(self) -> None:
         """Forget the connections without closing them, since the parent process still uses them."""
         self.engine.dispose(close=False)
-        self.writers = self._new_queue()
-
-    def _new_queue(self) -> AbstractContextManager[Any]:
-        # SQLite's own wait for its write lock is a poll with growing sleeps; threads queue better here.
-        return threading.Lock() if self.to_a_file else nullcontext()
+        self._writer = threading.Lock()
 
 
 def _before_fork() -> None:

@@ -4,6 +4,7 @@ The lock order, for every writing transaction: a node's own row, then chain rows
 its runs, and a caller before its children), then anything else. A transaction that still meets a deadlock is retried.
 """
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,8 +15,11 @@ import sqlalchemy as sa
 
 from kickoff.model.errors import InvalidInput, StoreError
 from kickoff.model.values import Fields
+from kickoff.store.channels import LocalChannel
 from kickoff.store.connections import Connections
 from kickoff.store.dialects.base import Dialect
+from kickoff.store.url import parse_url, without_secrets
+from kickoff.store.waking import Waking
 
 T = TypeVar("T")
 Result = sa.CursorResult[*tuple[Any, ...]]
@@ -43,6 +47,11 @@ class Transaction:
     def __init__(self, connection: sa.Connection, dialect: Dialect) -> None:
         self.connection = connection
         self.dialect = dialect
+        self.rings: list[str] = []
+
+    def ring(self, *keys: str) -> None:
+        """Once this is committed, wake those who listen to any of `keys`; see `Waking`."""
+        self.rings += keys
 
     def execute(self, statement: sa.Executable, parameters: Any = None) -> Result:
         return self.connection.execute(statement, parameters)
@@ -68,21 +77,6 @@ def _by_shape(rows: Iterable[Fields]) -> Iterable[tuple[Sequence[str], list[tupl
     return shapes.items()
 
 
-def _parse(url: object) -> sa.URL:
-    try:
-        parsed = url if isinstance(url, sa.URL) else sa.make_url(str(url).strip())
-    except (sa.exc.ArgumentError, ValueError):
-        parsed = None
-    if parsed is None or parsed.get_backend_name() not in _DIALECTS:
-        examples = "sqlite:///kickoff.db, postgresql://user@host/name or mysql://user@host/name"
-        raise InvalidInput(f"should be a URL like {examples}", "db")
-    if parsed.password and "@" in f"{parsed.host}{parsed.database}":
-        raise InvalidInput("write an @ in the password as %40", "db")
-    if parsed.get_backend_name() != "sqlite" and not parsed.database:
-        raise InvalidInput("should end with the name of a database, like mysql://user@host/name", "db")
-    return parsed
-
-
 @contextmanager
 def _blaming_options(url: sa.URL) -> Iterator[None]:
     try:
@@ -95,35 +89,47 @@ def _blaming_options(url: sa.URL) -> Iterator[None]:
 
 class Database:
     def __init__(self, url: str, *, create: bool = True) -> None:
-        parsed = _parse(url)
+        parsed = parse_url(url)
         self.dialect: Dialect = resolve_name(f"kickoff.store.dialects.{_DIALECTS[parsed.get_backend_name()]}")()
         with _blaming_options(parsed):
             self.engine = self.dialect.connect(parsed, create)
-            self.address = self.engine.url.set(drivername=parsed.get_backend_name(), query={}).render_as_string()
+            self.address = without_secrets(self.engine.url, parsed.get_backend_name())
             """The URL without its password."""
             self._connections = Connections(self.engine, to_a_file=self.dialect.is_a_file)
             with self.reading():
                 pass  # a driver reads most options only when it connects
+        # One server goes by many names, and a ring from another's database of the same name does no harm.
+        name = str(self.engine.url.database)
+        local = LocalChannel(os.path.realpath(name) if self.dialect.is_a_file else name)
+        self.waking = Waking(local, self.dialect.channel(self.engine))
 
     @contextmanager
     def reading(self) -> Iterator[Transaction]:
         try:
             with self._connections.open() as connection:
                 yield Transaction(connection, self.dialect)
-        except sa.exc.DataError as error:
-            raise Unstorable(self._explain(error.orig or error)) from error
-        except sa.exc.DBAPIError as error:
-            raced = isinstance(error, sa.exc.IntegrityError) or self.dialect.lost_a_race(error.orig or error)
-            raise (LostRace if raced else StoreError)(self._explain(error.orig or error)) from error
-        except sa.exc.TimeoutError as error:
-            raise StoreError(self._explain(error)) from error
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+            raise self._translate(error) from error
 
     @contextmanager
     def writing(self) -> Iterator[Transaction]:
-        with self._connections.writers, self.reading() as tx:
-            tx.sql(self.dialect.begin)
+        with self._changing() as tx:
+            tx.connection.begin()
+            for statement in filter(None, (self.dialect.begin, self.dialect.settings)):
+                self.dialect.defer(tx.connection, statement)
             yield tx
             tx.connection.commit()
+
+    @contextmanager
+    def _changing(self) -> Iterator[Transaction]:
+        try:
+            with self._connections.turn_to_write(), self._connections.open() as connection:
+                yield (tx := Transaction(connection, self.dialect))
+                self.dialect.after_write(connection)
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+            raise self._translate(error) from error
+        if tx.rings:
+            self.waking.ring(tx.rings)
 
     def write(self, work: Callable[[Transaction], T]) -> T:
         """Do `work` in a transaction, and again if it loses a race."""
@@ -138,12 +144,17 @@ class Database:
 
     def write_alone(self, statement: Callable[[Transaction], T]) -> T:
         """For a single statement, which is a transaction by itself."""
-        with self._connections.writers, self.reading() as tx:
+        with self._changing() as tx:
             return statement(tx)
 
     def close(self) -> None:
+        self.waking.close()
         self.engine.dispose()
 
-    def _explain(self, error: BaseException) -> str:
-        cause = str(error.args[-1] if error.args else error).strip().partition("\n")[0]
-        return f"cannot use the database {self.address}: {cause or type(error).__name__}"
+    def _translate(self, error: sa.exc.SQLAlchemyError) -> StoreError:
+        original = getattr(error, "orig", None) or error
+        message = f"cannot use the database {self.address}: {self.dialect.cause(original)}"
+        if isinstance(error, sa.exc.DataError):
+            return Unstorable(message)
+        raced = isinstance(error, sa.exc.IntegrityError) or self.dialect.lost_a_race(original)
+        return LostRace(message) if raced else StoreError(message)

@@ -1,5 +1,8 @@
 """Brings a database's tables up to date."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import resources
 from typing import Any
 
@@ -10,6 +13,8 @@ from kickoff.store.columns import PREFIX
 from kickoff.store.database import Database, Transaction
 
 VERSION_TABLE = f"{PREFIX}schema"
+
+_migrating = threading.Lock()
 
 
 def include_name(name: str | None, type_: str, parent_names: Any) -> bool:
@@ -34,11 +39,25 @@ def upgrade(database: Database, *, create: bool = True) -> None:
         from alembic import command
         from alembic.config import Config
 
-        with database.reading() as tx, database.dialect.migrating(tx.connection):
+        with _alembic_to_ourselves(), database.reading() as tx, database.dialect.migrating(tx.connection):
             if not _is_newest(database, _revision(tx)):
                 config = Config(attributes={"connection": tx.connection, "version_table": VERSION_TABLE})
                 config.set_main_option("script_location", "kickoff.migrations:")
                 command.upgrade(config, "head")
+
+
+@contextmanager
+def _alembic_to_ourselves() -> Iterator[None]:
+    """Alembic keeps the migration under way in its modules' globals, and a host may open an Engine inside its own."""
+    from alembic import context, op
+
+    with _migrating:
+        saved = [(vars(module), dict(vars(module))) for module in (context, op)]
+        try:
+            yield
+        finally:
+            for variables, as_they_were in saved:
+                variables.update(as_they_were)
 
 
 def _revision(tx: Transaction) -> str | None:

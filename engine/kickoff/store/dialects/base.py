@@ -1,20 +1,24 @@
 """What differs between the databases. Each has a small module of its own."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import sqlalchemy as sa
 
 from kickoff.model.values import Fields
+from kickoff.store.channels import Channel
+from kickoff.store.drivers.base import Deferred
 
 Rows = Sequence[Sequence[Any]]
 
 # A client that stalls inside a transaction is cut off after this long, so that a frozen node's locks come free.
 STALL_SECONDS = 8
-# No statement of ours takes this long on a server that is still there.
-PATIENCE_SECONDS = 30
+LOCK_WAIT_SECONDS = 10
+# A server that is silent for this long is taken to be gone. `read_timeout` in the URL overrides it.
+PATIENCE_SECONDS = 20
+FILE_PATIENCE_SECONDS = 30
 
 
 class Dialect(ABC):
@@ -23,7 +27,9 @@ class Dialect(ABC):
     skip_locked = " FOR UPDATE SKIP LOCKED"
     is_a_file = False
     begin = "BEGIN"
-    """Opens a writing transaction. Without it each statement is committed alone, which saves two round trips."""
+    """Opens a writing transaction. Without it each statement is committed alone."""
+    settings: str | None = None
+    """Follows `begin`, and lasts as long as the transaction."""
     now: str | None = None
     """The server's clock in microseconds, where there is a server."""
     snapshot: tuple[str, ...]
@@ -62,9 +68,38 @@ class Dialect(ABC):
     def set_last_id(self, connection: sa.Connection, table: str, id: int) -> None:
         """It may commit the transaction, and may outlast a rollback."""
 
+    def defer(self, connection: sa.Connection, statement: str, parameters: Sequence[Any] | None = None) -> Deferred:
+        driver_of(connection).deferred.append(deferred := Deferred(statement, parameters))
+        return deferred
+
+    @contextmanager
+    def without_deadline(self, connection: sa.Connection) -> Iterator[None]:
+        """For statements that take as long as the tables are large."""
+        driver = driver_of(connection)
+        usual, driver.patience = driver.patience, None
+        try:
+            yield
+        finally:
+            driver.patience = usual
+
+    def after_write(self, connection: sa.Connection) -> None:  # noqa: B027
+        """Upkeep that follows a commit. It must not fail."""
+
+    def channel(self, engine: sa.Engine) -> Channel | None:
+        """The database's own way to reach other machines, if it has one."""
+        return None
+
+    def cause(self, error: BaseException) -> str:
+        """The driver's error, in one line."""
+        return str(error.args[-1] if error.args else error).strip().partition("\n")[0] or type(error).__name__
+
     def insert(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
         connection.exec_driver_sql(self.insert_statement(table, columns), rows)
 
     def insert_statement(self, table: sa.Table, columns: Collection[str]) -> str:
         values = ", ".join([self.placeholder] * len(columns))
         return f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES ({values})"
+
+
+def driver_of(connection: sa.Connection) -> Any:
+    return connection.connection.dbapi_connection

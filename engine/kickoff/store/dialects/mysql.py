@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from hashlib import sha1
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,13 +11,13 @@ from sqlalchemy.util import asbool
 
 from kickoff.model.errors import InvalidInput, StoreError
 from kickoff.model.values import Fields
-from kickoff.store.connections import connect_to_server
-from kickoff.store.dialects.base import PATIENCE_SECONDS, STALL_SECONDS, Dialect, Rows
-from kickoff.store.dialects.mysql_cursor import Cursor
+from kickoff.store.dialects.base import LOCK_WAIT_SECONDS, PATIENCE_SECONDS, STALL_SECONDS, Dialect, Rows, driver_of
+from kickoff.store.drivers.mysql import Connection
+from kickoff.store.pool import connect_to_server
 
 _DEADLOCK, _LOCK_WAIT_TIMEOUT = 1213, 1205
-_IN_TRANSACTION = 1
-_MIGRATION_LOCK = "concat('kickoff.', sha1(database()))"
+_UNSAFE_FOR_BINLOG = 1665
+_MIGRATION_WAIT_SECONDS = 600
 # The driver lacks or misreads the others. With ssl_verify_identity, for one, it checks no name.
 _TLS_OPTIONS = {f"ssl_{name}" for name in ("ca", "capath", "cert", "key", "cipher", "check_hostname", "disabled")}
 
@@ -29,22 +30,27 @@ class MySQL(Dialect):
         for name in url.query:
             if name.startswith("ssl") and name not in _TLS_OPTIONS:
                 raise InvalidInput(f"{name} does not work with MySQL; to verify the server, give ssl_ca=FILE", "db")
-        timeouts = dict.fromkeys(("read_timeout", "write_timeout"), str(2 * PATIENCE_SECONDS))
-        url = url.set(drivername="mysql+pymysql", query={**timeouts, **url.query, "charset": "utf8mb4"})
-        engine = connect_to_server(url, _configure, self.lost_a_race)
-        sa.event.listen(engine, "do_connect", _convert_options)
-        engine.dialect.do_rollback = _roll_back  # type: ignore[method-assign]
-        return engine
+        query = {"read_timeout": str(PATIENCE_SECONDS), **url.query, "charset": "utf8mb4"}
+        return connect_to_server(url.set(drivername="mysql+pymysql", query=query), _connect, self.lost_a_race)
 
     @contextmanager
     def migrating(self, connection: sa.Connection) -> Iterator[None]:
-        if not connection.exec_driver_sql(f"SELECT get_lock({_MIGRATION_LOCK}, {PATIENCE_SECONDS})").scalar():
-            raise StoreError("another process has been migrating the database for a long time; try again later")
+        # A lock's name is short, and holds for the whole server. MySQL 9.6 has no SHA1() of its own.
+        lock = "kickoff." + sha1(str(connection.engine.url.database).encode(), usedforsecurity=False).hexdigest()
         try:
-            yield
-            connection.commit()
+            with self.without_deadline(connection):
+                connection.exec_driver_sql("SET SESSION wait_timeout = DEFAULT")
+                if not connection.exec_driver_sql("SELECT get_lock(%s, %s)", (lock, _MIGRATION_WAIT_SECONDS)).scalar():
+                    raise StoreError("another process has been migrating the database for a long time; try again later")
+                yield
+                connection.commit()
         finally:
             connection.invalidate()  # closing the session frees the lock, whatever state it is in
+
+    def cause(self, error: BaseException) -> str:
+        if error.args[:1] == (_UNSAFE_FOR_BINLOG,):
+            return "its binlog_format is STATEMENT, which cannot record Kickoff's writes; set it to ROW or MIXED"
+        return super().cause(error)
 
     def lost_a_race(self, error: BaseException) -> bool:
         return error.args[:1] in ((_DEADLOCK,), (_LOCK_WAIT_TIMEOUT,))
@@ -56,8 +62,10 @@ class MySQL(Dialect):
         self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows
     ) -> list[int]:
         # InnoDB reserves the ids of an INSERT ... VALUES all at once. In a cluster they are more than 1 apart.
-        step = connection.exec_driver_sql("SELECT @@auto_increment_increment").scalar_one() if len(rows) > 1 else 1
-        return [first + n * step for first, count in _insert(connection, table, columns, rows) for n in range(count)]
+        spacing = self.defer(connection, "SELECT @@auto_increment_increment") if len(rows) > 1 else None
+        inserted = _insert(connection, table, columns, rows)
+        step = spacing.rows[0][0] if spacing and spacing.rows else 1
+        return [first + n * step for first, count in inserted for n in range(count)]
 
     def update_by_id(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
         changes = ", ".join(f"{column} = VALUES({column})" for column in columns[1:])
@@ -85,31 +93,22 @@ def _insert(
     start, as_it_is = f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES ", {"no_parameters": True}
     return [
         (connection.exec_driver_sql(start + ",".join(batch) + ending, None, as_it_is).lastrowid, len(batch))
-        for batch in Cursor(connection.connection.dbapi_connection).batches(rows)
+        for batch in driver_of(connection).batches(rows)
     ]
 
 
-def _convert_options(dialect: object, record: object, arguments: object, options: Fields) -> None:
-    options["cursorclass"] = Cursor
+def _connect(**options: Any) -> Connection:
     if isinstance(options.get("password"), str):  # the driver would use Latin-1
         options["password"] = options["password"].encode()
     options["ssl_disabled"] = asbool(options.get("ssl_disabled"))  # and take "false" for true
-
-
-def _roll_back(dbapi_connection: Any) -> None:
-    # Every use of a connection ends with a rollback, and PyMySQL sends it even if no transaction is open.
-    if dbapi_connection.server_status & _IN_TRANSACTION:
-        dbapi_connection.rollback()
-
-
-def _configure(connection: Any, _: object) -> None:
-    # MySQL has no limit for transactions alone. The pool's ping replaces the idle connections that it closes too.
+    connection = Connection(**{**options, "autocommit": True})
+    connection.patience = options["read_timeout"]
+    # MySQL has no limit for transactions alone. The pool replaces the idle connections that it closes too.
     limit = "idle_transaction_timeout" if "MariaDB" in connection.get_server_info() else "wait_timeout"
+    settings = f"{limit} = {STALL_SECONDS}, net_write_timeout = {STALL_SECONDS}"
     with connection.cursor() as cursor:
         cursor.execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
-        cursor.execute(
-            f"SET SESSION {limit} = {STALL_SECONDS}, net_write_timeout = {STALL_SECONDS},"
-            f" innodb_lock_wait_timeout = {PATIENCE_SECONDS // 3}"
-        )
+        cursor.execute(f"SET SESSION {settings}, innodb_lock_wait_timeout = {LOCK_WAIT_SECONDS}")
         cursor.execute("SELECT @@max_allowed_packet")
         (connection.max_allowed_packet,) = cursor.fetchone()
+    return connection

@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
 from kickoff.model.errors import InvalidInput
 from kickoff.model.values import Fields
-from kickoff.store.connections import connect_to_server
-from kickoff.store.dialects.base import PATIENCE_SECONDS, STALL_SECONDS, Dialect, Rows
+from kickoff.store.channels import Channel, NotifyChannel
+from kickoff.store.dialects.base import LOCK_WAIT_SECONDS, PATIENCE_SECONDS, STALL_SECONDS, Dialect, Rows
+from kickoff.store.pool import connect_to_server
+
+if TYPE_CHECKING:  # psycopg is an extra
+    from kickoff.store.drivers.postgres import Connection
 
 _MIGRATION_LOCK = int.from_bytes(b"kickoff")
 _SEQUENCE = "pg_get_serial_sequence(%s, 'id')"
@@ -27,6 +32,13 @@ _TIMEOUTS = {
 
 
 class PostgreSQL(Dialect):
+    # Nothing is set for the session, which a pooler shares with other clients.
+    begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
+    settings = (
+        f"SELECT set_config('idle_in_transaction_session_timeout', '{STALL_SECONDS}s', true),"
+        f" set_config('tcp_user_timeout', '{STALL_SECONDS}s', true),"
+        f" set_config('lock_timeout', '{LOCK_WAIT_SECONDS}s', true)"
+    )
     snapshot = ("BEGIN ISOLATION LEVEL REPEATABLE READ",)
     now = "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
 
@@ -34,15 +46,19 @@ class PostgreSQL(Dialect):
         if not find_spec("psycopg"):
             raise InvalidInput("PostgreSQL needs the extra `postgres`: install timer-kickoff[postgres]", "db")
         url = url.set(drivername="postgresql+psycopg", query={**_TIMEOUTS, **url.query, "client_encoding": "utf8"})
-        return connect_to_server(url, _configure, self.lost_a_race)
+        return connect_to_server(url, _connect_for_statements, self.lost_a_race, use_native_hstore=False)
+
+    def channel(self, engine: sa.Engine) -> Channel:
+        return NotifyChannel(engine, partial(_connect_to_listen, **engine.dialect.create_connect_args(engine.url)[1]))
 
     @contextmanager
     def migrating(self, connection: sa.Connection) -> Iterator[None]:
         connection.exec_driver_sql(self.begin)
         connection.exec_driver_sql("SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0")
-        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
-        yield
-        connection.commit()
+        with self.without_deadline(connection):
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+            yield
+            connection.commit()
 
     def lost_a_race(self, error: BaseException) -> bool:
         return getattr(error, "sqlstate", None) in (_DEADLOCK, _SERIALIZATION_FAILURE)
@@ -101,14 +117,39 @@ def _by_column(rows: Rows) -> tuple[list[Any], ...]:
     return tuple(map(list, zip(*rows, strict=True)))
 
 
-def _configure(connection: Any, _: object) -> None:
+def _connect(
+    *arguments: Any,
+    read_timeout: float = PATIENCE_SECONDS,
+    listen_host: str = "",
+    listen_port: str = "",
+    **options: Any,
+) -> "Connection":
+    from kickoff.store.drivers.postgres import Connection
+
+    if (patience := float(read_timeout)) <= 0:
+        raise ValueError("read_timeout should be above 0")
+    if "," in options.get("host", ""):
+        options.setdefault("target_session_attrs", "read-write")  # or libpq would settle for a standby
+    connection = Connection.connect(*arguments, **{**options, "autocommit": True})
+    connection.patience = patience
+    return connection
+
+
+def _connect_for_statements(*arguments: Any, **options: Any) -> "Connection":
+    connection = _connect(*arguments, **options)
     # In any other encoding, one result that it cannot hold would fail every commit of its node.
     if (encoding := connection.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
         connection.close()
         raise InvalidInput(f"the database's encoding is {encoding}; create one WITH ENCODING 'UTF8'", "db")
-    connection.execute(
-        f"SET idle_in_transaction_session_timeout = '{STALL_SECONDS}s'; SET tcp_user_timeout = '{STALL_SECONDS}s';"
-        f" SET lock_timeout = '{PATIENCE_SECONDS}s'"
-        "; SET default_transaction_isolation = 'read committed'"
-    )
-    connection.commit()
+    if not connection.is_direct():
+        connection.prepare_threshold = None  # a prepared statement belongs to a session
+    return connection
+
+
+def _connect_to_listen(**options: Any) -> "Connection | None":
+    elsewhere = {name: options[f"listen_{name}"] for name in ("host", "port") if f"listen_{name}" in options}
+    connection = _connect(**{**options, **elsewhere})
+    if elsewhere or connection.is_direct():
+        return connection
+    connection.close()
+    return None

@@ -4,14 +4,18 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
 from kickoff.model.errors import InvalidInput, NotFound
 from kickoff.model.values import Fields
-from kickoff.store.dialects.base import PATIENCE_SECONDS, Dialect, Rows
+from kickoff.store.dialects.base import FILE_PATIENCE_SECONDS, Dialect, Rows, driver_of
+from kickoff.store.drivers.base import Deferred
+
+_WAL_BYTES = 4 * 2**20
 
 
 class SQLite(Dialect):
@@ -34,9 +38,11 @@ class SQLite(Dialect):
             raise InvalidInput(f"the folder {path.parent} does not exist", "db")
         if not path.exists() and os.access(path.parent, os.W_OK):
             path.touch(0o600)  # it will hold the key that signs logins
+        self._file = path.resolve()
+        self._wal = Path(f"{self._file}-wal")
         engine = sa.create_engine(
             url.set(drivername="sqlite", database=str(path)),
-            connect_args={"isolation_level": None, "timeout": PATIENCE_SECONDS},
+            connect_args={"isolation_level": None, "timeout": FILE_PATIENCE_SECONDS},
             max_overflow=-1,
         )
         sa.event.listen(engine, "connect", _configure)
@@ -47,6 +53,28 @@ class SQLite(Dialect):
         connection.exec_driver_sql(self.begin)
         yield
         connection.commit()
+
+    def defer(self, connection: sa.Connection, statement: str, parameters: Sequence[Any] | None = None) -> Deferred:
+        result = connection.exec_driver_sql(statement, tuple(parameters or ()))  # there is no round trip to save
+        return Deferred(statement, parameters, result.all() if result.returns_rows else (), result.rowcount)
+
+    def without_deadline(self, connection: sa.Connection) -> AbstractContextManager[None]:  # type: ignore[override]
+        return nullcontext()
+
+    def after_write(self, connection: sa.Connection) -> None:
+        """Checkpoint a long write-ahead log, while no one can write.
+
+        SQLite's own checkpoints run beside other processes' commits. Up to 3.51.2, a commit that starts the log anew
+        just as a checkpoint begins can make later ones skip pages, which corrupts the file.
+        """
+        with suppress(OSError, sqlite3.Error):  # the next write tries again
+            if self._wal.stat().st_size > _WAL_BYTES:
+                (writer := driver_of(connection)).execute(self.begin)
+                try:
+                    with closing(sqlite3.connect(self._file)) as other:
+                        other.execute("PRAGMA wal_checkpoint(PASSIVE)")
+                finally:
+                    writer.rollback()
 
     def lost_a_race(self, error: BaseException) -> bool:
         return False
@@ -83,10 +111,19 @@ def stop_syncing(engine: sa.Engine) -> None:
     engine.dispose()
 
 
+def _decode(text: bytes) -> str:
+    """By default one damaged value fails every query that meets it, and so every claim."""
+    try:
+        return text.decode()
+    except UnicodeDecodeError:
+        return "@damaged: " + text.decode(errors="backslashreplace")  # no JSON, YAML or XML begins with @
+
+
 def _configure(connection: sqlite3.Connection, _: object) -> None:
-    # By default one damaged row fails every query that meets it, and so every claim.
-    connection.text_factory = lambda text: text.decode("utf-8", "replace")
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    connection.text_factory = _decode
+    # The log's file is cut back when the log starts anew, so its size tells `after_write` when to checkpoint.
+    connection.executescript(f"PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = {_WAL_BYTES}")
+    deadline = time.monotonic() + FILE_PATIENCE_SECONDS
     while True:
         try:
             connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")

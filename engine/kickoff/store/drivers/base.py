@@ -1,0 +1,25 @@
+"""What Kickoff adds to a driver's connection."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+
+@dataclass(slots=True)
+class Deferred:
+    """A statement that is sent with its connection's next one, or with the commit, and so costs no round trip."""
+
+    statement: str
+    parameters: Sequence[Any] | None = None
+    rows: Sequence[Sequence[Any]] | None = None
+    """None until it has been sent."""
+    rowcount: int = -1
+
+
+class ServerConnection(Protocol):
+    deferred: list[Deferred]
+    """Executing the empty statement sends these alone. A rollback drops them."""
+    patience: float | None
+    """For how many seconds the server may stay silent before the connection is given up."""
+
+    def fileno(self) -> int: ...

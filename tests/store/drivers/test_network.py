@@ -1,0 +1,92 @@
+"""The way to a database server: how often it is travelled, and what happens when it fails."""
+
+import time
+from contextlib import closing
+
+import pytest
+
+from kickoff import Engine
+from kickoff.model.errors import StoreError
+from kickoff.store.database import Database, LostRace
+from tests.support.databases import sql
+from tests.support.proxy import Proxy
+from tests.support.tasks import TASK
+from tests.support.web import eventually
+
+pytestmark = pytest.mark.parametrize("backend", ["postgres", "mysql"])
+
+ADD = "INSERT INTO kickoff_settings (name, value) VALUES (?, '')"
+
+
+def one(database):
+    return database.write(lambda tx: tx.sql("SELECT 1").scalar())
+
+
+def test_beginning_a_transaction_costs_no_round_trip(db):
+    with Proxy(db, delay=0.05) as proxy, closing(Database(proxy.url)) as database:
+        before = proxy.round_trips
+        database.write(lambda tx: tx.sql(ADD, "a"))
+        assert proxy.round_trips - before == 2
+
+
+def test_a_transaction_that_fails_at_its_first_statement_or_before_leaves_none_open(db, caplog):
+    def give_up(tx):
+        raise KeyError
+
+    with closing(Database(db)) as database:
+        for work, error in ((lambda tx: tx.sql(ADD, "installation"), LostRace), (give_up, KeyError)):
+            database.write_alone(lambda tx: tx.sql("DELETE FROM kickoff_settings WHERE name = 'a'"))
+            with pytest.raises(error):
+                database.write(work)
+            database.write_alone(lambda tx: tx.sql(ADD, "a"))
+            assert sql(db, "SELECT name FROM kickoff_settings WHERE name = 'a'") == [("a",)]
+    assert caplog.text == ""
+
+
+def test_a_connection_that_was_closed_while_idle_is_replaced_unnoticed(db):
+    with Proxy(db) as proxy, closing(Database(proxy.url)) as database:
+        proxy.hang_up()
+        assert one(database) == 1
+
+
+def test_a_silent_connection_is_given_up_with_all_its_siblings(db, caplog):
+    with Proxy(db) as proxy, closing(Database(f"{proxy.url}?read_timeout=1")) as database:
+        with database.reading(), database.reading(), database.reading():
+            pass
+        with pytest.raises(StoreError, match=r"no answer for 1 s|timed out"):
+            database.write(lambda tx: (proxy.go_silent(), tx.sql("SELECT 1")))
+        with database.reading() as first, database.reading() as second:
+            assert (first.sql("SELECT 1").scalar(), second.sql("SELECT 2").scalar()) == (1, 2)
+    assert caplog.text == ""
+
+
+def test_a_connection_that_fell_silent_while_idle_is_replaced_and_logged(db, caplog, monkeypatch):
+    monkeypatch.setattr("kickoff.store.pool._TRUSTED", 0)
+    with Proxy(db) as proxy, closing(Database(f"{proxy.url}?read_timeout=1")) as database:
+        proxy.go_silent()
+        assert one(database) == 1
+    assert "gave no answer on an open connection" in caplog.text
+
+
+def test_a_migration_may_outlast_the_deadline(db, backend):
+    sleep = "SELECT pg_sleep(1.3)" if backend == "postgres" else "SELECT sleep(1.3)"
+    with (
+        closing(Database(f"{db}?read_timeout=1")) as database,
+        database.reading() as tx,
+        database.dialect.migrating(tx.connection),
+    ):
+        assert len(tx.sql(sleep).all()) == 1
+
+
+@pytest.mark.slow
+def test_a_node_is_back_within_30_s_of_its_connections_falling_silent(db, calls, caplog):
+    with Proxy(db) as proxy, Engine(proxy.url) as engine, engine.running():
+        engine.schedule("job", interval="PT1S", task=TASK)
+        eventually(lambda: len(calls) > 1)
+        proxy.go_silent()
+        silenced = time.monotonic()
+        time.sleep(2)
+        made = len(calls)
+        eventually(lambda: len(calls) > made, 60)
+        assert time.monotonic() - silenced < 30
+    assert "Scheduling waits for the database" in caplog.text
