@@ -2,7 +2,7 @@
 
 from kickoff.dataservices.database_url import dialect_of
 from kickoff.dataservices.model import DataService, DataSource, Endpoint
-from kickoff.dataservices.sql import Script, Slot, parse_query
+from kickoff.dataservices.sql import Placeholder, Script, parse_query
 from kickoff.dataservices.views import OperationView, ServiceView, SourceView
 from kickoff.model.definition import Document
 from kickoff.model.errors import InvalidInput
@@ -36,8 +36,10 @@ def _operation_view(service_name: str, service: DataService, name: str, endpoint
     except InvalidInput:
         script = Script([], query.parameters)
     arguments = {endpoint.argument_for(parameter): parameter for parameter in script.parameters}
-    slots = [part for statement in script.statements for part in statement.parts if isinstance(part, Slot)]
-    in_lists = {slot.parameter.name for slot in slots if slot.follows == ("in", "(") and not slot.parameter.type}
+    placeholders = [
+        part for statement in script.statements for part in statement.parts if isinstance(part, Placeholder)
+    ]
+    in_lists = {it.parameter.name for it in placeholders if it.follows == ("in", "(") and not it.parameter.type}
     return OperationView(
         name=name,
         description=endpoint.description,
