@@ -183,3 +183,9 @@ def test_branches_that_wait_all_wait_at_once():
         """)
     assert [*stage.state.timers.values()] == [3600 * SECOND] * 1000
     assert stage.wait(3600).state.outcome == "completed"
+
+
+def test_a_fault_that_is_not_worth_a_retry_gets_none():
+    text = "invoke: {{task: 'fail:{}', retries: 2, noRetry: [Declined, Expired]}}"
+    assert Stage(text.format("Declined")).wait(3600).log == ["Declined"]
+    assert Stage(text.format("Busy")).wait(3600).log == ["Busy"] * 3

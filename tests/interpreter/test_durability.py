@@ -56,7 +56,7 @@ def test_a_process_with_every_activity_ends_in_the_same_state(single_steps):
 
 def test_that_process_does_use_every_activity():
     def kinds(base):
-        return {kind for it in base.__subclasses__() for kind in (vars(it).get("kind"), *kinds(it))}
+        return {kind for it in base.__subclasses__() for kind in (vars(it).get("kind"), *kinds(it))} - {"workflow"}
 
     assert {activity.kind for activity in compiled(EVERYTHING).activities} == kinds(Activity) - {None}
     assert [word for word in ACTIVITIES if word not in EVERYTHING] == []

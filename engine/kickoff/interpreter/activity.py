@@ -115,6 +115,10 @@ class Activity:
         """The instance is asked to stop. True if the frame has passed that on, and waits for the answer."""
         return False
 
+    def takes_stop(self, run: AnyRun, frame: Frame) -> bool:
+        """The instance is asked to stop, and this is its root. True if it sees to that for all that is inside it."""
+        return False
+
     def is_handling(self, frame: Frame) -> bool:
         """True if what runs inside the frame is a handler, which a stop lets finish."""
         return False

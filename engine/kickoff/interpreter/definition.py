@@ -34,6 +34,8 @@ class Process:
     """True if it takes a schedule's fields. Its input is then `schedule`, `slot` and `runs`."""
     output: Expression | None = None
     description: str = ""
+    function: str | None = None
+    """For a Python workflow: `module:function`. What messages it takes is only known as it runs."""
     activities: list[Activity] = field(init=False)
     reinstantiates: bool = field(init=False)
     operations: dict[str, Operation] = field(init=False)
@@ -51,6 +53,11 @@ class Process:
         self.reinstantiates = any(activity.reinstantiates for activity in self.activities)
         self.operations = _operations_of(self.name, self.activities)
         self.held_sets = {use.set for operation in self.operations.values() for use in operation.awaited_sets()}
+
+    @property
+    def mailbox(self) -> str:
+        """The name under which its messages are kept. A workflow has one, whatever names it is given."""
+        return self.function or self.name
 
     def is_started_by(self, operation: object) -> bool:
         return any(known.starts and name == operation for name, known in self.operations.items())

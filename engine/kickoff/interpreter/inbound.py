@@ -11,7 +11,7 @@ import orjson
 
 from kickoff.interpreter.expression import Expression, Variables
 from kickoff.model.errors import Fault
-from kickoff.model.values import Fields, Json
+from kickoff.model.values import Fields, Json, dumps
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,22 @@ def start_input(operation: str, message: Json) -> Fields:
 def waiting_key(process: str, operation: str, values: Iterable[tuple[str, Json]]) -> str:
     """Shared by an open receive and the messages that it can take. `values` are by correlation set."""
     return _digest([process, operation, dict(values)])
+
+
+def matching_key(process: str, operation: str, match: Fields) -> str:
+    """The `waiting_key` of a receive that wants these fields, with values as `field_values` gives them."""
+    return waiting_key(process, operation, match.items())
+
+
+def field_values(fields: Sequence[str], message: Json) -> list[str]:
+    """Values are compared as text, since a form or a command line cannot tell 7 from "7"."""
+    values = []
+    for name in fields:
+        value = message.get(name) if isinstance(message, dict) else None
+        if value is None:
+            raise Fault("selectionFailure", f"{name} has no value, and the message is matched by it")
+        values.append(value if isinstance(value, str) else dumps(value).removesuffix(".0"))
+    return values
 
 
 def holding_key(process: str, set: str, values: Json) -> str:

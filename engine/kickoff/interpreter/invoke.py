@@ -187,11 +187,16 @@ class Invoke(Activity):
         if "timeout" in request:
             run.state.timers[frame.id] = run.now + parse_duration(request["timeout"]).length
 
+    def may_retry(self, frame: Frame, fault: Fault) -> bool:
+        request, names = frame.data["request"], (fault.name, *(fault.exception or {}).get("names", ()))
+        is_final = not {STOPPED, CRASHED, OUTCOME_UNKNOWN, *request.get("noRetry", ())}.isdisjoint(names)
+        return not is_final and frame.data["attempt"] <= request.get("retries", 0)
+
     def _retry(self, run: Run, frame: Frame, fault: Fault) -> None:
         request, attempt = frame.data["request"], frame.data["attempt"]
         if run.must_stop(frame):
             raise fault if fault.name == STOPPED else stopped()
-        if attempt > request.get("retries", 0) or fault.name in (STOPPED, CRASHED, OUTCOME_UNKNOWN):
+        if not self.may_retry(frame, fault):
             raise fault
         first_delay = parse_duration(request.get("retryDelay", DEFAULT_RETRY_DELAY)).length
         frame.data["attempt"] += 1

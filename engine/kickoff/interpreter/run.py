@@ -159,6 +159,8 @@ class Run:
             return
         self.state.is_stopping = True
         frames = self.state.frames
+        if (root := next(iter(frames.values()), None)) and root.activity.takes_stop(self, root):
+            return
         leaves = [frame for frame in frames.values() if not frame.children and self.must_stop(frame)]
         for frame in reversed([frame for frame in leaves if not frame.activity.stop(self, frame)]):
             if frame.id in frames and self.must_stop(frame):

@@ -143,6 +143,8 @@ class Listen:
     """Whether the instance waits under `key` may have changed."""
 
     key: str
+    match: tuple[str, ...] = ()
+    """The operation and the fields that the key is made of, if the process does not declare them."""
 
 
 @dataclass(slots=True)

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self, get_args, get_origin
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
-from kickoff.model.action_values import DurationText, Mail, Text, split_addresses, split_words
+from kickoff.model.action_values import DurationText, FaultNames, Mail, Text, split_addresses, split_words
 from kickoff.model.activities import KINDS, kind_of
 from kickoff.model.errors import InvalidInput, within
 from kickoff.model.inputs import Input, not_boolean
@@ -44,6 +44,8 @@ class Action(_EveryKind, Input):  # type: ignore[misc]
     """How many more attempts follow a fault."""
     retry_delay: DurationText | None = None
     """The wait before the first retry, PT10S by default. It doubles each time, up to an hour."""
+    no_retry: FaultNames | None = None
+    """Faults that are not worth a retry. The name of a Python exception's class covers its subclasses too."""
     on_crash: Literal["rerun", "fault"] = "rerun"
     """What becomes of an attempt that a crash cuts off."""
 

@@ -26,7 +26,7 @@ _ADDRESS = re.compile(rf"(?:{_IN_QUOTES}|[^,;])++")
 _BARE_ADDRESS = re.compile(rf"(?:{_IN_QUOTES}|\S)++")
 
 
-def _duration_text(value: object) -> object:
+def duration_text(value: object) -> object:
     if not isinstance(value, timedelta):
         return value
     return f"PT{value.total_seconds():f}".rstrip("0").removesuffix(".") + "S"
@@ -134,6 +134,11 @@ def checked_command(command: str | list[str], *, shell: bool) -> str | list[str]
     return command
 
 
+def _fault_names(value: object) -> object:
+    faults = [value] if isinstance(value, type) else split_words(value)
+    return [it.__name__ if isinstance(it, type) else it for it in faults] if isinstance(faults, list | tuple) else value
+
+
 def split_words(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
@@ -154,12 +159,13 @@ def _as_addresses(value: object) -> object:
     return split_addresses(value) if isinstance(value, str) else value
 
 
-DurationText = Annotated[str, BeforeValidator(_duration_text)]
+DurationText = Annotated[str, BeforeValidator(duration_text)]
 Text = Annotated[str, BeforeValidator(_as_text)]
 Token = Annotated[Line, AfterValidator(_check_token)]
 Url = Annotated[Line, AfterValidator(_check_url)]
 HeaderValue = Annotated[Text, AfterValidator(_check_header)]
 TaskName = Annotated[Line, AfterValidator(_check_task), BeforeValidator(_task_name)]
+FaultNames = Annotated[list[Line], BeforeValidator(_fault_names)]
 OperationName = Annotated[Line, AfterValidator(_check_operation)]
 Command = Annotated[str | list[str], BeforeValidator(_as_command)]
 VariableName = Annotated[Line, AfterValidator(_check_variable)]

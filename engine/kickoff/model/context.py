@@ -3,10 +3,12 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
+from random import random
 from threading import Event
 from typing import Any, Protocol
+from uuid import UUID, uuid4
 
 from kickoff.model.clock import to_datetime
 from kickoff.model.definition import DefinitionKind, Document
@@ -118,6 +120,17 @@ class Context:
         with self.watching(woken.set):
             woken.wait(seconds)
         return self.cancelled
+
+    def now(self) -> datetime:
+        """The time, in UTC. Like the next two, in a workflow's body it gives the same at each replay."""
+        return datetime.now(UTC)
+
+    def uuid(self) -> UUID:
+        return uuid4()
+
+    def random(self) -> float:
+        """From 0 up to 1."""
+        return random()
 
     def invoke_operation(
         self, service: str, operation: str, parameters: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None

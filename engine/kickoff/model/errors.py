@@ -54,18 +54,28 @@ class StoreError(KickoffError):
 class Fault(Exception):
     """A named failure inside a process, which a fault handler can catch. A task may raise one."""
 
-    def __init__(self, name: str, message: str = "", data: Any = None, trace: str | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        message: str = "",
+        data: Any = None,
+        trace: str | None = None,
+        exception: dict[str, Any] | None = None,
+    ) -> None:
         super().__init__(name, message, data, trace)
         self.name = name
         self.message = message
         self.data = data
         self.trace = trace
+        self.exception = exception
+        """If Python code raised it: the `class`, its and its bases' `names`, and the `args` and `attributes`."""
 
     def __str__(self) -> str:
         return f"{self.name}: {self.message}" if self.message else self.name
 
     def dump(self) -> dict[str, Any]:
-        return {"name": self.name, "message": self.message, "data": self.data, "trace": self.trace}
+        stored = {"name": self.name, "message": self.message, "data": self.data, "trace": self.trace}
+        return {**stored, "exception": self.exception} if self.exception else stored
 
     @classmethod
     def load(cls, stored: dict[str, Any]) -> Self:

@@ -17,7 +17,7 @@ COMMON = ("startDate", "interval", "cron", "timezone")
 FOLDED = {
     "Input": ("input",),
     "Repeats and end": ("count", "repeatCount", "endDate", "jitter", "catchUp", "manual"),
-    "Failures and alerts": ("timeout", "retries", "retryDelay", "onCrash", "alert", "deadline"),
+    "Failures and alerts": ("timeout", "retries", "retryDelay", "noRetry", "onCrash", "alert", "deadline"),
 }
 
 _NAME = Field("name", "Name", help="Without one, a name is made up.", example="nightly-transfer")

@@ -1,17 +1,16 @@
 """What a YAML process receives and sends."""
 
-from collections.abc import Sequence
 from functools import partial
 
 from kickoff.interpreter.definition import Parameter
 from kickoff.interpreter.expression import Expression, Variables
-from kickoff.interpreter.inbound import Correlation, Inbound
+from kickoff.interpreter.inbound import Correlation, Inbound, field_values
 from kickoff.interpreter.invoke import send_request
 from kickoff.languages.yaml import inputs, values
 from kickoff.languages.yaml.expressions.jinja import compile_value
 from kickoff.languages.yaml.fields import each, mapping, optional, required, word
-from kickoff.model.errors import Fault, InvalidInput, quoted
-from kickoff.model.values import Fields, Json, dumps
+from kickoff.model.errors import InvalidInput, quoted
+from kickoff.model.values import Fields, Json
 
 
 def inbound(step: Fields, output: str | None, replies: bool) -> Inbound:
@@ -51,22 +50,13 @@ def _accept(declared: tuple[Parameter, ...], message: Json) -> Fields:
 
 def _correlate(written: Json) -> Correlation:
     fields = sorted(each(written if isinstance(written, list) else [written], word))
-    return Correlation(", ".join(fields), partial(_values, fields), "join")
+    return Correlation(", ".join(fields), partial(field_values, fields), "join")
 
 
 def _match(written: Json) -> Correlation | None:
     fields, expected = sorted(mapping(written)), compile_value(written)
     if not fields:
         return None
-    return Correlation(", ".join(fields), partial(_values, fields), expected=lambda it: _values(fields, expected(it)))
-
-
-def _values(fields: Sequence[str], message: Json) -> list[str]:
-    """Values are compared as text, since a form or a command line cannot tell 7 from "7"."""
-    values = []
-    for field in fields:
-        value = message.get(field) if isinstance(message, dict) else None
-        if value is None:
-            raise Fault("selectionFailure", f"{field} has no value, and the message is matched by it")
-        values.append(value if isinstance(value, str) else dumps(value).removesuffix(".0"))
-    return values
+    return Correlation(
+        ", ".join(fields), partial(field_values, fields), expected=lambda it: field_values(fields, expected(it))
+    )

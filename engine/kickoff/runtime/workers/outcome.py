@@ -1,13 +1,11 @@
 """What a call returned or raised, as values that can be stored."""
 
-import traceback
 from typing import NamedTuple
 
 from kickoff.model.context import Context, Poll, Unkept
-from kickoff.model.errors import Fault, InvalidInput, KickoffError
-from kickoff.model.values import Json, clean, shorten, storable
-
-_TRACE_LENGTH = 16_000
+from kickoff.model.errors import Fault, InvalidInput
+from kickoff.model.faults import first_cause, to_fault
+from kickoff.model.values import Json, storable
 
 
 class Outcome(NamedTuple):
@@ -38,55 +36,14 @@ def returned(value: object, context: Context) -> Outcome:
 
 def raised(error: BaseException, context: Context) -> Outcome:
     try:
-        cause = _first_cause(error)
+        cause = first_cause(error)
         if isinstance(cause, SystemExit):
             if not cause.code:
                 return NOTHING
             cause = error = Fault("SystemExit", f"the task exited with {cause.code}")
-        fault = _to_fault(cause, error, context)
+        fault = to_fault(error)
+        if isinstance(cause, Fault) and context.noticed_cancellation and (reason := context.cancellation):
+            fault = Fault(reason.name, reason.message, fault.data, cause.trace)
     except Exception:  # describing an error runs its class's own code
         fault = Fault(type(error).__name__)
     return Outcome(fault.data, fault)
-
-
-def _first_cause(error: BaseException) -> BaseException:
-    """A task group wraps what its tasks raise. Handlers are written for what is inside."""
-    if isinstance(error, BaseExceptionGroup):
-        return _first_cause((error.subgroup(Fault) or error).exceptions[0])
-    return error
-
-
-def _to_fault(error: BaseException, whole: BaseException, context: Context) -> Fault:
-    if isinstance(error, Fault):
-        name, message, data, trace = error.name, error.message, error.data, error.trace
-        if context.noticed_cancellation and (reason := context.cancellation):
-            name, message = reason.name, reason.message
-        elif whole is not error:
-            trace = _trace(whole)
-        elif error.__cause__ and not trace:
-            trace = _trace(error.__cause__)
-    else:
-        name, message, data = type(error).__name__, _message(error), None
-        trace = None if isinstance(error, KickoffError) else _trace(whole)
-    name, message, trace = (clean(str(text or "")) for text in (name, message, trace))
-    message = shorten(message)
-    try:
-        data = storable(data)
-    except InvalidInput as problem:
-        data, message = None, f"{message} (its data was not kept: {problem})"
-    return Fault(shorten(name, 200), message, data, trace[-_TRACE_LENGTH:] or None)
-
-
-def _message(error: BaseException) -> str:
-    try:
-        return str(error)
-    except Exception:
-        return ""
-
-
-def _trace(error: BaseException) -> str:
-    """The traceback from where the user's code begins."""
-    start = error.__traceback__
-    while start and start.tb_next and start.tb_frame.f_globals.get("__name__", "").startswith("kickoff."):
-        start = start.tb_next
-    return "".join(traceback.format_exception(type(error), error, start))

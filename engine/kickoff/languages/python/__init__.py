@@ -1,0 +1,1 @@
+"""Workflows and jobs that are plain Python functions."""
