@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from kickoff.model.action import Action, DurationText, split_words
+from kickoff.model.calendar import NameOrCalendar
 from kickoff.model.clock import zone_name
 from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.inputs import MAX_NAME_LENGTH, Input, Line, not_boolean
@@ -39,10 +40,16 @@ class Timing(Input):
     """What follows downtime: one run, a run for every missed slot, or none."""
     jitter: DurationText | None = None
     """Delay each run by a stable share of this duration."""
+    calendar: NameOrCalendar | None = None
+    """Which days are worked: a calendar's name, or its fields, such as market=NYSE."""
+    on_holiday: Literal["skip", "before", "after"] = "skip"
+    """What becomes of a slot on a day off: it is left out, or moves to the working day before or after."""
+    business_day: int | None = Field(None, ge=-31, le=31)
+    """Run only on this working day of each month: 3 is the third, and -1 the last."""
     manual: bool = False
     """Run only by hand."""
 
-    _read_counts = field_validator("count", "repeat_count", mode="before")(not_boolean)
+    _read_counts = field_validator("count", "repeat_count", "business_day", mode="before")(not_boolean)
 
     @model_validator(mode="before")
     @classmethod
@@ -64,7 +71,19 @@ class Timing(Input):
             raise InvalidInput("a manual job has no startDate, endDate, interval or cron", "manual")
         if not repeats and (self.count not in (None, 1) or self.repeat_count not in (None, 0)):
             raise InvalidInput("needs an interval or a cron to repeat by", "count" if self.count else "repeatCount")
+        self._check_business_time(repeats)
         return self
+
+    def _check_business_time(self, repeats: bool) -> None:
+        if self.calendar is not None and not repeats:
+            raise InvalidInput("needs an interval or a cron, whose slots it leaves out or moves", "calendar")
+        if self.business_day == 0:
+            raise InvalidInput("counts from 1, the month's first working day, or back from -1, its last", "businessDay")
+        if self.business_day and self.on_holiday != "skip":
+            raise InvalidInput("cannot stand beside businessDay, which is never a holiday", "onHoliday")
+        if self.calendar is None and (self.business_day or self.on_holiday != "skip"):
+            cause = "needs a calendar; {weekend: [SAT, SUN]} is one with no holidays"
+            raise InvalidInput(cause, "businessDay" if self.business_day else "onHoliday")
 
     def given(self) -> Fields:
         """The fields that differ from their defaults, as JSON."""

@@ -6,12 +6,13 @@ from zlib import crc32
 from kickoff.model.clock import MINUTE, Instant
 from kickoff.model.values import Fields
 from kickoff.timing.durations import parse_duration
-from kickoff.timing.rule import Rule, end_of, same_grid
+from kickoff.timing.moments import day_of
+from kickoff.timing.rule import Rule, end_of, same_calendar, same_grid
 from kickoff.timing.series import Span
 
 GRACE = MINUTE
 
-Reason = Literal["outage", "overlap", "paused", "ended"]
+Reason = Literal["outage", "overlap", "paused", "ended", "holiday"]
 
 
 class Skipped(NamedTuple):
@@ -34,8 +35,18 @@ def jitter(schedule: Fields, slot: Instant) -> int:
     return parse_duration(schedule["jitter"]).length * share >> 32
 
 
+def wake_time(schedule: Fields, slot: Instant) -> Instant:
+    """When a pending slot is looked at. A day off's slots are recorded together, once the last of them has come."""
+    if "calendar" in schedule and (rule := Rule(schedule)).holiday(slot):
+        day = rule.span(slot, rule.end_of_day(slot))
+        return day.last if day else slot
+    return slot + jitter(schedule, slot)
+
+
 def too_late(schedule: Fields, slot: Instant, now: Instant) -> Reason | None:
     """Why a slot that is found at `now` must not run, if it must not."""
+    if "calendar" in schedule and Rule(schedule).holiday(slot):
+        return "holiday"
     policy = schedule.get("catchUp")
     if policy == "all" or (policy is None and "endDate" not in schedule):
         return None
@@ -47,6 +58,8 @@ def too_late(schedule: Fields, slot: Instant, now: Instant) -> Reason | None:
 
 def after_skipping(rule: Rule, slot: Instant, runs: int, began: Instant, now: Instant) -> Position:
     """Pass over a slot that is too late, and all others up to now except a last one that is still in time."""
+    if rule.holiday(slot):
+        return skip(rule, Position(slot, runs), min(now, rule.end_of_day(slot)), "holiday")
     # A slot that was in time when it `began` has been queueing behind other runs since.
     reason = too_late(rule.schedule, slot, began) or "overlap"
     missed = rule.span(slot, now)
@@ -68,9 +81,27 @@ def after_edit(
         if old.allows(pending.slot, pending.runs):
             pending = _pass_over(old, pending, began or edited, edited)
         pending = pending._replace(slot=new.after(edited))
+    elif not same_calendar(old.schedule, new.schedule):
+        pending = pending._replace(slot=_under_new_calendar(old, new, pending, edited))
     if began is not None:
         return _catch_up(new, pending, began, now)
     return pending if new.allows(pending.slot, pending.runs) else pending._replace(slot=None)
+
+
+def _under_new_calendar(old: Rule, new: Rule, pending: Position, edited: Instant) -> Instant | None:
+    """Where the pending slot lies now. A run that is moved across the present is neither lost nor made twice."""
+    slot = pending.slot
+    if slot is None:
+        return new.after(edited)
+    moved = new.slot_for(next(iter(old.sources(slot)), day_of(slot, old.zone)))
+    if moved is not None and moved <= edited and old.after(moved - 1) != moved:
+        return moved
+    following = new.after(min(edited, slot - 1))
+    if following is not None and pending.runs and following < slot and len(sources := new.sources(following)) == 1:
+        had = old.slot_for(sources[0])
+        if had is not None and had <= edited and len(old.sources(had)) == 1 and old.end_of_day(had) < following:
+            return new.after(new.end_of_day(following))
+    return following
 
 
 def _catch_up(rule: Rule, position: Position, began: Instant, now: Instant) -> Position:
@@ -87,7 +118,5 @@ def _pass_over(rule: Rule, position: Position, began: Instant, until: Instant) -
 
 def skip(rule: Rule, position: Position, until: Instant, reason: Reason) -> Position:
     """Pass over every slot from `position` up to and including `until`."""
-    span = rule.span(position.slot, until)
-    if span is None:
-        return position
-    return Position(rule.after(until), position.runs, (*position.skipped, Skipped(reason, span)))
+    skipped = [Skipped("holiday" if name else reason, span) for name, span in rule.stretches(position.slot, until)]
+    return Position(rule.after(until), position.runs, (*position.skipped, *skipped)) if skipped else position

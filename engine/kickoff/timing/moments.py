@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 import tzlocal
 
-from kickoff.model.clock import MILLISECOND, Instant, to_datetime, zone_name
+from kickoff.model.clock import MILLISECOND, Instant, to_datetime, to_instant, zone_name
 from kickoff.model.errors import InvalidInput, quoted, suggestion
 
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[T ](\d\d?)(.*))?")
@@ -111,6 +111,14 @@ def read_moment(text: str, *, end_of_day: bool = False) -> datetime:
     if moment.year not in _YEARS:
         raise InvalidInput(f"{quoted(typed)} lies outside the years {_YEARS[0]} to {_YEARS[-1]}")
     return moment
+
+
+def day_of(moment: Instant, zone: tzinfo) -> date:
+    return to_datetime(moment).astimezone(zone).date()
+
+
+def start_of(day: date, zone: tzinfo) -> Instant:
+    return to_instant(datetime.combine(day, time.min, zone))
 
 
 def is_now(text: str | None) -> bool:

@@ -1,22 +1,26 @@
 """From a schedule as it was given to one with nothing left open: checked once, at the edge."""
 
+from collections.abc import Mapping
 from datetime import UTC, tzinfo
 from functools import lru_cache
+from types import MappingProxyType
 
-from kickoff.model.clock import Instant, to_instant, zone_name
-from kickoff.model.errors import InvalidInput, quoted, within
+from kickoff.model.clock import MINUTE, Instant, to_instant, zone_name
+from kickoff.model.errors import InvalidInput, quoted, suggestion, within
 from kickoff.model.values import Fields
+from kickoff.timing.calendars.working_days import has_working_week, resolve_calendar
 from kickoff.timing.durations import parse_duration, parse_positive
 from kickoff.timing.moments import find_zone, is_now, local_zone_name, parse_moment, read_moment
 from kickoff.timing.rule import Rule
 from kickoff.timing.series import BEGINNING_OF_TIME
 
 DURATION_FIELDS = ("interval", "jitter", "timeout", "retryDelay", "deadline")
+NO_CALENDARS: Mapping[str, Fields] = MappingProxyType({})
 _MAY_BE_ZERO = ("jitter", "retryDelay")
 
 
-def settle(given: Fields, now: Instant) -> Fields:
-    """Check `Schedule.given()`, and fill in the zone, the start and the count, all in one spelling."""
+def settle(given: Fields, now: Instant, calendars: Mapping[str, Fields] = NO_CALENDARS) -> Fields:
+    """Check `Schedule.given()`, and fill in the zone, the start, the count and the calendar, all in one spelling."""
     schedule = settle_durations(given)
     zone = _zone(given)
     schedule["timezone"] = zone_name(zone)
@@ -24,10 +28,15 @@ def settle(given: Fields, now: Instant) -> Fields:
         _settle_dates(schedule, zone, now)
     if (repeats := schedule.pop("repeatCount", -1)) >= 0:
         schedule["count"] = repeats + 1
+    calendar = schedule.pop("calendar", None)
     if "cron" in schedule:
         schedule["cron"] = " ".join(schedule["cron"].split())
         with within("cron"):
             _check_cron(schedule, has_start=not is_now(given.get("startDate")))
+    if calendar is not None:
+        with within("calendar"):
+            schedule["calendar"] = _calendar(calendar, calendars)
+        _check_working_slots(schedule)
     if {"jitter", "interval"} <= schedule.keys():
         jitter, interval = (parse_duration(schedule[field]).length for field in ("jitter", "interval"))
         if jitter > interval:
@@ -54,6 +63,31 @@ def _check_cron(schedule: Fields, *, has_start: bool) -> None:
     if has_start and rule.first(BEGINNING_OF_TIME) is None:
         limits = "between the startDate and the endDate" if "endDate" in schedule else "after the startDate"
         raise InvalidInput(f"{quoted(schedule['cron'])} never fires {limits}")
+
+
+def _calendar(declared: str | Fields, calendars: Mapping[str, Fields]) -> Fields:
+    """A named calendar's fields are copied in, so that nothing has to look them up later."""
+    if not isinstance(declared, str):
+        return resolve_calendar(declared)
+    if declared not in calendars:
+        hint = suggestion(declared, calendars) or "; define it under calendars, or give its fields, like market=NYSE"
+        raise InvalidInput(f"there is no calendar {quoted(declared)}{hint}")
+    return {"name": declared, **calendars[declared]}
+
+
+def _check_working_slots(schedule: Fields) -> None:
+    rule = Rule(schedule)
+    if "onHoliday" in schedule and not has_working_week(schedule["calendar"]):
+        raise InvalidInput("cannot move slots in a calendar whose weekend is the whole week", "onHoliday")
+    if rule.interval and rule.interval.length < MINUTE and "onHoliday" in schedule:
+        raise InvalidInput("cannot move the slots of an interval shorter than a minute; leave it out", "onHoliday")
+    with within("calendar"):
+        endless = rule.without_limits()
+        first = endless.next_run(endless.first(BEGINNING_OF_TIME))
+    if first is None:
+        if "businessDay" in schedule:
+            raise InvalidInput("the rule never fires, since no month has that many working days", "businessDay")
+        raise InvalidInput("the rule never fires, since all its slots lie on days off", "calendar")
 
 
 def _zone(given: Fields) -> tzinfo:

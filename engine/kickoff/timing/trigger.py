@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from kickoff.model.clock import DAY, Instant, to_datetime, to_instant
+from kickoff.model.clock import DAY, Instant, from_iso, to_datetime, to_instant
 from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.schedule import Timing
 from kickoff.timing.rule import Rule
@@ -12,13 +12,16 @@ from kickoff.timing.series import BEGINNING_OF_TIME
 from kickoff.timing.settle import settle
 from kickoff.timing.words import describe
 
+# For checking and describing the fields. Every calendar covers it.
+_ANY_TIME = from_iso("2027-01-01T00:00:00Z")
+
 
 class Trigger:
     """The slots that a schedule's timing fields give. It reads no clock."""
 
     def __init__(self, **fields: Any) -> None:
         self._given = Timing.parse(fields).given()
-        self._settled = settle(self._given, now=0)
+        self._settled = settle(self._given, _ANY_TIME)
 
     def slots_after(self, moment: datetime) -> Iterator[datetime]:
         """The slots strictly later than `moment`, in the trigger's zone. With no start date, `moment` is the start."""
@@ -42,12 +45,13 @@ def _used_of_count(rule: Rule, moment: Instant) -> int:
     """The slots up to `moment`, counted a year at a time, since a longer span of a cron is not exact."""
     slot, used = rule.first(BEGINNING_OF_TIME), 0
     while slot is not None and used < (rule.count or 0) and (year := rule.span(slot, min(slot + 365 * DAY, moment))):
-        slot, used = rule.after(year.last), used + year.slots
+        used += sum(span.slots for holiday, span in rule.stretches(slot, year.last) if not holiday)
+        slot = rule.after(year.last)
     return used
 
 
 def slots_from(rule: Rule, slot: Instant | None, runs: int) -> Iterator[Instant]:
-    """`slot` and the ones after it, as far as the count and the end allow."""
-    while slot is not None and rule.allows(slot, runs):
+    """`slot` and the ones after it, less those on days off, as far as the count and the end allow."""
+    while (slot := rule.next_run(slot)) is not None and rule.allows(slot, runs):
         yield slot
         slot, runs = rule.after(slot), runs + 1

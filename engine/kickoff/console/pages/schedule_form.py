@@ -17,6 +17,7 @@ COMMON = ("startDate", "interval", "cron", "timezone")
 FOLDED = {
     "Input": ("input",),
     "Repeats and end": ("count", "repeatCount", "endDate", "jitter", "catchUp", "manual"),
+    "Working days": ("calendar", "onHoliday", "businessDay"),
     "Failures and alerts": ("timeout", "retries", "retryDelay", "noRetry", "onCrash", "alert", "deadline"),
 }
 
@@ -32,6 +33,7 @@ _LABELS = {
 _TYPES: dict[str, FieldType] = {
     "body": "textOrJson",
     "command": "textOrJson",
+    "calendar": "textOrJson",
     "args": "json",
     "input": "json",
     "stdin": "text",
@@ -43,6 +45,7 @@ _EXAMPLES = {
     "interval": "PT30M",
     "cron": "30 2 * * MON-FRI",
     "timezone": "Europe/Berlin",
+    "calendar": "market=NYSE",
     "url": "https://example.com/transfer",
     "headers": "Authorization: Bearer ${env:TOKEN}",
     "operation": "Service.Operation",

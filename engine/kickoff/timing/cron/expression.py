@@ -6,7 +6,7 @@ more than all the rest of a firing.
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from datetime import timedelta, tzinfo
+from datetime import date, timedelta, tzinfo
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,11 +15,9 @@ from kickoff.timing.cron import fields
 from kickoff.timing.cron.days import parse_days
 from kickoff.timing.cron.fields import Expression, expand, split
 from kickoff.timing.cron.words import describe_cron
-from kickoff.timing.series import END_OF_TIME, Series, Span
+from kickoff.timing.series import END_OF_TIME, MAX_COUNTED_DAYS, Repeating, Series, Span
 
 __all__ = ["describe_cron", "parse_cron"]
-
-MAX_COUNTED_DAYS = 1000
 
 _DAY = 86_400
 _LOOK_AHEAD = 3 * _DAY
@@ -28,8 +26,8 @@ _FOR_EVER = 2**62
 
 
 @lru_cache(maxsize=32_768)
-def parse_cron(expression: str, zone: tzinfo) -> Series:
-    return Cron(WallClock(split(expression)), zone)
+def parse_cron(expression: str, zone: tzinfo) -> Repeating:
+    return Cron(split(expression), zone)
 
 
 class WallClock:
@@ -91,12 +89,13 @@ class Stretch(NamedTuple):
 
 
 class Cron:
-    __slots__ = ("_hourly", "_wall", "_zone")
+    __slots__ = ("_expression", "_hourly", "_wall", "_zone")
 
-    def __init__(self, wall: WallClock, zone: tzinfo) -> None:
-        self._wall = wall
+    def __init__(self, expression: Expression, zone: tzinfo) -> None:
+        self._expression = expression
+        self._wall = WallClock(expression)
         self._zone = zone
-        self._hourly = wall.matches_every_hour
+        self._hourly = self._wall.matches_every_hour
 
     def after(self, moment: Instant) -> Instant | None:
         slot = self._first_from(moment // SECOND + 1) * SECOND
@@ -110,6 +109,9 @@ class Cron:
             if midnight >= end or (slot := self._first_from(midnight)) >= end:
                 return Span(first, self._last(counted_from, min(midnight, end)) * SECOND, slots)
         return Span(first, self._last(slot, end) * SECOND, slots + 1, at_least=True)
+
+    def moved(self, days: list[date], target: date) -> Series:
+        return Cron(self._expression._replace(day="*", month="*", weekday="*", year="*"), self._zone)
 
     def _first_from(self, moment: int) -> int:
         while moment * SECOND < END_OF_TIME:

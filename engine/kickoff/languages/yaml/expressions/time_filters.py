@@ -62,7 +62,9 @@ def _timestamp(moment: str) -> float:
 
 
 def _jittered(slot: str, schedule: Fields) -> str:
-    return to_iso(from_iso(slot) + catch_up.jitter(schedule, from_iso(slot))) if "jitter" in schedule else slot
+    return (
+        to_iso(catch_up.wake_time(schedule, from_iso(slot))) if "jitter" in schedule or "calendar" in schedule else slot
+    )
 
 
 def _too_late(slot: str, schedule: Fields, now: str) -> bool:

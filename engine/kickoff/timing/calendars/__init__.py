@@ -1,0 +1,1 @@
+"""Working days, and the slots that follow them."""
