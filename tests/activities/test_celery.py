@@ -1,20 +1,31 @@
 """The activity `celery`, with a real worker on a private Redis."""
 
-import subprocess
+import json
 import sys
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
 
+from tests.support.activities import is_alive, pids_in
+from tests.support.brokers import rabbitmq_server, redis_server, running
 from tests.support.databases import sql
-from tests.support.needs import lacking, program
+from tests.support.needs import lacking
 from tests.support.web import eventually, free_port
 
 WORKER = """
-import os, pathlib, time
+import json, os, pathlib, time
 from celery import Celery
 
-app = Celery(broker=os.environ["REDIS"], backend=os.environ["REDIS"])
+app = Celery(broker=os.environ["BROKER"], backend=os.environ["BACKEND"])
+app.conf.update(json.loads(os.environ["SETTINGS"]))
+
+@app.task(name="stuck_once")
+def stuck_once(file):
+    if not os.path.exists(file):
+        pathlib.Path(file).write_text(f"{os.getpid()}\\n")
+        time.sleep(600)
+    return "second time"
 
 @app.task(name="add", bind=True)
 def add(self, a, b):
@@ -37,39 +48,24 @@ def gated(file, password):
 """
 
 
+@contextmanager
+def worker(folder, broker, backend, settings=None, queues="celery,fast", more=""):
+    (folder / "fleet.py").write_text(WORKER + more)
+    command = f"-m celery -A fleet worker -c 1 -Q {queues} --without-mingle --without-gossip"
+    env = {"BROKER": broker, "BACKEND": backend, "SETTINGS": json.dumps(settings or {})}
+    with running([sys.executable, *command.split()], cwd=folder, env=env):
+        yield
+
+
 @pytest.fixture(scope="module")
 def fleet(tmp_path_factory):
     try:
         import redis
     except ImportError:
         lacking("the extra celery is not installed")
-    folder, port = tmp_path_factory.mktemp("fleet"), free_port()
-    url = f"redis://127.0.0.1:{port}/0"
-    (folder / "fleet.py").write_text(WORKER)
-    server = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    worker = [
-        sys.executable,
-        "-m",
-        "celery",
-        "-A",
-        "fleet",
-        "worker",
-        "-P",
-        "solo",
-        "-Q",
-        "celery,fast",
-        "--without-mingle",
-    ]
-    with subprocess.Popen(server, cwd=folder, stdout=subprocess.PIPE) as redis_server:
-        try:
-            assert any(b"Ready to accept" in line for line in redis_server.stdout)
-            with subprocess.Popen(worker, cwd=folder, env={"REDIS": url}, stdout=subprocess.DEVNULL) as process:
-                try:
-                    yield SimpleNamespace(url=url, redis=redis.Redis.from_url(url))
-                finally:
-                    process.kill()
-        finally:
-            redis_server.kill()
+    folder = tmp_path_factory.mktemp("fleet")
+    with redis_server(folder) as url, worker(folder, f"{url}/0", f"{url}/0"):
+        yield SimpleNamespace(server=url, url=f"{url}/0", redis=redis.Redis.from_url(url))
 
 
 @pytest.fixture
@@ -78,8 +74,8 @@ def configured(fleet, monkeypatch):
     monkeypatch.setenv("KICKOFF_CELERY_BACKEND", fleet.url)
 
 
-def ended(timeline):
-    return eventually(lambda: timeline.advance("PT1S") or timeline.engine.history("job").items)[0]
+def ended(timeline, name="job"):
+    return eventually(lambda: timeline.advance("PT1S") or timeline.engine.history(name).items)[0]
 
 
 @pytest.mark.usefixtures("configured")
@@ -120,6 +116,57 @@ class TestWithAWorker:
         assert (item.reason, f"{item.ended_at:%T}") == ("timeout: it did not end within PT2M", "08:57:00")
         assert fleet.redis.llen("unserved") == 1
 
+    @pytest.mark.slow
+    def test_a_timeout_ends_the_task_and_the_retry_still_runs(self, timeline, tmp_path):
+        timeline.engine.schedule("job", celery="stuck_once", args=[str(tmp_path / "pid")], timeout="PT1H", retries=1)
+        timeline.settle()
+        [pid] = eventually(lambda: pids_in(tmp_path / "pid"))
+        timeline.advance("PT1H")
+        eventually(lambda: not is_alive(pid))
+        item = ended(timeline)
+        assert (item.output, item.attempts) == ("second time", 2)
+
+    def test_a_result_that_cannot_be_read_is_no_timeout(self, timeline, fleet):
+        timeline.engine.schedule("job", celery="add", queue="packed")
+        timeline.settle()
+        id = json.loads(fleet.redis.lpop("packed"))["headers"]["id"]
+        fleet.redis.set(f"celery-task-meta-{id}", b"\x81\xa6status\xa7SUCCESS")  # as msgpack has it
+        assert ended(timeline).reason.startswith("celeryNotConfigured: cannot read the task's result")
+
+    def test_a_key_prefix_is_named_and_can_be_given(self, timeline, fleet, tmp_path, monkeypatch):
+        settings = {"result_backend_transport_options": {"global_keyprefix": "shop:"}, "result_serializer": "yaml"}
+        with worker(tmp_path, fleet.url, fleet.url, settings, queues="shop"):
+            timeline.engine.schedule("job", celery="add", args=[1, 2], queue="shop")
+            timeline.settle()
+            eventually(lambda: fleet.redis.keys("shop:*"))
+            assert "under the prefix 'shop:" in ended(timeline).reason
+
+            monkeypatch.setenv("KICKOFF_CELERY_SETTINGS", json.dumps(settings))
+            timeline.outage(until="2027-01-04T10:00:00Z")
+            timeline.engine.schedule("again", celery="add", args=[1, 2], queue="shop")
+            assert ended(timeline, "again").output["sum"] == 3
+
+    @pytest.mark.parametrize("settings", ["{", "[]"])
+    def test_settings_that_are_no_json_object_are_refused(self, run, monkeypatch, settings):
+        monkeypatch.setenv("KICKOFF_CELERY_SETTINGS", settings)
+        assert run(celery="add").reason.startswith("celeryNotConfigured: KICKOFF_CELERY_SETTINGS")
+
+    @pytest.mark.slow
+    def test_rabbitmq_takes_tasks_for_priority_and_quorum_queues_and_loses_none(
+        self, timeline, fleet, tmp_path, monkeypatch
+    ):
+        more = """
+from kombu import Queue
+app.conf.task_queues = [Queue("urgent", max_priority=9), Queue("safe", queue_arguments={"x-queue-type": "quorum"})]
+"""
+        with rabbitmq_server() as url, worker(tmp_path, url, fleet.url, queues="urgent,safe", more=more):
+            monkeypatch.setenv("KICKOFF_CELERY_BROKER", url)
+            for queue in ("urgent", "safe"):
+                timeline.engine.schedule(queue, celery="add", args=[1, 2], queue=queue, retries=999, retryDelay="PT1S")
+                assert ended(timeline, queue).output["queue"] == queue
+            timeline.engine.schedule("job", celery="add", queue="mistyped")
+            assert "no queue 'mistyped'" in ended(timeline).reason
+
     def test_a_backend_that_fails_meanwhile_is_asked_again(self, timeline, fleet, tmp_path, caplog):
         timeline.engine.schedule("job", celery="add", queue="later")
         timeline.settle()
@@ -145,4 +192,4 @@ def test_missing_settings_are_named(run, monkeypatch):
 
 def test_the_missing_extra_is_named(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "celery", None)
-    assert "timer-kickoff[celery]" in run(celery="add").reason
+    assert "extra `celery`" in run(celery="add").reason

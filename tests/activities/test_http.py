@@ -11,15 +11,20 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from kickoff.activities.http import connections
-from kickoff.activities.http.call import MAX_REPLY_BYTES, HttpCall
+from kickoff.activities.http.call import HttpCall
+from kickoff.model.context import Unkept
 from kickoff.model.errors import Fault
+from kickoff.model.values import MAX_VALUE_BYTES
 from tests.support.activities import new_context
 from tests.support.tls import certify
 from tests.support.web import WebServer, eventually, free_port
 
+LATIN_XML = "<?xml version='1.0' encoding='ISO-8859-1'?><a>é</a>"
+
 
 @pytest.fixture
-def call():
+def call(monkeypatch):
+    monkeypatch.setattr(connections, "MAX_IDLE_SECONDS", 60)  # however busy the machine is
     performer = HttpCall(None)
     yield lambda context=None, **request: performer.perform(request, context or new_context())
     performer.close()
@@ -75,13 +80,23 @@ def test_method_and_body(run, web, fields, sent):
     [
         ({"Content-Type": "application/json"}, b'{"a": 1}', {"body": '{"a": 1}', "json": {"a": 1}}),
         ({"Content-Type": "application/problem+json"}, b"\xef\xbb\xbf[]", {"body": "[]", "json": []}),
-        ({"Content-Type": "application/json"}, b"{", {"body": "{"}),
+        ({"Content-Type": "application/json"}, b"", {"body": ""}),
+        (
+            {"Content-Type": "application/json"},
+            b'{"a":1,"a":2}',
+            {"body": '{"a":1,"a":2}', "jsonError": "the key 'a' is given twice in one object"},
+        ),
         ({"Content-Type": "text/plain"}, "é".encode(), {"body": "é"}),
         ({"Content-Type": 'text/plain; charset="ISO-8859-1"'}, b"\xe9", {"body": "é"}),
-        ({"Content-Type": "text/plain; charset=nonsense"}, b"a\0\xff", {"body": "a\ufffd\ufffd"}),
+        ({"Content-Type": "text/plain; charset=nonsense"}, b"a\0", {"body": "a\0"}),
+        ({"Content-Type": "text/plain; charset=unicode_escape"}, rb"\x41", {"body": r"\x41"}),
+        ({"Content-Type": "text/plain"}, b"\xffab", {"base64": "/2Fi"}),
+        ({"Content-Type": "text/xml"}, LATIN_XML.encode("latin-1"), {"body": LATIN_XML}),
+        ({"Content-Type": "text/xml; charset=utf-8"}, LATIN_XML.encode(), {"body": LATIN_XML}),
+        ({"Content-Type": "application/xml"}, "<a>é</a>".encode("utf-16"), {"body": "<a>é</a>"}),
         ({"Content-Encoding": "gzip"}, gzip.compress(b"packed"), {"body": "packed"}),
     ],
-    ids=range(7),
+    ids=itertools.count(),
 )
 def test_replies_are_decoded(call, web, headers, content, expected):
     web.respond = lambda request: (200, headers, content)
@@ -90,20 +105,50 @@ def test_replies_are_decoded(call, web, headers, content, expected):
     assert reply == {"status": 200, **expected}
 
 
-def test_the_largest_reply_is_complete_and_can_be_stored(timeline, web):
-    content = json.dumps('"' * (MAX_REPLY_BYTES // 2 - 1)).encode()
-    web.respond = lambda request: (200, {"Content-Type": "application/json"}, content)
+@pytest.mark.parametrize(("length", "has_text"), [(300_000, True), (5_000_000, False)])
+def test_a_large_reply_keeps_its_json(timeline, web, length, has_text):
+    web.respond = lambda request: (200, {"Content-Type": "application/json"}, json.dumps("x" * length).encode())
     steps = [{"invoke": {"url": web.url}, "output": "reply"}]
-    timeline.engine.define("fetch", {"sequence": steps, "output": "{{ reply.json | length }}"})
+    timeline.engine.define("fetch", {"sequence": steps, "output": "{{ [reply.json | length, 'body' in reply] }}"})
     started = timeline.engine.start("fetch")
     timeline.settle()
-    assert timeline.engine.instance(started.id).output == MAX_REPLY_BYTES // 2 - 1
+    assert timeline.engine.instance(started.id).output == [length, has_text]
 
 
-def test_an_endless_reply_is_cut_off(call, web):
-    web.respond = lambda request: (200, {}, itertools.repeat(b"x" * 10_000))
-    reply = call(url=web.url)
-    assert (len(reply["body"]), reply["truncated"]) == (MAX_REPLY_BYTES, True)
+def test_a_reply_that_is_too_large_is_not_kept_rather_than_cut(call, web):
+    for content in (itertools.repeat(b"x" * 10_000), b'"' * (MAX_VALUE_BYTES // 2)):
+        web.respond = lambda request, content=content: (200, {}, content)
+        assert call(url=web.url) == Unkept("the reply, of status 200, takes more than 8,388,608 bytes")
+    web.respond = lambda request: (500, {}, itertools.repeat(b"x" * 10_000))
+    assert fault_of(call, url=web.url).data.keys() == {"status", "headers"}
+
+
+def test_a_long_header_comes_whole(call, web):
+    web.respond = lambda request: (201, {"Location": "/" + "x" * 5000}, b"")
+    assert len(call(url=web.url)["headers"]["location"]) == 5001
+
+
+@pytest.mark.parametrize(
+    ("status", "header", "seconds"),
+    [
+        (429, "120", 120),
+        (503, "0.5", 1),
+        (503, "Sun, 06 Nov 1994 08:49:37 GMT", 0),
+        (429, "soon", None),
+        (429, "-1", None),
+        (429, "1e999", None),
+        (500, "120", None),
+    ],
+)
+def test_a_busy_server_says_when_to_come_back(call, web, status, header, seconds):
+    web.respond = lambda request: (status, {"Retry-After": header}, b"")
+    assert fault_of(call, url=web.url).data.get("retryAfter") == seconds
+
+
+def test_a_date_to_come_back_at_is_counted_from_the_servers_clock(call, web, monkeypatch):
+    monkeypatch.setattr(web.RequestHandlerClass, "date_time_string", lambda _: "Sun, 06 Nov 1994 08:49:37 GMT")
+    web.respond = lambda request: (429, {"Retry-After": "Sun, 06 Nov 1994 08:51:07 GMT"}, b"")
+    assert fault_of(call, url=web.url).data["retryAfter"] == 90
 
 
 def test_connections_are_kept_but_cookies_and_netrc_are_not_used(call, web, tmp_path, monkeypatch):
@@ -125,24 +170,22 @@ def test_a_long_idle_connection_is_replaced(call, web, monkeypatch):
     assert len({request.client_port for request in web.requests}) == 2
 
 
-def hang_up_on_second_request(web):
-    def respond(request):
-        if sum(earlier.client_port == request.client_port for earlier in web.requests) > 1:
-            raise ConnectionAbortedError
-        return 200, {}, b"ok"
-
-    web.respond = respond
-
-
-def test_a_stale_connection_faults_nothing(call, web):
-    hang_up_on_second_request(web)
-    assert [call(url=web.url, body="x")["status"] for _ in range(3)] == [200] * 3
+@pytest.mark.parametrize("method", ["POST", "PUT", "DELETE", "GET"])
+def test_a_call_is_sent_once_though_a_kept_connection_closes_before_the_reply(call, web, method):
+    call(url=web.url)
+    web.respond = lambda request: 1 / 0
+    assert fault_of(call, url=web.url, method=method).name == "connectionFailed"
+    assert [request.client_port for request in web.requests] == [web.requests[0].client_port] * 2
 
 
-def test_what_may_not_run_twice_is_sent_once(call, web):
-    hang_up_on_second_request(web)
-    assert [call(url=web.url, onCrash="fault")["status"] for _ in range(3)] == [200] * 3
-    assert len(web.requests) == 3
+def test_a_kept_connection_that_the_server_has_closed_faults_nothing(call):
+    with ThreadPoolExecutor() as pool, socket.create_server(("127.0.0.1", 0)) as server:
+        for _ in range(2):
+            reply = pool.submit(call, url=f"http://127.0.0.1:{server.getsockname()[1]}", method="POST")
+            with server.accept()[0] as connection:
+                connection.recv(4096)
+                connection.sendall(b"HTTP/1.1 204 No Content\r\n\r\n")
+                assert reply.result()["status"] == 204
 
 
 def test_a_call_that_was_answered_unreadably_is_not_sent_again(call, web):
@@ -189,16 +232,31 @@ def test_private_headers_stay_with_their_host(call, web):
     assert sent == [("hush", "Basic bWU6cEBzcw==", b'{"n":1}')] * 2 + [(None, None, b'{"n":1}')]
 
 
-@pytest.mark.parametrize(("status", "method"), [(301, "POST"), (302, "GET"), (303, "GET"), (308, "POST")])
-def test_the_method_after_a_redirect(call, web, status, method):
-    web.respond = lambda request: (status, {"Location": "/b"}, b"") if request.path == "/" else (200, {}, b"")
-    call(url=web.url, body="x")
-    assert (web.requests[1].method, web.requests[1].body) == (method, b"x" if method == "POST" else b"")
+@pytest.mark.parametrize(
+    ("method", "status", "location", "then"),
+    [
+        *[(method, 302, "/b", method) for method in ("PUT", "PATCH", "DELETE")],
+        *[("POST", status, "/b", "POST") for status in (301, 307, 308)],
+        ("POST", 302, "/b", "GET"),
+        ("POST", 302, "/a", "GET"),
+        ("POST", 302, "/a/", "POST"),
+        ("PUT", 303, "/b", "GET"),
+    ],
+)
+def test_the_method_after_a_redirect(call, web, method, status, location, then):
+    web.respond = lambda request: (200, {}, b"") if web.requests[1:] else (status, {"Location": location}, b"")
+    call(url=f"{web.url}/a", method=method, body="x")
+    assert (web.requests[1].method, web.requests[1].body) == (then, b"" if then == "GET" else b"x")
 
 
 @pytest.mark.parametrize(
     ("location", "name"),
-    [("/", "tooManyRedirects"), ("file:///nothing", "invalidRedirect"), ("http://[", "invalidRedirect")],
+    [
+        ("/", "tooManyRedirects"),
+        ("file:///nothing", "invalidRedirect"),
+        ("http://[", "invalidRedirect"),
+        (None, "invalidRedirect"),
+    ],
 )
 def test_bad_redirects(call, web, location, name):
     web.respond = lambda request: (302, {"Location": location}, b"")
@@ -233,7 +291,10 @@ def test_the_proxy_of_the_environment_is_used(call, web, monkeypatch):
     assert web.requests[0].path == url
 
 
-def test_tls_is_verified(call, web, tmp_path, monkeypatch):
+@pytest.mark.parametrize("variable", ["REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"])
+def test_tls_is_verified(call, web, tmp_path, monkeypatch, variable):
+    for other in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+        monkeypatch.delenv(other, raising=False)
     pem = tmp_path / "server.pem"
     tls = certify(pem)
     accept = web.get_request
@@ -243,8 +304,14 @@ def test_tls_is_verified(call, web, tmp_path, monkeypatch):
     fault = fault_of(call, url=url)
     assert (fault.name, "signed certificate" in fault.message) == ("tlsError", True)
 
-    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(pem))
+    monkeypatch.setenv(variable, str(tmp_path / "missing.pem"))
+    with pytest.raises(Fault, match=f"tlsError: cannot read the certificates of {variable}"):
+        HttpCall(None).perform({"url": url}, new_context())
+
+    monkeypatch.setenv(variable, str(pem))
     trusting = HttpCall(None)
+    with pytest.raises(Fault, match=r"tlsError.*mismatch"):
+        trusting.perform({"url": url.replace("127.0.0.1", "localhost")}, new_context())
     assert [trusting.perform({"url": url}, new_context())["body"] for _ in range(2)] == ["ok", "ok"]
     assert web.requests[0].client_port == web.requests[1].client_port
     trusting.close()

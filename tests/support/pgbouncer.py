@@ -1,16 +1,15 @@
 """A private PgBouncer in transaction mode, as hosted PostgreSQL hands out."""
 
 import os
-import socket
-import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
 
+from tests.support.brokers import running
 from tests.support.needs import program
-from tests.support.web import eventually, free_port
+from tests.support.web import free_port
 
 
 @contextmanager
@@ -27,15 +26,5 @@ def pgbouncer(url, sessions):
             f"pool_mode = transaction\ndefault_pool_size = {sessions}\nserver_round_robin = 1\n"
         )
         user = ["--user", "nobody"] if os.geteuid() == 0 else []
-        process = subprocess.Popen([program("pgbouncer", "/usr/sbin/pgbouncer"), "--quiet", *user, folder / "ini"])
-        try:
-            eventually(lambda: _accepts(port))
+        with running([program("pgbouncer", "/usr/sbin/pgbouncer"), "--quiet", *user, folder / "ini"], port):
             yield url.set(host="127.0.0.1", port=port).render_as_string(hide_password=False)
-        finally:
-            process.kill()
-            process.wait()
-
-
-def _accepts(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0

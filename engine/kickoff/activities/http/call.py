@@ -1,9 +1,9 @@
 """The activity `url`."""
 
 from base64 import b64encode
-from contextlib import closing, suppress
-from email.message import Message
+from contextlib import closing
 from functools import lru_cache
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import unquote_to_bytes, urljoin, urlsplit
 
@@ -14,21 +14,21 @@ from requests.structures import CaseInsensitiveDict
 from requests.utils import urldefragauth
 
 from kickoff.activities import Performer
-from kickoff.activities.http.connections import Connections, Line
+from kickoff.activities.http.connections import Connections, Lease
 from kickoff.activities.http.faults import explain
+from kickoff.activities.http.replies import read_content, result_of
 from kickoff.model.clock import DAY, SECOND, to_iso
-from kickoff.model.context import Context, Host
+from kickoff.model.context import Context, Host, Unkept
 from kickoff.model.errors import Fault, quoted
-from kickoff.model.values import Fields, clean, shorten
+from kickoff.model.values import Fields
 from kickoff.timing.durations import parse_duration
 
 READ_TIMEOUT = "PT30S"
-# A quarter of what a value may take, since a JSON reply is kept both as text, escaped, and parsed.
-MAX_REPLY_BYTES = 256 * 1024
 MAX_REDIRECTS = 10
 
 _LONGEST_SOCKET_TIMEOUT = 20 * DAY
 _USUAL_HEADERS = {"User-Agent": "Kickoff", "Accept": "*/*", "Accept-Encoding": "gzip, deflate"}
+_REDIRECTS = (301, 302, 303, 307, 308)
 _redirects = SessionRedirectMixin()
 
 
@@ -37,28 +37,21 @@ class HttpCall(Performer):
         super().__init__(host)
         self._connections = Connections()
 
-    def perform(self, request: Fields, context: Context) -> Fields:
-        """Another activity may give `maxReplyBytes`. A longer reply is cut off there, and says `truncated`."""
-        call = _Call(request, context)
-        # What must not happen twice is never sent on a connection that might need a second try.
-        line = Line(context, fresh="onCrash" in request)
+    def perform(self, request: Fields, context: Context) -> Fields | Unkept:
+        call, lease = _Call(request, context), Lease(context)
         patience = min(parse_duration(request.get("timeout") or READ_TIMEOUT).length, _LONGEST_SOCKET_TIMEOUT) / SECOND
-        limit = request.get("maxReplyBytes", MAX_REPLY_BYTES)
         for _ in range(MAX_REDIRECTS + 1):
             prepared = call.prepare()
             try:
-                with closing(self._connections.open(prepared, line, patience)) as response:
-                    content = _read(response, limit)
+                with closing(self._connections.open(prepared, lease, patience)) as response:
+                    content = read_content(response)
             except (requests.RequestException, ValueError) as error:
                 raise explain(error, urlsplit(call.url).netloc, patience) from None
             finally:
                 # A cut connection can look like an error, or like the reply's end.
                 context.raise_if_cancelled()
             if not call.follow(response):
-                reply = _reply(response, content, limit)
-                if response.status_code >= 400:
-                    raise Fault("httpError", f"{response.status_code} {response.reason}".strip(), reply)
-                return reply
+                return result_of(response, content)
         raise Fault("tooManyRedirects", f"the reply was still a redirect after {MAX_REDIRECTS} of them")
 
     def close(self) -> None:
@@ -105,21 +98,30 @@ class _Call:
 
     def follow(self, response: requests.Response) -> bool:
         """Turn to where `response` redirects, if it does."""
+        if response.status_code not in _REDIRECTS:
+            return False
         try:
-            location = _redirects.get_redirect_target(response)
-            if not location:
-                return False
+            if not (location := _redirects.get_redirect_target(response)):
+                raise ValueError
             target = urljoin(self.url, location)
             _normal_url(target)
             if _redirects.should_strip_auth(self.url, target):  # type: ignore[no-untyped-call]
                 self._private.clear()
         except ValueError:
             raise Fault("invalidRedirect", "the reply redirects to something that is not an HTTP URL") from None
-        self.url = target
-        if response.status_code in (302, 303) and self._method != "HEAD":
+        if self._is_answered_at(target, response.status_code):
             self._method, self._body = "GET", None
             self._public.pop("Content-Type", None)
+        self.url = target
         return True
+
+    def _is_answered_at(self, target: str, status: int) -> bool:
+        """Whether the call has been made and `target` has its result, or else is yet to be made there."""
+        if status == HTTPStatus.FOUND and self._method == "POST":
+            # By custom that is so after a POST, but not if the same path has moved, as from http to https.
+            old, new = urlsplit(self.url), urlsplit(target)
+            return old[:3] == new[:3] or (old.path.rstrip("/"), old.query) != (new.path.rstrip("/"), new.query)
+        return status == HTTPStatus.SEE_OTHER and self._method != "HEAD"
 
     def _take_login_from_url(self) -> None:
         parts = urlsplit(self.url)
@@ -136,40 +138,3 @@ def _normal_url(url: str) -> str | None:
     prepared = requests.PreparedRequest()
     prepared.prepare_url(url, None)
     return prepared.url
-
-
-def _read(response: requests.Response, limit: int) -> bytearray:
-    """Stops soon after `limit`."""
-    content = bytearray()
-    for chunk in response.iter_content(64 * 1024):
-        content += chunk
-        if len(content) > limit:
-            break
-    return content
-
-
-def _reply(response: requests.Response, content: bytearray, limit: int) -> Fields:
-    headers = {name.lower(): shorten(value) for name, value in response.headers.items()}
-    headers.pop("set-cookie", None)
-    is_json, charset = _media(headers.get("content-type", ""))
-    body = clean(content[:limit].decode(charset, "replace")).removeprefix("\N{BYTE ORDER MARK}")
-    reply = {"status": response.status_code, "body": body, "headers": headers}
-    if len(content) > limit:
-        reply["truncated"] = True
-    elif is_json:
-        with suppress(orjson.JSONDecodeError):
-            reply["json"] = orjson.loads(body)
-    return reply
-
-
-@lru_cache(maxsize=256)
-def _media(content_type: str) -> tuple[bool, str]:
-    """Whether it is JSON, and its charset."""
-    header = Message()
-    header["Content-Type"] = content_type
-    charset = header.get_content_charset("utf-8")
-    try:
-        b"?".decode(charset, "replace")
-    except (LookupError, ValueError):
-        charset = "utf-8"
-    return header.get_content_type().endswith(("/json", "+json")), charset

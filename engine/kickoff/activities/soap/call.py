@@ -6,8 +6,8 @@ from contextlib import suppress
 from lxml import etree
 
 from kickoff.activities import Performer
-from kickoff.activities.soap.envelope import MAX_ENVELOPE_BYTES, SOAP_11, SOAP_12, Envelope, read_envelope
-from kickoff.model.context import Context
+from kickoff.activities.soap.envelope import SOAP_11, SOAP_12, Envelope, read_envelope
+from kickoff.model.context import Context, Unkept
 from kickoff.model.errors import Fault, InvalidInput
 from kickoff.model.values import Fields, shorten
 from kickoff.model.xml import Element
@@ -29,9 +29,8 @@ class SoapCall(Performer):
             context.secrets.remember(login)
             headers["Authorization"] = f"Basic {login}"
         call = {"url": request["soap"], "headers": headers, "body": request["envelope"]}
-        limits = {"timeout": request.get("timeout"), "maxReplyBytes": MAX_ENVELOPE_BYTES}
         try:
-            reply = self.host.activity("url").perform(call | limits, context)
+            reply = self.host.activity("url").perform(call | {"timeout": request.get("timeout")}, context)
         except Fault as fault:
             if fault.name == "httpError":
                 with suppress(InvalidInput):
@@ -47,9 +46,11 @@ class SoapCall(Performer):
         return _texts(envelope.body + (envelope.headers if request.get("replyHeaders") else []))
 
 
-def _envelope_of(reply: Fields) -> Envelope:
-    if reply.get("truncated"):
-        raise InvalidInput(f"the reply takes more than {MAX_ENVELOPE_BYTES:,} bytes")
+def _envelope_of(reply: Fields | Unkept) -> Envelope:
+    if isinstance(reply, Unkept):
+        raise InvalidInput(reply.cause)
+    if "body" not in reply:
+        raise InvalidInput("the reply is not text in the encoding that it declares")
     return read_envelope(reply["body"])
 
 
