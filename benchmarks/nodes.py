@@ -13,8 +13,8 @@ from tests.support.databases import connect, new_database
 from tests.support.server import Server
 
 _ANY_DUE = (
-    "SELECT 1 FROM kickoff_chains WHERE owner = 0 AND lane = 'task' AND wake_at <= {due}"
-    " UNION ALL SELECT 1 FROM kickoff_chains WHERE owner > 0 LIMIT 1"
+    "SELECT 1 FROM kickoff_instances WHERE owner = 0 AND lane = 'task' AND wake_at <= {due}"
+    " UNION ALL SELECT 1 FROM kickoff_instances WHERE owner > 0 LIMIT 1"
 )
 
 

@@ -63,7 +63,7 @@ def fill(url, count):
             sql(
                 url,
                 f"INSERT INTO kickoff_history (chain, generation, {copied}) SELECT c.id, {-generation}, h.*"
-                f" FROM kickoff_chains c, (SELECT {copied} FROM kickoff_history WHERE id = 1) h ORDER BY c.id",
+                f" FROM kickoff_schedules c, (SELECT {copied} FROM kickoff_history WHERE id = 1) h ORDER BY c.id",
             )
         # On a real system the chart's sums would have kept up with the history.
         [(newest,)] = sql(url, "SELECT max(id) FROM kickoff_history")

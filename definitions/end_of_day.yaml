@@ -14,7 +14,7 @@ processes:
       - name: list the files
         invoke:
           task: example_business:list_files
-          input: {day: "{{ began | strftime('%Y-%m-%d') }}"}
+          input: {day: "{{ instance.date or began | strftime('%Y-%m-%d') }}"}   # the slot's day, even in a retry
         output: files
 
       - forEach: file

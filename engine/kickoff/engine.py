@@ -11,10 +11,11 @@ from kickoff.management import control, deploying, instance_detail, manual_runs,
 from kickoff.management.core import Core
 from kickoff.management.queries import DEFAULT_LIMIT
 from kickoff.management.schedules import Change
+from kickoff.model.access import ChangeView
 from kickoff.model.clock import Clock, to_datetime
 from kickoff.model.definition import Document
 from kickoff.model.values import Fields, storable
-from kickoff.model.views import HistoryItem, InstanceDetail, InstanceView, Page, ScheduleView
+from kickoff.model.views import HistoryItem, InstanceDetail, InstanceView, Page, ScheduleView, StepView
 from kickoff.runtime.node.node import DEFAULT_DRAIN, DEFAULT_WORKERS, Node
 from kickoff.store.database import DEFAULT_URL
 
@@ -26,8 +27,8 @@ if TYPE_CHECKING:
     from kickoff.management.maintenance import Maintenance
     from kickoff.management.messages import Messages
 
-# The modules of `operations` whose `add_housekeeping` gives a new node its housekeeping.
-_HOUSEKEEPING = ("access", "alerts", "insight", "maintenance", "messages")
+# The modules of `management` whose `add_housekeeping` gives a new node its housekeeping.
+_HOUSEKEEPING = ("access", "deadlines", "insight", "maintenance", "messages")
 
 
 class Engine:
@@ -51,12 +52,12 @@ class Engine:
         self.core.database.close()
 
     def now(self) -> datetime:
-        return to_datetime(self.core.clock.now())
+        return to_datetime(self.core.now())
 
     # Schedules and processes
 
     def schedule(self, name: str, /, **fields: Any) -> ScheduleView:
-        """Create a schedule, or replace its fields. If they are unchanged, nothing changes."""
+        """Create a schedule, or replace its fields. If they are unchanged, nothing changes, unless it was aborted."""
         return schedules.apply_one(self.core, name, fields)[1]
 
     def put_schedule(self, name: str, fields: object) -> tuple[Change, ScheduleView]:
@@ -69,8 +70,11 @@ class Engine:
 
     def edit(self, name: str, /, **changes: Any) -> ScheduleView:
         """Change some of a schedule's fields. None removes one."""
-        schedules.edit(self.core, name, changes)
-        return self.get_schedule(name)
+        return schedules.edit(self.core, name, changes)
+
+    def revert(self, name: str) -> ScheduleView:
+        """Give a schedule that was edited the fields of its file again."""
+        return schedules.revert(self.core, name)
 
     def define(self, name: str, process: Fields) -> None:
         """Deploy a process that is written as it would be in YAML."""
@@ -80,8 +84,8 @@ class Engine:
 
     def start(self, process: str, input: Fields | None = None, *, name: str | None = None) -> InstanceDetail:
         """Start an instance. A name that is live is refused."""
-        row = control.start(self.core, process, {} if input is None else input, name)
-        return instance_detail.describe(self.core, row, row.name)
+        new = control.start(self.core, process, {} if input is None else input, name)
+        return instance_detail.describe_new(self.core, new)
 
     def abort(self, name_or_id: str) -> None:
         """End a chain, by its name or the id of any of its instances. Once this returns it takes no further step."""
@@ -115,7 +119,7 @@ class Engine:
         """Run every past slot from `start` to `end`, in order. Returns the instances' ids."""
         return manual_runs.backfill(self.core, name, str(start), str(end))
 
-    # Looking
+    # Reading
 
     def get_schedule(self, name: str) -> ScheduleView:
         return queries.schedule(self.core, name)
@@ -138,6 +142,14 @@ class Engine:
     def instance(self, name_or_id: str) -> InstanceDetail:
         return instance_detail.instance(self.core, name_or_id)
 
+    def steps(self, name_or_id: str, *, limit: int = DEFAULT_LIMIT, cursor: str | None = None) -> Page[StepView]:
+        """An instance's calls, waits and receives: those that have ended, oldest first, and then the open ones."""
+        return instance_detail.steps(self.core, name_or_id, limit, cursor)
+
+    def changes(self, name_or_id: str, *, limit: int = DEFAULT_LIMIT, cursor: str | None = None) -> Page[ChangeView]:
+        """Who changed a schedule or an instance, from what to what, newest first."""
+        return queries.changes(self.core, name_or_id, limit, cursor)
+
     def instances(
         self,
         *,
@@ -146,7 +158,7 @@ class Engine:
         limit: int = DEFAULT_LIMIT,
         cursor: str | None = None,
     ) -> Page[InstanceView]:
-        """Live instances and named chains; with the status `completed` or `faulted`, instances that ended so."""
+        """Live instances; with the status `completed`, `faulted` or `aborted`, those that ended so."""
         return queries.instances(self.core, status, process, limit, cursor)
 
     def history(

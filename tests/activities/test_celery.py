@@ -1,6 +1,7 @@
 """The activity `celery`, with a real worker on a private Redis."""
 
 import json
+import re
 import sys
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -84,7 +85,7 @@ class TestWithAWorker:
         timeline.engine.schedule("job", celery="add", args=[1], input={"b": 2}, queue="fast", onCrash="fault")
         item = ended(timeline)
         assert (item.output["sum"], item.output["queue"], item.attempts) == (3, "fast", 1)
-        assert f"-{item.instance.replace('.', '-')}-" in item.output["id"]
+        assert re.fullmatch("[0-9a-f]{12}-[0-9a-f]{32}", item.output["id"]), "the idempotency key"
 
     def test_a_failure_keeps_its_name_and_traceback(self, timeline, tmp_path):
         timeline.engine.schedule("job", celery="flaky", args=[str(tmp_path / "tried")])
@@ -103,7 +104,7 @@ class TestWithAWorker:
         timeline.engine.schedule("job", celery="gated", args=[str(tmp_path / "gate"), "${env:WORD}"])
         timeline.advance("PT1M")
         assert timeline.node.loop.holds_nothing
-        assert "hush" not in str(sql(sqlite_db, "SELECT * FROM kickoff_chains"))
+        assert "hush" not in str(sql(sqlite_db, "SELECT * FROM kickoff_instances"))
 
         timeline.outage(until="2027-01-04T10:00:00Z")
         (tmp_path / "gate").touch()

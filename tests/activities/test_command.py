@@ -79,7 +79,6 @@ def test_a_background_process_that_holds_the_pipes_does_not_hold_the_run(run, ba
 
 @pytest.mark.parametrize(("ending", "outcome"), [("abort", "aborted"), ("time", "faulted")])
 def test_the_whole_group_ends_and_the_output_is_kept(timeline, tmp_path, monkeypatch, ending, outcome):
-    """Scenario 19."""
     monkeypatch.setattr(command, "GRACE_SECONDS", 0.5)
     script = """trap 'echo told; exit' TERM; echo begun; sh -c 'trap "" TERM; echo $PPID $$ > pids; sleep 600' & wait"""
     timeline.engine.schedule("job", command=script, shell=True, cwd=str(tmp_path), timeout="PT1M")
@@ -144,7 +143,6 @@ def test_a_secret_is_neither_split_nor_run(run, monkeypatch, tmp_path, shell, wr
     assert arrived.read_text() == f"<{expected.format(SECRET)}>"
 
 
-@pytest.mark.xfail(reason="views do not mask stored results yet")
 def test_a_secret_is_masked_in_what_is_kept(run, monkeypatch):
     monkeypatch.setenv("WORD", "hush-" * 100)
     item = run(command=["sh", "-c", 'echo "$0"; echo "$0" >&2; exit 1', "${env:WORD}"])

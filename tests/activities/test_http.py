@@ -37,7 +37,7 @@ def fault_of(call, **request):
 
 
 def test_a_get_carries_the_key_and_the_slot_and_its_reply_reaches_the_history(run, web):
-    web.respond = lambda request: (200, {"Set-Cookie": "session=hush", "X-Job": "7"}, b"x" * 100_000)
+    web.respond = lambda request: (200, {"Set-Cookie": "session=hush", "X-Job": "7"}, b"x" * 10_000)
     item = run(url=f"{web.url}/transfer?a=1 2")
 
     (request,) = web.requests
@@ -45,7 +45,7 @@ def test_a_get_carries_the_key_and_the_slot_and_its_reply_reaches_the_history(ru
     assert request.headers["Kickoff-Slot"] == "2027-01-04T08:55:00Z"
     assert request.headers["Idempotency-Key"]
     assert (item.outcome, item.output["status"], item.output["headers"]["x-job"]) == ("completed", 200, "7")
-    assert len(item.output["body"]) < 3000
+    assert item.output["body"] == "x" * 10_000
     assert "hush" not in item.model_dump_json()
 
 

@@ -80,7 +80,7 @@ class Trial:
     def _calm(self):
         count = max(3, self.plan.seconds // 20)
         starts = self._schedule("calm", [{"count": count, "catchUp": "all"}] * self.plan.schedules)
-        unfinished = "SELECT id FROM kickoff_chains WHERE status <> 'finished'"
+        unfinished = "SELECT id FROM kickoff_schedules WHERE status <> 'finished'"
         self._wait(lambda: not sql(self.db, unfinished), "the calm schedules did not finish")
         found = self._audit(starts, pending=0)
         self.figures["calls repeated with no faults"] = f"{found['repeats']} of {found['completed']:,}"
@@ -122,7 +122,7 @@ class Trial:
             self._strike(fault)
         self.fleet.await_all()
         behind = (
-            f"SELECT id FROM kickoff_chains WHERE slot < {self.engine.core.clock.now()}"
+            f"SELECT id FROM kickoff_instances WHERE slot < {self.engine.core.clock.now()}"
             " OR (name = 'raise' AND status <> 'finished')"
         )
         self._wait(lambda: not sql(self.db, behind), "some chains did not catch up")
@@ -169,7 +169,10 @@ class Trial:
         """Compare the history with the calendar, and with the calls that arrived."""
         found = Counter()
         with connect(self.db) as connection:
-            heads = connection.exec_driver_sql("SELECT name, id, status, reason, slot FROM kickoff_chains").all()
+            heads = connection.exec_driver_sql(
+                "SELECT s.name, s.id, coalesce(nullif(i.status, 'waiting'), s.status) AS status, i.reason, i.slot"
+                " FROM kickoff_schedules s LEFT JOIN kickoff_instances i ON i.id = s.id"
+            ).all()
             for name, chain, status, reason, next_slot in (head for head in heads if head.name in starts):
                 stretches, calls = ledger.stretches(connection, chain), self._calls[name]
                 problems = ledger.gaps_and_overlaps(stretches, starts[name], SECOND)

@@ -1,5 +1,7 @@
 """Storing an instance between any two steps changes nothing."""
 
+import orjson
+
 from kickoff.interpreter.activity import Activity
 from kickoff.languages.yaml.syntax import ACTIVITIES
 from tests.support.stage import Stage, compiled
@@ -42,7 +44,11 @@ EVERYTHING = """
 def history(**options):
     stage = Stage(EVERYTHING, {"id": 1, "lines": ["a", "b"]}, **options)
     stage.wait(5).send("status", {"id": 1}, "curious").send("cancel", {"id": 1}).wait(5)
-    return stage.log, {caller: stage.answer(caller) for caller in stage.answers}, stage.state.dump()
+    return (
+        stage.log,
+        {caller: stage.answer(caller) for caller in stage.answers},
+        orjson.dumps(stage.state.dump()).decode(),
+    )
 
 
 def test_a_process_with_every_activity_ends_in_the_same_state(single_steps):

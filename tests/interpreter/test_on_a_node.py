@@ -3,7 +3,7 @@
 import pytest
 
 from kickoff.model.errors import Fault
-from kickoff.runtime.messaging.children import MAX_DEPTH
+from kickoff.runtime.node.effects import MAX_DEPTH
 from tests.support.stage import body_of
 from tests.support.tasks import TASK
 

@@ -56,6 +56,6 @@ def test_events_are_counted_and_retries_are_not(play):
 
 def test_branches_that_version_1_began_have_different_occurrences():
     stage = Stage("{forEach: n, in: [1, 2], parallel: true, do: [{wait: {for: PT1S}}, {invoke: {task: log:a}}]}")
-    stored = orjson.loads(stage.state.dump().replace('" iteration"', '" unknown"'))
-    stage.state = State.load(orjson.dumps(stored).decode(), stage.process.activities)
+    stored = orjson.loads(orjson.dumps(stage.state.dump()).replace(b'" iteration"', b'" unknown"'))
+    stage.state = State.load(stored, stage.process.activities)
     assert len({*occurrences(stage.wait(1))}) == 2

@@ -48,13 +48,13 @@ def test_a_process_cannot_take_the_name_of_an_ended_schedule(timeline):
     engine.abort("job")
     with pytest.raises(Conflict, match="belongs to a schedule"):
         engine.start("Idle", name="job")
-    assert engine.schedule("job", **HOURLY).status == "aborted"
+    assert engine.get_schedule("job").status == "aborted"
 
 
 def test_a_blocked_schedule_can_be_run_by_hand_but_not_stopped(each_timeline, db, calls):
     engine = each_timeline.engine
     engine.schedule("job", **HOURLY)
-    sql(db, "UPDATE kickoff_chains SET state = '?'")
+    sql(db, "UPDATE kickoff_instances SET state = '?'")
     each_timeline.advance("PT10M")
     with pytest.raises(Conflict, match="is not running"):
         engine.stop("job")
@@ -67,7 +67,7 @@ def test_a_blocked_run_by_hand_does_not_hold_up_its_schedule(each_timeline, db, 
     engine = each_timeline.engine
     engine.schedule("job", **HOURLY)
     run = engine.run("job").id
-    sql(db, "UPDATE kickoff_chains SET crashes = 11 WHERE head IS NOT NULL")
+    sql(db, "UPDATE kickoff_instances SET crashes = 11 WHERE run_of IS NOT NULL")
     each_timeline.advance("PT10M")
     assert [(it.id, it.status) for it in engine.pending_runs("job").items] == [(run, "blocked")]
     assert story(engine, "job") == ["09:00:00 completed"]
@@ -96,7 +96,7 @@ def leave_claimed(timeline, db, **fields):
     """As if a node had died just as it took up the 09:00 slot."""
     timeline.engine.schedule("job", **HOURLY | fields)
     timeline.clock.advance("PT5M10S")
-    sql(db, "UPDATE kickoff_chains SET claimed_at = wake_at, crashes = 1")
+    sql(db, "UPDATE kickoff_instances SET claimed_at = wake_at, crashes = 1")
 
 
 @pytest.mark.parametrize("activity", [{}, {"task": None}, {"task": None, "process": "Idle"}])
@@ -120,7 +120,7 @@ def test_a_schedule_with_damaged_fields_can_be_mended_or_aborted(timeline, sqlit
     engine = timeline.engine
     for name in ("mended", "aborted"):
         engine.schedule(name, **HOURLY)
-    sql(sqlite_db, "UPDATE kickoff_chains SET settled = '?', given = '?'")
+    sql(sqlite_db, "UPDATE kickoff_schedules SET resolved = '?', declared = '?'")
     engine.abort("aborted")
     engine.schedule("mended", **HOURLY)
     timeline.advance("PT5M")

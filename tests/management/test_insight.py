@@ -11,7 +11,7 @@ def test_what_needs_attention(each_timeline, db, calls):
     for name in ("fine", "failing", "blocked", "stuck"):
         engine.schedule(name, **HOURLY)
     engine.schedule("pinned", start_date="2027-02-01", pinned_servers="east")
-    sql(db, "UPDATE kickoff_chains SET state = '?' WHERE name = 'blocked'")
+    sql(db, "UPDATE kickoff_instances SET state = '?' WHERE name = 'blocked'")
     for passed, called in (("PT5M", 3), ("PT61M", 5)):
         timeline.clock.advance(passed)
         timeline.settle(until=lambda called=called: len(calls) == called and engine.insight.counts().running == 1)

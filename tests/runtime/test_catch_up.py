@@ -24,7 +24,6 @@ def test_a_schedule_waits_fires_and_reinstantiates(each_timeline, calls):
 
 
 def test_after_an_outage_the_overdue_slot_runs_once(each_timeline, calls):
-    """Scenario 1."""
     each_timeline.engine.schedule("job", start_date=NINE, interval="PT15M", task=TASK)
     each_timeline.outage(until="2027-01-04T11:00:00Z")
     assert calls.slots() == ["09:00:00"]
@@ -33,7 +32,6 @@ def test_after_an_outage_the_overdue_slot_runs_once(each_timeline, calls):
 
 
 def test_catch_up_all_runs_every_slot_in_order(each_timeline, calls):
-    """Scenario 1."""
     each_timeline.engine.schedule("job", start_date=NINE, interval="PT15M", task=TASK, catch_up="all")
     each_timeline.outage(until="2027-01-04T11:00:00Z")
     assert calls.slots() == [f"{9 + n // 4:02}:{n % 4 * 15:02}:00" for n in range(9)]
@@ -57,7 +55,6 @@ def test_catch_up_none_skips_what_is_over_a_minute_late(timeline, back_at, expec
 
 
 def test_ten_missed_years_are_one_record(timeline, calls):
-    """Scenario 9."""
     timeline.clock.set("2027-01-01")
     timeline.engine.schedule("job", start_date="2027-01-01T00:00:00Z", interval="PT1S", task=TASK)
     timeline.outage(until="2037-01-01")
@@ -65,7 +62,6 @@ def test_ten_missed_years_are_one_record(timeline, calls):
 
 
 def test_a_clock_that_steps_repeats_nothing_and_loses_nothing(timeline, calls):
-    """Scenario 10."""
     timeline.engine.schedule("job", start_date="2027-01-04T10:00Z", interval="PT1H", task=TASK)
     timeline.advance_to("2027-01-04T10:00:05Z")
     timeline.clock.set("2027-01-04T09:58:05Z")
@@ -84,7 +80,6 @@ def test_a_clock_that_steps_back_during_a_run_does_not_repeat_its_slot(timeline,
 
 
 def test_slots_that_pass_during_a_run_are_skipped_as_overlap(each_timeline, calls):
-    """Scenario 12."""
     calls.on("job", lambda context: each_timeline.clock.advance("PT65S"))
     each_timeline.engine.schedule("job", start_date=NINE, interval="PT20S", task=TASK)
     each_timeline.advance_to(NINE)

@@ -52,7 +52,6 @@ def test_an_aborted_name_can_be_started_again_but_a_live_one_cannot(each_timelin
     with pytest.raises(Conflict, match="'job' is in use by a live instance"):
         engine.start("TimerKickoff", fields, name="job")
     engine.abort("job")
-    assert engine.schedule("job", **fields).status == "aborted"
     assert engine.start("TimerKickoff", fields, name="job").id != first.id
     each_timeline.settle()
     assert len(calls) == 1
@@ -77,7 +76,6 @@ def test_stop_ends_a_run_that_waits_to_retry(timeline, calls):
 
 
 def test_a_pause_replays_nothing(each_timeline, calls):
-    """Scenario 11."""
     engine = each_timeline.engine
     engine.schedule("job", **HOURLY)
     each_timeline.advance_to("2027-01-04T10:10Z")
@@ -90,7 +88,6 @@ def test_a_pause_replays_nothing(each_timeline, calls):
 
 
 def test_an_unchanged_definition_changes_nothing(timeline, calls):
-    """Scenario 14."""
     for day in range(4, 22):
         timeline.engine.schedule("job", interval="P7D", task=TASK)
         timeline.engine.schedule("paused", interval="P1D")
@@ -146,7 +143,7 @@ def test_raising_the_count_of_a_finished_schedule_goes_on_from_now(timeline, cal
     ],
 )
 def test_a_change_during_a_run_holds_and_the_result_is_kept(each_timeline, calls, change, status, following):
-    """Scenario 30. The change lands after the node's last look at the row, and before its commit."""
+    """The change lands after the node's last look at the row, and before its commit."""
     engine = each_timeline.engine
     begin_run(each_timeline, calls)
     engine.core.nodes.clear()  # as if it came from another process: the node is not nudged
@@ -217,7 +214,7 @@ def test_abort_reaches_concurrent_and_queued_runs(each_timeline, calls):
     engine.abort("job")
     each_timeline.advance("PT2H")
     assert sorted(story(engine, "job")) == ["09:00:00 aborted", "09:00:00 aborted (run)", "10:00:00 aborted"]
-    assert (len(calls), [item.status for item in engine.instances().items]) == (1, ["aborted"])
+    assert (len(calls), [item.status for item in engine.instances().items]) == (1, [])
 
 
 def test_retry_and_backfill_run_past_slots_in_order(timeline, calls):

@@ -58,7 +58,6 @@ def test_a_killed_nodes_work_resumes_elsewhere_within_15_seconds(cluster, calls,
 
 @pytest.mark.parametrize("other_has_finished", [False, True])
 def test_a_frozen_node_that_wakes_is_refused(cluster, calls, start_job, other_has_finished):
-    """Scenario 22."""
     a, b = start_job()
     a.is_frozen = True
     cluster.live(15, until=b.jobs)
@@ -79,7 +78,6 @@ def test_a_frozen_node_that_wakes_is_refused(cluster, calls, start_job, other_ha
 
 
 def test_a_healthy_node_keeps_a_long_job_whatever_the_others_clocks_say(cluster, calls, start_job):
-    """Scenario 23."""
     a, b = start_job()
     b.clock.set("2027-01-04T09:50Z")
     cluster.live(5 * LEASE)
@@ -88,7 +86,6 @@ def test_a_healthy_node_keeps_a_long_job_whatever_the_others_clocks_say(cluster,
 
 
 def test_a_database_outage_reruns_nothing(cluster, calls, start_job):
-    """Scenario 24."""
     a, b = start_job()
     console = create_app(a.engine, node=a.node, pages=False).test_client()
     cluster.live(3)
@@ -112,7 +109,7 @@ def test_a_database_outage_reruns_nothing(cluster, calls, start_job):
 
 
 def test_a_connection_may_be_cut_at_any_step(db, calls):
-    """Scenario 25. One node claims, commits, and takes over from a dead one."""
+    """One node claims, commits, and takes over from a dead one."""
     with Cluster(db) as cluster, databases.connect(db) as outsider:
         engine, survivor = cluster.engine, cluster.join("survivor")
         engine.schedule("job", start_date=NINE, interval="PT1M", task=TASK)
@@ -123,7 +120,7 @@ def test_a_connection_may_be_cut_at_any_step(db, calls):
                 "INSERT INTO kickoff_nodes (id, label, machine, pid, turn, started_at, seen_at)"
                 f" VALUES (1, 'dead', '{survivor.node.loop.membership._machine}', 99999999, 0, 0, 0)"
             )
-            outsider.exec_driver_sql("UPDATE kickoff_chains SET owner = 1")
+            outsider.exec_driver_sql("UPDATE kickoff_instances SET owner = 1")
             survivor.wire.cut_in = step
             cluster.live(10, until=lambda step=step: engine.get_schedule("job").runs > step)
             was_cut, survivor.wire.cut_in = survivor.wire.cut_in is None, None
@@ -224,7 +221,7 @@ def test_a_drain_that_begins_during_a_commit_hands_back_what_that_commit_kept(cl
     calls.on("job", cluster.hold)
     cluster.engine.schedule("job", interval="PT1H", allow_concurrent=True, task=TASK)
     peer = cluster.join("node")
-    while not any(held.row.head for held in peer.node.loop.workload.unsaved):
+    while not any(claimed.row.run_of for claimed in peer.node.loop.workload.unsaved):
         cluster.turn(peer)
     peer.wire.loses_next_reply = True
     cluster.turn(peer)

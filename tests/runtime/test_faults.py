@@ -17,7 +17,6 @@ NINE = "2027-01-04T09:00:00Z"
 
 
 def test_a_faulted_run_keeps_its_traceback_and_the_chain_goes_on(each_timeline, calls):
-    """Scenario 15."""
     engine = each_timeline.engine
     calls.on("job", lambda context: context.slot.minute == 0 and fail(context))
     engine.schedule("job", start_date=NINE, interval="PT15M", task=TASK)
@@ -33,7 +32,6 @@ def test_a_faulted_run_keeps_its_traceback_and_the_chain_goes_on(each_timeline, 
 
 
 def test_a_run_that_never_returns_times_out_and_frees_its_worker(timeline, calls):
-    """Scenario 16."""
     timeline.node.close()
     timeline.node = timeline.engine.make_node(workers=1)
     calls.on("job", lambda context: context.slot.minute == 0 and calls.block(context))
@@ -67,7 +65,6 @@ def test_abandoned_threads_are_capped(timeline, calls):
 
 
 def test_missing_code_faults_runs_until_it_is_mended(timeline, tmp_path, monkeypatch):
-    """Scenario 17."""
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "renamed_jobs", raising=False)
     timeline.engine.schedule("job", start_date=NINE, interval="PT15M", task="renamed_jobs:report")
@@ -81,10 +78,9 @@ def test_missing_code_faults_runs_until_it_is_mended(timeline, tmp_path, monkeyp
 
 
 def test_an_unreadable_row_is_set_aside_and_can_be_resumed(each_timeline, db, calls):
-    """Scenario 18."""
     engine = each_timeline.engine
     engine.schedule_all({f"job{n}": {"startDate": NINE, "interval": "PT1H", "task": TASK} for n in range(100)})
-    sql(db, "UPDATE kickoff_chains SET state = '{\"version\": 1, \"inp' WHERE name = 'job7'")
+    sql(db, "UPDATE kickoff_instances SET state = '{\"version\": 1, \"inp' WHERE name = 'job7'")
     each_timeline.advance_to(NINE)
 
     assert len(calls) == 99
@@ -132,7 +128,6 @@ def test_results_that_no_database_would_take_are_kept_as_far_as_can_be(each_time
 
 
 def test_draining_finishes_short_runs_and_hands_back_long_ones(each_timeline, calls):
-    """Scenario 20."""
     engine, node, short_may_end = each_timeline.engine, each_timeline.node, threading.Event()
     calls.on("short", lambda context: short_may_end.wait(30))
     calls.on("long", lambda context: context.attempt == 1 and len(calls) <= 2 and context.sleep(600))
@@ -156,7 +151,6 @@ def test_draining_finishes_short_runs_and_hands_back_long_ones(each_timeline, ca
 
 
 def test_an_outsiders_write_lock_on_sqlite_only_delays_runs(timeline, sqlite_db, calls, caplog):
-    """Scenario 28."""
     engine = timeline.engine
     engine.schedule_all({f"job{n}": {"startDate": NINE, "interval": "PT1H", "task": TASK} for n in range(20)})
     with engine.running():
@@ -173,7 +167,6 @@ def test_an_outsiders_write_lock_on_sqlite_only_delays_runs(timeline, sqlite_db,
 
 
 def test_names_differ_by_case(each_timeline, calls):
-    """Scenario 29."""
     for name in ("Report", "report"):
         each_timeline.engine.schedule(name, start_date=NINE, interval="PT1H", task=TASK)
     each_timeline.engine.abort("report")
@@ -223,7 +216,7 @@ def test_an_async_task_that_exits_keeps_its_event_loop(timeline):
 def test_a_row_that_is_not_utf8_holds_up_no_other(timeline, sqlite_db, calls):
     engine = timeline.engine
     engine.schedule_all({name: {"task": TASK} for name in ("good", "bad")})
-    sql(sqlite_db, "UPDATE kickoff_chains SET state = CAST(x'ff41' AS TEXT) WHERE name = 'bad'")
+    sql(sqlite_db, "UPDATE kickoff_instances SET state = CAST(x'ff41' AS TEXT) WHERE name = 'bad'")
     timeline.settle()
     assert (len(calls), engine.instance("bad").status) == (1, "blocked")
     engine.abort("bad")
@@ -236,7 +229,7 @@ def test_work_that_must_run_alone_and_finds_its_pool_full_holds_up_no_other_kind
         engine.schedule("long", task=TASK)
         timeline.settle(until=lambda: len(calls))
         engine.schedule_all({"suspect": {"task": TASK}, "other": {}})
-        sql(sqlite_db, "UPDATE kickoff_chains SET crashes = 2, lane = 'alone' WHERE name = 'suspect'")
+        sql(sqlite_db, "UPDATE kickoff_instances SET crashes = 2, lane = 'suspect' WHERE name = 'suspect'")
         for _ in range(20):
             timeline.clock.advance("PT0.5S")
             timeline.settle(until=lambda: True)

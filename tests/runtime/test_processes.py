@@ -117,11 +117,10 @@ def test_a_killed_server_catches_up_and_keeps_its_grid(db, web, tmp_path):
     assert slots_called(web)[4] in [stretch.first for stretch in later[:2]]
     assert [slot for slot, calls in Counter(slots_called(web)).items() if calls > 1] == [overdue]
     assert web.requests[2].headers["Idempotency-Key"] == web.requests[3].headers["Idempotency-Key"]
-    assert (job.status, sql(db, "SELECT state, wake_at FROM kickoff_chains")) == ("aborted", [(None, None)])
+    assert (job.status, sql(db, "SELECT id FROM kickoff_instances")) == ("aborted", [])
 
 
 def test_sigterm_lets_a_short_run_end_and_hands_a_long_one_back(engine, sqlite_db, web, tmp_path):
-    """Scenario 20."""
     may_end = {"/short": threading.Event(), "/long": threading.Event()}
     web.respond = lambda request: (may_end[request.path].wait(60), (200, {}, b""))[1]
     engine.schedule_all({name: {"url": f"{web.url}/{name}"} for name in ("short", "long")})
@@ -135,13 +134,12 @@ def test_sigterm_lets_a_short_run_end_and_hands_a_long_one_back(engine, sqlite_d
     may_end["/long"].set()
 
     assert [(run.name, run.outcome) for run in engine.history().items] == [("short", "completed")]
-    assert sql(sqlite_db, "SELECT DISTINCT owner, crashes FROM kickoff_chains") == [(0, 0)]
+    assert sql(sqlite_db, "SELECT DISTINCT owner, crashes FROM kickoff_instances") == [(0, 0)]
     assert (len(web.requests), sql(sqlite_db, "SELECT id FROM kickoff_nodes")) == (2, [])
 
 
 @pytest.mark.parametrize(("options", "nodes"), [([], 4), (["--preload"], 1)])
 def test_gunicorns_workers_share_one_sqlite_file(engine, sqlite_db, web, tmp_path, options, nodes):
-    """Scenario 21."""
     (tmp_path / "embedding.py").write_text(EMBEDDING)
     engine.schedule("idle", start_date="2100-01-01")
     address = f"127.0.0.1:{free_port()}"
@@ -161,7 +159,6 @@ def test_gunicorns_workers_share_one_sqlite_file(engine, sqlite_db, web, tmp_pat
 
 
 def test_a_task_that_kills_its_process_is_faulted_after_three_crashes(engine, sqlite_db, tmp_path):
-    """Scenario 31."""
     (tmp_path / "fatal.py").write_text(FATAL)
     engine.schedule("fatal", interval="PT1H", task="fatal:kill")
     engine.schedule("other", interval="100ms", task=TASK)

@@ -29,7 +29,6 @@ def engine(db):
 
 @pytest.mark.parametrize("backend", DEADLOCKS)
 def test_deadlocks_while_results_are_saved_repeat_no_call(calls, engine, db, backend, monkeypatch, caplog):
-    """Scenario 27."""
     append, commits = history.append, count()
 
     def append_or_deadlock(tx, records):
@@ -64,10 +63,11 @@ def test_aborts_that_race_with_firings_leave_no_chain_alive(calls, engine, db):
         with ThreadPoolExecutor(2) as pool:
             [*pool.map(abort, names)]
 
-    rows = sql(db, "SELECT name, status, id, generation, state FROM kickoff_chains")
-    assert {name: (status, f"{id}.{generation}", state) for name, status, id, generation, state in rows} == {
-        name: ("aborted", id, None) for name, id in last_ids.items()
+    rows = sql(db, "SELECT name, status, id, final_generation FROM kickoff_schedules")
+    assert {name: (status, f"{id}.{generation}") for name, status, id, generation in rows} == {
+        name: ("aborted", id) for name, id in last_ids.items()
     }
+    assert sql(db, "SELECT id FROM kickoff_instances") == []
     assert len(rows) == 1000
     assert sql(db, "SELECT count(*) FROM kickoff_history WHERE slots = 1 AND reason = 'it was aborted'") > [(0,)]
     recorded = sql(db, "SELECT chain, generation FROM kickoff_history WHERE outcome <> 'skipped'")

@@ -12,7 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from kickoff.model.clock import MILLISECOND, SECOND, to_instant, to_iso
 from kickoff.model.errors import Conflict
 from kickoff.runtime.node.membership import LEASE
-from kickoff.store import chains, claims, nodes
+from kickoff.store import claims, nodes, schedules
 from tests.support import databases, ledger
 from tests.support.cluster import Cluster
 from tests.support.tasks import TASK
@@ -56,10 +56,10 @@ class Simulation(RuleBasedStateMachine):
 
     def head(self, name):
         with self.engine.core.database.reading() as tx:
-            return chains.named(tx, [name])[name]
+            return schedules.named(tx, [name])[name]
 
     def instances(self, chain):
-        rows = f"SELECT generation FROM kickoff_chains WHERE {chain} IN (id, parent) AND state IS NOT NULL"
+        rows = f"SELECT generation FROM kickoff_instances WHERE {chain} IN (id, run_of)"
         return [*self.outsider.exec_driver_sql(rows).scalars()]
 
     def records(self, chain):
@@ -165,7 +165,7 @@ class Simulation(RuleBasedStateMachine):
             for peer in self.cluster.peers:
                 self.cluster.finish(peer)
             heads = [(head, self.head(name)) for name, head in before.items() if head.status == "active"]
-            return all(new.generation > old.generation or new.status == "blocked" for old, new in heads)
+            return all(new.generation > old.generation or new.is_blocked for old, new in heads)
 
         self.cluster.live(60, until=has_recovered)
         assert has_recovered(), "a chain has died"

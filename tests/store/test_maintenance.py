@@ -36,7 +36,6 @@ def contents(url):
 
 
 def test_old_history_goes_in_small_batches_but_each_jobs_last_success_and_failure_stay(each_timeline, db, calls):
-    """Scenario 32, with a sample of the month's records."""
     engine, clock = each_timeline.engine, each_timeline.clock
     calls.on("job", lambda context: context.slot.minute < 2 and fail(context))
     engine.schedule("job", start_date=NINE, interval="PT1M", task=TASK, on_crash="fault")
@@ -56,7 +55,7 @@ def test_old_history_goes_in_small_batches_but_each_jobs_last_success_and_failur
         (clock.now() - 30 * DAY, len(records) // 3)
     ]
     assert story(engine, "job") == ["09:01:00 faulted", "09:03:00 completed"]
-    assert sql(db, "SELECT * FROM kickoff_marks") == []
+    assert sql(db, "SELECT generation FROM kickoff_marks") == [(2,)], "that of the faulted run, which is kept"
 
 
 def test_retention_can_be_set_and_a_superseded_last_success_goes(sqlite_db, monkeypatch):
@@ -127,10 +126,8 @@ def test_the_command_copies_once_the_nodes_have_stopped(sqlite_db, tmp_path):
         refused = kickoff("copy", f"sqlite:///{tmp_path}/copy.db")
     assert (refused.exit_code, [*tmp_path.iterdir()]) == (2, [])
     assert "(busy); stop them first" in refused.output
-    assert json.loads(kickoff("copy", f"sqlite:///{tmp_path}/copy.db", "--json").output)["kickoff_chains"] == 1
+    assert json.loads(kickoff("copy", f"sqlite:///{tmp_path}/copy.db", "--json").output)["kickoff_schedules"] == 1
     assert "is up to date" in kickoff("upgrade").output
-    assert kickoff("restored").exit_code == 0
-    assert sql(sqlite_db, "SELECT last_generation FROM kickoff_chains") > [(10**12,)]
 
 
 def back_up_and_restore(backend, old, new):
@@ -164,7 +161,6 @@ def test_a_restored_backup_repeats_only_the_key_of_its_pending_run(each_timeline
     forgotten = use(each_timeline)
 
     with Timeline("2027-01-04T12:00Z", db=blank_db) as restored:
-        restored.engine.maintenance.restored()
         keys = use(restored)
 
     [repeated] = keys.keys() & forgotten.keys()

@@ -61,7 +61,7 @@ def test_processes_may_start_on_a_blank_database_at_the_same_moment(blank_db):
         process.join()
 
     assert [process.exitcode for process in processes] == [0, 0, 0]
-    assert sql(blank_db, "SELECT name FROM kickoff_chains") == [("job",)]
+    assert sql(blank_db, "SELECT name FROM kickoff_schedules") == [("job",)]
     assert sql(blank_db, "SELECT name FROM kickoff_definitions") == [("TimerKickoff",)]
 
 

@@ -50,7 +50,7 @@ class Peer:
         self.is_frozen = False
 
     def jobs(self):
-        return [job for held in self.node.loop.workload.all for job in held.jobs.values()]
+        return [job for claimed in self.node.loop.workload.all for job in claimed.attempts.values()]
 
     def has_ended(self, job):
         return job in self.node.loop.workload.workers._ended

@@ -15,8 +15,8 @@ def stretches(connection, chain):
     """In order of time: each slot that has run or is pending, and each record of skipped ones."""
     found = connection.exec_driver_sql(
         "SELECT slot, slots, outcome, CASE WHEN outcome = 'skipped' THEN detail END FROM kickoff_history"
-        f" WHERE chain = {chain} AND slots > 0 UNION ALL SELECT slot, 1, 'pending', NULL FROM kickoff_chains"
-        f" WHERE (id = {chain} OR (parent = {chain} AND head = {chain})) AND slot IS NOT NULL AND origin IS NULL"
+        f" WHERE chain = {chain} AND slots > 0 UNION ALL SELECT slot, 1, 'pending', NULL FROM kickoff_instances"
+        f" WHERE (id = {chain} OR run_of = {chain}) AND slot IS NOT NULL AND origin IS NULL"
     )
     return sorted(
         Stretch(slot, json.loads(skipped)["lastSlot"] if skipped else slot, slots, outcome)

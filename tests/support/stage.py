@@ -3,6 +3,8 @@
 from collections import deque
 from textwrap import dedent, indent
 
+import orjson
+
 from kickoff.interpreter import interpreter
 from kickoff.interpreter.definition import Process
 from kickoff.interpreter.signals import (
@@ -33,6 +35,10 @@ def body_of(text):
 
 def compiled(text):
     return compile_process("P", body_of(text))
+
+
+def reloaded(state, process):
+    return State.load(orjson.loads(orjson.dumps(state.dump())), process.activities)
 
 
 class Stage:
@@ -93,7 +99,7 @@ class Stage:
     def _settle(self):
         while (self._events or self.state.agenda) and not self.state.outcome:
             if self.reloads:
-                self.state = State.load(self.state.dump(), self.process.activities)
+                self.state = reloaded(self.state, self.process)
             event = TICK if self.state.agenda else self._events.popleft()
             for effect in interpreter.advance(self.process, self.state, event, IDENTITY, self.now):
                 self._carry_out(effect)

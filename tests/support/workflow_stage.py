@@ -8,7 +8,6 @@ from kickoff.activities.task.calls import call, find
 from kickoff.interpreter import interpreter
 from kickoff.interpreter.inbound import matching_key
 from kickoff.interpreter.signals import TICK, Call, CancelCall, Delivered, PassOn, Returned, StopCall, stopped
-from kickoff.interpreter.state import State
 from kickoff.languages.python.performer import WorkflowTurn
 from kickoff.languages.python.process import workflow_process
 from kickoff.model.clock import SECOND
@@ -16,6 +15,7 @@ from kickoff.model.context import Context
 from kickoff.model.identity import Identity
 from kickoff.model.values import storable
 from kickoff.runtime.workers.outcome import raised, returned
+from tests.support.stage import reloaded
 
 IDENTITY = Identity(1, 1, "P", 0)
 
@@ -78,7 +78,7 @@ class WorkflowStage:
 
     def apply(self, event):
         if self._breaks:
-            self.state = State.load(self.state.dump(), self.process.activities)
+            self.state = reloaded(self.state, self.process)
         for effect in interpreter.advance(self.process, self.state, event, IDENTITY, self.now):
             match effect:
                 case Call(kind="workflow"):

@@ -42,7 +42,6 @@ def agrees(cron, after, expected, zone="UTC"):
     ],
 )
 def test_dialects(cron, expected):
-    """Scenarios 7 and 8."""
     assert agrees(cron, "2027-01-04T00:00Z", expected)
 
 
@@ -101,12 +100,10 @@ def test_forms(cron, expected):
     ],
 )
 def test_clock_changes(cron, zone, after, expected):
-    """Scenarios 4, 5 and 6."""
     assert agrees(cron, after, expected, zone)
 
 
 def test_a_restart_in_the_repeated_hour_does_not_repeat_the_run(timeline):
-    """Scenario 5."""
     timeline.clock.set("2027-10-31T00:00Z")
     timeline.engine.schedule("job", cron="30 2 * * *", timezone="Europe/Berlin")
     timeline.advance_to("2027-10-31T00:59Z")
@@ -119,7 +116,6 @@ def test_a_restart_in_the_repeated_hour_does_not_repeat_the_run(timeline):
 
 
 def test_an_edit_to_a_time_just_past_does_not_fire(timeline):
-    """Scenario 13."""
     engine = timeline.engine
     engine.schedule("job", cron="20 11 * * *", timezone="UTC")
     timeline.advance_to("2027-01-04T11:30Z")

@@ -23,14 +23,12 @@ def slots(limit=10, after="2000-01-01T00:00Z", **fields):
 
 
 def test_months_are_counted_from_the_start():
-    """Scenario 2."""
     found = slots(4, after="2027-01-31T09:00Z", start_date="2027-01-31T09:00Z", interval="P1M")
     assert found == ["02-28T09:00", "03-31T09:00", "04-30T09:00", "05-31T09:00"]
 
 
 @pytest.mark.parametrize(("interval", "second"), [("P1D", "03-28T07:00"), ("PT24H", "03-28T08:00")])
 def test_days_keep_the_wall_clock_and_hours_elapse(interval, second):
-    """Scenario 3."""
     assert slots(2, start_date="2027-03-27 09:00", timezone="Europe/Berlin", interval=interval) == [
         "03-27T08:00",
         second,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kickoff.cli.common import audit, emit, json_option, table, with_engine
+from kickoff.cli.common import emit, json_option, table, with_engine
 from kickoff.model.access import ROLES
 
 if TYPE_CHECKING:
@@ -45,8 +45,7 @@ def list_users(engine: "Engine", as_json: bool) -> None:
 def add_user(engine: "Engine", name: str, role: str, as_json: bool) -> None:
     """Add a user."""
     added = engine.access.add_user(name, _read_password(), role)
-    audit(engine, "add user", added.grant)
-    emit(as_json, added, f"Added {added.grant}.")
+    emit(as_json, added, f"Added {added.name} as {added.role}.")
 
 
 @user.command("password")
@@ -56,7 +55,6 @@ def add_user(engine: "Engine", name: str, role: str, as_json: bool) -> None:
 def set_password(engine: "Engine", name: str, as_json: bool) -> None:
     """Set a user's password, and end their sessions."""
     changed = engine.access.set_password(name, _read_password())
-    audit(engine, "set password", changed.name)
     emit(as_json, changed, f"{changed.name} has a new password.")
 
 
@@ -68,7 +66,6 @@ def set_password(engine: "Engine", name: str, as_json: bool) -> None:
 def set_role(engine: "Engine", name: str, role: str, as_json: bool) -> None:
     """Set a user's role, and end their sessions."""
     changed = engine.access.set_role(name, role)
-    audit(engine, "set role", changed.grant)
     emit(as_json, changed, f"{changed.name} has the role {changed.role}.")
 
 
@@ -78,7 +75,6 @@ def set_role(engine: "Engine", name: str, role: str, as_json: bool) -> None:
 def remove_user(engine: "Engine", name: str) -> None:
     """Remove a user."""
     engine.access.remove_user(name)
-    audit(engine, "remove user", name)
     click.echo(f"Removed {name}.")
 
 
@@ -106,7 +102,6 @@ def list_tokens(engine: "Engine", as_json: bool) -> None:
 def create_token(engine: "Engine", name: str, role: str, days: int | None, as_json: bool) -> None:
     """Create a token and print it. It cannot be shown again."""
     issued = engine.access.create_token(name, role, days)
-    audit(engine, "create token", issued.grant)
     emit(as_json, issued, issued.token)
 
 
@@ -116,7 +111,6 @@ def create_token(engine: "Engine", name: str, role: str, days: int | None, as_js
 def revoke_token(engine: "Engine", name: str) -> None:
     """Revoke a token. It stops working at once, on every node."""
     engine.access.revoke_token(name)
-    audit(engine, "revoke token", name)
     click.echo(f"Revoked {name}.")
 
 

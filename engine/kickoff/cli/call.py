@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from kickoff.cli.common import audit, command, emit, facts, json_option, pairs, table, with_engine
+from kickoff.cli.common import command, emit, facts, json_option, pairs, table, with_engine
 from kickoff.model.errors import InvalidInput
 from kickoff.model.values import Fields, Json, loads
 
@@ -31,7 +31,6 @@ def call(
         raise InvalidInput("give the parameters in a file or as arguments, not both", "input")
     parameters = loads(input.read()) if input else _parameters(words)
     result = engine.data_services.call(operation, parameters, timeout=timeout)
-    audit(engine, "call", operation)
     text = _as_text(result) if not as_json else None
     emit(text is None, result, text or "")
 

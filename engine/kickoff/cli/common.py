@@ -1,7 +1,5 @@
 """What all commands share: options, the engine, and printing."""
 
-import getpass
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, tzinfo
 from functools import wraps
@@ -28,8 +26,11 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print what t
 def open_engine(db: str, *, create: bool = False) -> "Engine":
     """An engine that is closed when the command ends."""
     from kickoff.engine import Engine
+    from kickoff.management.changes import acting_as, local_actor
 
-    return click.get_current_context().with_resource(Engine(db, create=create))
+    command = click.get_current_context()
+    command.with_resource(acting_as(local_actor("command line")))
+    return command.with_resource(Engine(db, create=create))
 
 
 def with_engine(*, create: bool = False) -> Callable[[Handler], Handler]:
@@ -44,14 +45,6 @@ def with_engine(*, create: bool = False) -> Callable[[Handler], Handler]:
         return run
 
     return decorate
-
-
-def audit(engine: "Engine", action: str, target: str) -> None:
-    try:
-        user = getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        user = str(os.getuid())
-    engine.access.record(f"{user} (command line)", action, target)
 
 
 def pairs(words: Iterable[str]) -> Fields:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kickoff.cli.common import audit, emit, json_option, when, with_engine
+from kickoff.cli.common import emit, json_option, when, with_engine
 from kickoff.model.errors import NotFound
 from kickoff.model.views import InstanceDetail, ScheduleView
 
@@ -23,7 +23,6 @@ def _act(engine: "Engine", action: str, act: Callable[[str], object], names: tup
         _look(engine, name)  # one mistyped name stops the command before it has done anything
     for name in names:
         act(name)
-        audit(engine, action, name)
         view = _look(engine, name)
         emit(as_json, view, f"{name}: {'its run is being stopped' if action == 'stop' else view.status}")
 
@@ -73,13 +72,21 @@ def resume(engine: "Engine", names: tuple[str, ...], as_json: bool) -> None:
 
 
 @click.command()
+@_names
+@json_option
+@with_engine()
+def revert(engine: "Engine", names: tuple[str, ...], as_json: bool) -> None:
+    """Drop the edits that override schedules' files."""
+    _act(engine, "revert", engine.revert, names, as_json)
+
+
+@click.command()
 @click.argument("name")
 @json_option
 @with_engine()
 def run(engine: "Engine", name: str, as_json: bool) -> None:
     """Have a node run a schedule's activity now. Its slots and its count stay as they are."""
     instance = engine.run(name)
-    audit(engine, "run", name)
     emit(as_json, instance, f"{name}: queued as instance {instance.id}")
 
 
@@ -90,7 +97,6 @@ def run(engine: "Engine", name: str, as_json: bool) -> None:
 def retry(engine: "Engine", name: str, as_json: bool) -> None:
     """Run a slot again: that of a schedule's latest faulted run, or that of the instance with this id."""
     instance = engine.retry(name)
-    audit(engine, "retry", name)
     emit(as_json, instance, f"{name}: slot {when(instance.slot)} is queued as instance {instance.id}")
 
 
@@ -116,7 +122,6 @@ def backfill(
     if is_interactive and not yes:
         click.confirm(f"Run {count}?", abort=True, err=True)
     ids = engine.backfill(name, start, end)
-    audit(engine, "backfill", name)
     emit(as_json, {"count": len(ids), "instances": ids}, f"{name}: queued {count}")
     if is_interactive if wait is None else wait:
         _follow(engine, ids)

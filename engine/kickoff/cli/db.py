@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 @click.group()
 def db() -> None:
-    """Upgrade, copy or restore the database."""
+    """Upgrade or copy the database."""
 
 
 @db.command()
@@ -31,11 +31,3 @@ def copy(engine: "Engine", url: str, as_json: bool) -> None:
     counts = engine.maintenance.copy_to(url)
     advice = "Start nodes on the copy only: with nodes on both databases, everything would run twice."
     emit(as_json, counts, f"{table(('TABLE', 'ROWS'), counts.items())}\n{advice}")
-
-
-@db.command()
-@with_engine()
-def restored(engine: "Engine") -> None:
-    """Prepare a backup that was put back, before any node starts on it."""
-    engine.maintenance.restored()
-    click.echo("New runs will get ids and idempotency keys that no forgotten run can have had.")

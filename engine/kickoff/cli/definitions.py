@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, get_args
 
 import click
 
-from kickoff.cli.common import audit, command, db_option, emit, json_option, open_engine, table, with_engine
+from kickoff.cli.common import command, db_option, emit, json_option, open_engine, table, with_engine
 from kickoff.model.clock import Clock
 from kickoff.model.definition import DefinitionKind
 from kickoff.model.deployment import Problem, Report
@@ -34,9 +34,10 @@ def check(paths: tuple[str, ...], as_json: bool) -> None:
 @command()
 @_paths_argument
 @click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+@click.option("--take-over", is_flag=True, help="Replace what files elsewhere define under the same names.")
 @db_option
 @json_option
-def deploy(paths: tuple[str, ...], dry_run: bool, db: str, as_json: bool) -> None:
+def deploy(paths: tuple[str, ...], dry_run: bool, take_over: bool, db: str, as_json: bool) -> None:
     """Store definition files and folders. Schedules that are gone from them are paused."""
     try:
         engine = open_engine(db, create=not dry_run)
@@ -44,10 +45,8 @@ def deploy(paths: tuple[str, ...], dry_run: bool, db: str, as_json: bool) -> Non
         # There is no database yet, and a dry run must leave none behind.
         scratch = click.get_current_context().with_resource(TemporaryDirectory())
         engine = open_engine(f"sqlite:///{scratch}/kickoff.db", create=True)
-    report = engine.definitions.deploy(paths, dry_run=dry_run)
+    report = engine.definitions.deploy(paths, dry_run=dry_run, take_over=take_over)
     changed = [it for it in report.definitions if it.change != "unchanged"]
-    if changed and not dry_run:
-        audit(engine, "deploy", ", ".join(paths))
     counts = Counter(it.change for it in report.definitions)
     summary = ", ".join(f"{count:,} {change}" for change, count in counts.items()) or "no definitions"
     lines = table((), [(it.change, it.kind, it.name, _short(it.file)) for it in changed])

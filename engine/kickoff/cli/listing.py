@@ -1,4 +1,4 @@
-"""`kickoff list`, `show` and `history`."""
+"""`kickoff list`, `show`, `history` and `changes`."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -127,7 +127,8 @@ def _schedule_text(schedule: ScheduleView, pending: Page[InstanceView]) -> str:
         "Last success": schedule.last_success,
         "Last failure": schedule.last_failure,
         "Instance": schedule.instance,
-        "File": schedule.source,
+        "File": schedule.source
+        and schedule.source + (" (edited since; `kickoff revert` undoes that)" if schedule.differs_from_file else ""),
     }
     runs = [(it.id, it.slot, it.status, it.origin) for it in pending.items] + [("...", "", "", "")] * bool(pending.next)
     queue = table(("UNDER WAY OR QUEUED", "SLOT", "STATUS", ""), runs) if runs else ""
@@ -151,3 +152,14 @@ def _instance_text(instance: InstanceDetail) -> str:
     steps = [(step.label, step.outcome, step.at, step.attempt, step.error or step.output) for step in instance.trail]
     trail = table(("STEP", "OUTCOME", "AT", "ATTEMPT", ""), steps) if steps else ""
     return "\n\n".join(filter(None, [facts(summary), trail, instance.fault.trace if instance.fault else None]))
+
+
+@click.command()
+@click.argument("name")
+@paged
+@with_engine()
+def changes(engine: "Engine", name: str, limit: int, cursor: str | None, as_json: bool) -> None:
+    """List who changed a schedule or an instance, from what to what, newest first."""
+    page = engine.changes(name, limit=limit, cursor=cursor)
+    rows = [(it.time, it.who, it.action, shorten(it.summary, 200)) for it in page.items]
+    emit_page(as_json, page, table(("TIME", "WHO", "ACTION", ""), rows))

@@ -8,7 +8,6 @@ from pydantic import BaseModel
 
 from kickoff.cli.common import (
     Handler,
-    audit,
     db_option,
     emit,
     json_argument,
@@ -87,8 +86,6 @@ def schedule(name: str, db: str, as_json: bool, **options: Any) -> None:
     _check_before_creating_the_database(name, fields)
     engine = open_engine(db, create=True)
     change, view = engine.put_schedule(name, fields)
-    if change != "unchanged":
-        audit(engine, "schedule", name)
     emit(as_json, view, _summary(change, view))
 
 
@@ -102,7 +99,6 @@ def edit(name: str, unset: tuple[str, ...], db: str, as_json: bool, **options: A
     """Change some of a schedule's fields, and keep the others."""
     engine = open_engine(db)
     view = engine.edit(name, **dict.fromkeys(field.replace("-", "_") for field in unset) | _fields(options))
-    audit(engine, "edit", name)
     emit(as_json, view, _summary("updated", view))
 
 
@@ -122,7 +118,6 @@ def start(process: str, inputs: tuple[str, ...], name: str | None, whole: str | 
         _check_before_creating_the_database(process if name is None else name, given)
     engine = open_engine(db, create=process == TIMER_KICKOFF)
     instance = engine.start(process, given, name=name)
-    audit(engine, "start", instance.name or instance.id)
     waits = f" It waits until {when(instance.wakes_at)}." if instance.slot else ""
     emit(as_json, instance, f"Started {instance.name or process} as instance {instance.id}.{waits}")
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kickoff.cli.common import audit, command, emit, json_argument, json_option, pairs, with_engine
+from kickoff.cli.common import command, emit, json_argument, json_option, pairs, with_engine
 from kickoff.model.errors import Fault, InvalidInput, within
 from kickoff.model.values import dumps
 
@@ -44,7 +44,6 @@ def send(
         content = None if message is None else json_argument(message)
     content = pairs(fields) if message is None else content
     receipt = engine.messages.send(process, operation, content, patience=timeout if wait else None)
-    audit(engine, "send", f"{process}.{operation}")
     if not (wait and receipt.ticket):
         texts = {"started": "Started instance {}", "delivered": "Delivered to instance {}"}
         emit(

@@ -49,7 +49,7 @@ def _read(paths: list[str]) -> dict[str, Fields]:
     loaded = loading.load(paths, Clock().now())
     for problem in loaded.report([]).errors:
         raise InvalidInput(problem.message, file=problem.file, line=problem.line)
-    return {schedule.name: schedule.given for file in loaded.good for schedule in file.schedules}
+    return {schedule.name: schedule.declared for file in loaded.good for schedule in file.schedules}
 
 
 def _outage(text: str) -> tuple[str, str]:

@@ -22,6 +22,7 @@ from werkzeug.exceptions import Forbidden, Unauthorized
 from kickoff.console.throttle import Throttle, source_of
 from kickoff.engine import Engine
 from kickoff.interpreter.definition import Process
+from kickoff.management.changes import acting_as
 from kickoff.model.access import Actor, Role
 from kickoff.model.errors import InvalidInput, StoreError
 
@@ -108,7 +109,8 @@ def requires(role: Role) -> Callable[[Callable[P, T]], Callable[P, T]]:
         @wraps(view)
         def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
             _demand(role)
-            return view(*args, **kwargs)
+            with acting_as(current_actor()):
+                return view(*args, **kwargs)
 
         return guarded
 
@@ -116,7 +118,7 @@ def requires(role: Role) -> Callable[[Callable[P, T]], Callable[P, T]]:
 
 
 def audit(action: str, target: str) -> None:
-    """Call this once the action has been done."""
+    """For logins. A change records itself."""
     actor = current_actor()
     name = actor.name if actor else "nobody"
     try:

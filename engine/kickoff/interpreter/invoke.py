@@ -10,6 +10,7 @@ from kickoff.interpreter.run import Run
 from kickoff.interpreter.signals import (
     CRASHED,
     OUTCOME_UNKNOWN,
+    RESULT_NOT_KEPT,
     STOPPED,
     Call,
     CancelCall,
@@ -26,7 +27,7 @@ from kickoff.model.action import kind_of
 from kickoff.model.clock import HOUR
 from kickoff.model.context import Poll
 from kickoff.model.errors import Fault
-from kickoff.model.values import Fields, Json, excerpt, shorten
+from kickoff.model.values import Fields, Json, shorten
 from kickoff.timing.durations import parse_duration
 
 DEFAULT_RETRY_DELAY = "PT10S"
@@ -59,6 +60,10 @@ class Invoke(Activity):
         """
         self.request = request
         self.output = output
+
+    @property
+    def uses_result(self) -> bool:
+        return self.output is not None
 
     def enter(self, run: Run, frame: Frame) -> None:
         try:
@@ -95,11 +100,15 @@ class Invoke(Activity):
             data["poll"] = event.output.request
             run.state.timers[frame.id] = run.now + event.output.delay
             return
-        details = {"attempt": event.attempt + event.reruns, "began": event.began, "node": event.node}
+        details: Fields = {"attempt": event.attempt + event.reruns, "began": event.began, "node": event.node}
         if event.output is not None:
-            details["output"] = excerpt(event.output)
-        if event.fault:
-            details["error"] = shorten(str(event.fault))
+            details["output"] = event.output
+        if event.unkept and self.uses_result:
+            event.fault = Fault(RESULT_NOT_KEPT, event.unkept)
+        elif event.unkept:
+            details["unkept"] = event.unkept
+        if fault := event.fault:
+            details.update(error=str(fault), fault={"name": fault.name, "message": fault.message, "trace": fault.trace})
         run.note(frame, **details)
         if run.is_ending(frame):
             self._end_late(run, frame, event)
@@ -189,7 +198,9 @@ class Invoke(Activity):
 
     def may_retry(self, frame: Frame, fault: Fault) -> bool:
         request, names = frame.data["request"], (fault.name, *(fault.exception or {}).get("names", ()))
-        is_final = not {STOPPED, CRASHED, OUTCOME_UNKNOWN, *request.get("noRetry", ())}.isdisjoint(names)
+        is_final = not {STOPPED, CRASHED, OUTCOME_UNKNOWN, RESULT_NOT_KEPT, *request.get("noRetry", ())}.isdisjoint(
+            names
+        )
         return not is_final and frame.data["attempt"] <= request.get("retries", 0)
 
     def _retry(self, run: Run, frame: Frame, fault: Fault) -> None:
@@ -198,6 +209,7 @@ class Invoke(Activity):
             raise fault if fault.name == STOPPED else stopped()
         if not self.may_retry(frame, fault):
             raise fault
+        run.state.trail[-1] = {**run.state.trail[-1], "retried": True, "fault": None}
         first_delay = parse_duration(request.get("retryDelay", DEFAULT_RETRY_DELAY)).length
         frame.data["attempt"] += 1
         run.state.timers[frame.id] = run.now + max(first_delay, min(first_delay << attempt - 1, LONGEST_BACKOFF))

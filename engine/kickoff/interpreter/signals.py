@@ -11,6 +11,7 @@ from kickoff.model.values import Fields, Json
 STOPPED = "stopped"
 CRASHED = "crashed"
 OUTCOME_UNKNOWN = "outcomeUnknown"
+RESULT_NOT_KEPT = "resultNotKept"
 
 # Where a reply goes: to the ticket of a caller outside the engine, to a step of an instance, or nowhere.
 Address = str | list[int] | None
@@ -41,6 +42,8 @@ class Returned(Event):
     node: str | None = None
     reruns: int = 0
     """How many times a crash cut this attempt off."""
+    unkept: str | None = None
+    """Why the result could not be kept, if so."""
 
 
 @dataclass(slots=True)

@@ -5,21 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
-import orjson
-
 from kickoff.interpreter.activity import Activity
 from kickoff.interpreter.activity import Frame as Frame
 from kickoff.interpreter.conversation import Conversation
 from kickoff.interpreter.signals import Call
 from kickoff.model.clock import Instant
+from kickoff.model.identity import Lineage
 from kickoff.model.values import Fields, Json
 
-VERSION = 1
-TRAIL_LENGTH = 200
+VERSION = 2
+# Of the trail's entries that are not steps, a long loop keeps only the latest.
+ENTRIES_BETWEEN_STEPS = 50
 # Links, correlation sets and message exchanges are scoped as variables are, under names that begin with this.
 HIDDEN = " "
 # In a scope that is being compensated: the frame from which the search for a variable goes on.
 OUTER = f"{HIDDEN}outer"
+
+_NO_LINEAGE = Lineage("")
 
 Outcome = Literal["completed", "faulted", "aborted"]
 
@@ -41,13 +43,17 @@ class State:
         "agenda",
         "calls",
         "conversation",
+        "crashes",
         "fault",
         "frames",
         "input",
         "is_stopping",
         "last_frame",
+        "lineage",
         "outcome",
         "output",
+        "secrets",
+        "steps",
         "successor",
         "timers",
         "trail",
@@ -66,7 +72,15 @@ class State:
         """The frames that are ready to be entered."""
         self.timers: dict[int, Instant] = {}
         self.calls: dict[int, Call] = {}
+        self.crashes: dict[int, int] = {}
+        """By open call: how often a dying node has cut it off."""
+        self.steps = 0
+        """How many finished steps are stored as rows."""
         self.trail: list[Fields] = []
+        """What has happened since the last of those."""
+        self.lineage = _NO_LINEAGE
+        self.secrets: Sequence[str] = ()
+        """The texts that may stand in its values, and are masked wherever those are shown."""
         self.successor: Fields | None = None
         """The inputs that change for the next instance of the chain, once this one has re-instantiated."""
         self.outcome: Outcome | None = None
@@ -83,10 +97,19 @@ class State:
             return now
         return min(self.timers.values()) if self.timers else None
 
-    def dump(self) -> str:
+    def add_secrets(self, secrets: Sequence[str]) -> None:
+        self.secrets = sorted({*self.secrets, *secrets})
+
+    def forget_trail(self, steps: int, entries: int) -> None:
+        """The trail's first `entries` have been stored, which makes `steps` in all."""
+        self.steps, self.trail = steps, self.trail[entries:][-ENTRIES_BETWEEN_STEPS:]
+
+    def dump(self, steps: int | None = None, entries: int = 0) -> Fields:
+        """The arguments are those of the `forget_trail` that will follow. The result shares the state's values."""
         stored: Fields = {
             "version": VERSION,
             "input": self.input,
+            "lineage": (*self.lineage,),
             "lastFrame": self.last_frame,
             "frames": [
                 (frame.id, frame.activity.index, frame.parent and frame.parent.id, frame.data, frame.variables)
@@ -94,11 +117,12 @@ class State:
             ],
             "timers": [*self.timers.items()],
         }
-        is_under_way = self.trail or self.agenda or self.calls or self.outcome or self.fault
+        is_under_way = self.trail or self.steps or self.agenda or self.calls or self.outcome or self.fault
         if is_under_way or self.variables or self.successor is not None:
             stored["progress"] = {
                 "variables": self.variables,
-                "trail": self.trail[-TRAIL_LENGTH:],
+                "trail": self.trail[entries:][-ENTRIES_BETWEEN_STEPS:],
+                "steps": steps or self.steps,
                 "agenda": [*self.agenda],
                 "calls": [
                     (call.step, call.attempt, call.kind, call.request, call.occurrence, call.is_stopping)
@@ -109,21 +133,25 @@ class State:
                 "output": self.output,
                 "fault": self.fault,
             }
+        if self.crashes:
+            stored["crashes"] = [*self.crashes.items()]
+        if self.secrets:
+            stored["secrets"] = self.secrets
         if self.is_stopping:
             stored["isStopping"] = True
         if self.conversation:
             stored["conversation"] = self.conversation.dump()
         if turns := self.turns:
             stored["turns"] = (sorted(turns.ending), [*turns.isolated], turns.parked)
-        return orjson.dumps(stored).decode()
+        return stored
 
     @classmethod
-    def load(cls, text: str, activities: Sequence[Activity]) -> Self:
-        stored = orjson.loads(text)
+    def load(cls, stored: Fields, activities: Sequence[Activity]) -> Self:
         if stored["version"] != VERSION:
             raise ValueError(f"it has format version {stored['version']}, and this Kickoff reads version {VERSION}")
         state = cls(stored["input"])
         state.last_frame = stored["lastFrame"]
+        state.lineage = Lineage(*stored["lineage"])
         frames = state.frames
         for id, index, parent, data, variables in stored["frames"]:
             frames[id] = Frame(id, activities[index], parent and frames[parent], data, variables)
@@ -131,12 +159,15 @@ class State:
         if progress := stored.get("progress"):
             state.variables = progress["variables"]
             state.trail = progress["trail"]
+            state.steps = progress.get("steps", 0)
             state.agenda.extend(progress["agenda"])
             state.calls = {call[0]: Call(*call) for call in progress["calls"]}
             state.successor = progress["successor"]
             state.outcome = progress["outcome"]
             state.output = progress["output"]
             state.fault = progress["fault"]
+        state.crashes.update(stored.get("crashes", ()))
+        state.secrets = stored.get("secrets", ())
         state.is_stopping = "isStopping" in stored
         if "conversation" in stored:
             state.conversation = Conversation.load(stored["conversation"])
@@ -145,9 +176,17 @@ class State:
             state.turns = Turns(set(ending), deque(isolated), parked)
         return state
 
-    def dump_record(self) -> str:
-        """What the history keeps of an instance."""
-        record: Fields = {"version": VERSION, "input": self.input, "trail": self.trail[-TRAIL_LENGTH:]}
+    def dump_record(self, steps: int | None = None, entries: int = 0) -> Fields:
+        """What the history keeps of an instance. The arguments are as for `dump`."""
+        record: Fields = {
+            "version": VERSION,
+            "input": self.input,
+            "trail": self.trail[entries:][-ENTRIES_BETWEEN_STEPS:],
+        }
         if self.variables or self.fault or self.output is not None:
             record.update(variables=self.variables, output=self.output, fault=self.fault)
-        return orjson.dumps(record).decode()
+        if steps := steps or self.steps:
+            record["steps"] = steps
+        if self.secrets:
+            record["secrets"] = self.secrets
+        return record

@@ -7,7 +7,7 @@ import secrets
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from kickoff.management import passwords, queries
+from kickoff.management import changes, passwords, queries
 from kickoff.management.core import Core
 from kickoff.model.access import (
     Actor,
@@ -24,9 +24,10 @@ from kickoff.model.access import (
 from kickoff.model.clock import DAY, Instant, to_datetime
 from kickoff.model.errors import Conflict, InvalidInput, NotFound, quoted, suggestion
 from kickoff.model.inputs import check_name
-from kickoff.model.values import clean, shorten
+from kickoff.model.values import clean
 from kickoff.model.views import Page
 from kickoff.store import access, settings
+from kickoff.store import changes as stored_changes
 from kickoff.store.access import Credential, Kind
 from kickoff.store.database import Transaction
 
@@ -39,11 +40,11 @@ AUDIT_RETENTION = 365 * DAY
 MAX_AUDIT_ITEMS = 1_000_000
 _PRUNING_BATCH = 1000
 _PRUNING_SECONDS = 3600
-_MAX_AUDIT_TEXT = 500
 
 
 class Access:
     def __init__(self, core: Core) -> None:
+        self._core = core
         self._database = core.database
         self._clock = core.clock
 
@@ -89,22 +90,23 @@ class Access:
     def set_password(self, name: str, password: str) -> UserView:
         """This ends the user's sessions."""
         digest = passwords.digest(PasswordChange.parse({"password": password}).password)
-        return self._change_user(name, lambda user: user._replace(digest=digest))
+        return self._change_user("set password", name, lambda user: user._replace(digest=digest))
 
     def set_role(self, name: str, role: str) -> UserView:
         """If the role is another, this ends the user's sessions."""
         new = RoleChange.parse({"role": role})
-        return self._change_user(name, lambda user: user._replace(role=new.role))
+        return self._change_user("set role", name, lambda user: user._replace(role=new.role))
 
     def remove_user(self, name: str) -> None:
         def write(tx: Transaction) -> None:
             user = _find(tx, "user", name)
             _keep_an_admin(tx, user)
             access.remove(tx, user)
+            self._record(tx, "remove user", user, None)
 
         self._database.write(write)
 
-    def _change_user(self, name: str, change: Callable[[Credential], Credential]) -> UserView:
+    def _change_user(self, action: str, name: str, change: Callable[[Credential], Credential]) -> UserView:
         def write(tx: Transaction) -> UserView:
             old = _find(tx, "user", name)
             new = change(old)
@@ -112,6 +114,7 @@ class Access:
                 _keep_an_admin(tx, old)
             if new != old:
                 access.change(tx, new)
+                self._record(tx, action, old, new)
             return _user_view(new)
 
         return self._database.write(write)
@@ -129,7 +132,11 @@ class Access:
         return IssuedToken(**dict(_token_view(token)), token=secret)
 
     def revoke_token(self, name: str) -> None:
-        self._database.write(lambda tx: access.remove(tx, _find(tx, "token", name)))
+        def write(tx: Transaction) -> None:
+            access.remove(tx, token := _find(tx, "token", name))
+            self._record(tx, "revoke token", token, None)
+
+        self._database.write(write)
 
     def _add(self, kind: Kind, name: str, role: Role, digest: str, lifetime: Instant | None) -> Credential:
         now = self._clock.now()
@@ -139,6 +146,7 @@ class Access:
             if access.named(tx, kind, credential.name):
                 raise Conflict(f"name: there is a {kind} {quoted(credential.name)} already")
             access.add(tx, credential)
+            self._record(tx, "add user" if kind == "user" else "create token", None, credential)
 
         self._database.write(write)
         return credential
@@ -191,21 +199,29 @@ class Access:
     # The audit log
 
     def record(self, actor: str, action: str, target: str) -> None:
-        texts = [clean(shorten(text, _MAX_AUDIT_TEXT)) for text in (actor, action, target)]
-        self._database.write(lambda tx: access.add_deed(tx, self._clock.now(), *texts))
+        """For logins, which the console judges. A change records itself."""
+        with changes.acting_as(Actor(actor, "viewer")):
+            self._database.write(lambda tx: changes.record(tx, self._clock.now(), action, target))
 
     def audit_log(self, limit: int = queries.DEFAULT_LIMIT, cursor: str | None = None) -> Page[AuditItem]:
-        with self._database.reading() as tx:
-            deeds = access.deeds(tx, *queries.page_window(limit, cursor))
-        items = [AuditItem(at=to_datetime(it.at), actor=it.actor, action=it.action, target=it.target) for it in deeds]
-        return Page(items=items[:limit], next=str(deeds[limit - 1].id) if len(deeds) > limit else None)
+        page = queries.changes(self._core, None, limit, cursor)
+        return Page(
+            items=[AuditItem(at=it.time, actor=it.who, **it.model_dump(exclude={"time", "who"})) for it in page.items],
+            next=page.next,
+        )
+
+    def _record(self, tx: Transaction, action: str, old: Credential | None, new: Credential | None) -> None:
+        before, after = (it and {"role": it.role} for it in (old, new))
+        [name] = {it.name for it in (old, new) if it}
+        target = f"{name} as {new.role}" if new and before != after else name
+        changes.record(tx, self._clock.now(), action, target, before=before, after=after)
 
 
 def add_housekeeping(core: Core, node: "Node") -> None:
     def prune(tx: Transaction) -> bool:
-        now = core.clock.now()
+        now = core.clock.certain()
         access.close_expired_sessions(tx, now)
-        return access.prune_deeds(tx, now - AUDIT_RETENTION, MAX_AUDIT_ITEMS, _PRUNING_BATCH) == _PRUNING_BATCH
+        return stored_changes.prune(tx, now - AUDIT_RETENTION, MAX_AUDIT_ITEMS, _PRUNING_BATCH) == _PRUNING_BATCH
 
     node.housekeeping.every(_PRUNING_SECONDS, lambda: core.database.write(prune))
 

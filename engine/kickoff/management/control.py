@@ -1,24 +1,29 @@
-"""Starting, aborting, pausing and resuming."""
+"""Starting, aborting, stopping, pausing and resuming."""
 
 import secrets
 from typing import Annotated
 
 from pydantic import Field
 
-from kickoff.management import heads, schedules
-from kickoff.management.core import Core, find_head, find_schedule, parse_id
-from kickoff.management.views import readable
+from kickoff.interpreter import scheduling
+from kickoff.management import changes, views
+from kickoff.management import schedules as declaring
+from kickoff.management.core import Core, find_named, find_schedule, parse_id
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Conflict, InvalidInput, NotFound, quoted
+from kickoff.model.identity import Lineage, random_root
 from kickoff.model.inputs import Input, Line, as_name, check_name
-from kickoff.model.values import Fields
-from kickoff.runtime import family, rows
-from kickoff.runtime.abort import abort as abort_row
-from kickoff.runtime.messaging import children
+from kickoff.model.values import Fields, readable
+from kickoff.runtime import chains, new_instances
+from kickoff.runtime.abort import abort_chain, abort_run, abort_schedule
+from kickoff.runtime.catalog import Deployed
+from kickoff.runtime.messaging.outbox import STOP, post
 from kickoff.runtime.messaging.router import hold_start_keys
-from kickoff.store import chains, history, runs
-from kickoff.store.chains import Chain
+from kickoff.store import history, instances, mailboxes, schedules, waiters
 from kickoff.store.database import Transaction
+from kickoff.store.instances import Instance
+from kickoff.store.moves import Created, Paused, Queued, Unblocked
+from kickoff.store.schedules import Schedule
 from kickoff.timing.catch_up import Position, skip
 from kickoff.timing.rule import Rule
 
@@ -27,107 +32,109 @@ class Pause(Input):
     reason: Annotated[Line, Field(max_length=1000)] | None = None
 
 
-def start(core: Core, process: str, input: Fields, name: str | None) -> Chain:
+def start(core: Core, process: str, input: Fields, name: str | None) -> Instance | Schedule:
+    """Returns the new instance, or the schedule if that has none."""
     process = as_name(process, "process")
     core.catalog.refresh()
-    deployed, now = core.catalog.newest(process), core.clock.now()
+    deployed, now = core.catalog.newest(process), core.now()
     if deployed.process.is_schedule:
         name = f"{process[:150]}-{secrets.token_hex(3)}" if name is None else name
-        return schedules.start(core, schedules.check(name, input, now), deployed, now)
+        schedule = declaring.start(core, declaring.check(name, input, now), deployed)
+        return schedule.current or schedule
     if not isinstance(input, dict):
         raise InvalidInput(f"expected a mapping of names to values, not {quoted(input)}", "input")
     name, accepted = None if name is None else check_name(name), deployed.process.accept(input)
-    columns = {**rows.for_instance(deployed, accepted, name or process, now), "process": process}
-    if not deployed.process.held_sets:
-        return heads.begin_chain(core, name, columns, now)
+    new = new_instances.for_input(deployed, accepted, Lineage(random_root()), now, name)
 
-    def write(tx: Transaction, now: Instant) -> Chain:
-        row = heads.begin_chain_in(tx, name, columns, now)
+    def write(tx: Transaction, now: Instant) -> Instance:
+        row = _start_named(tx, name, new, deployed, now) if name else _start_unnamed(tx, new)
         hold_start_keys(tx, row, deployed.process, accepted)
+        changes.record(tx, now, "start", name or row.public_id, row.chain, after={"process": process})
         return row
 
     return core.write(write)
 
 
+def _start_unnamed(tx: Transaction, new: Created) -> Instance:
+    return Instance.stored_as(instances.create(tx, [new])[0], new)
+
+
+def _start_named(tx: Transaction, name: str, new: Created, deployed: Deployed, now: Instant) -> Instance:
+    if (ended := schedules.named(tx, [name], lock=True).get(name)) is None:
+        row = _start_unnamed(tx, new)
+        schedules.create(tx, [Schedule(row.id, name, random_root(), new.process, deployed.id, now)])
+        return row
+    declaring.require_free_name(ended)
+    if ended.declared is not None:
+        # Its fields would be lost, and its file would then bring it back as a new schedule.
+        raise Conflict(f"name: {quoted(name)} belongs to a schedule; choose another name")
+    declaring.begin_anew(ended, deployed, now)
+    row = chains.set_current(tx, ended, new)
+    chains.save(tx, ended, now)
+    return row
+
+
 def abort(core: Core, name_or_id: str) -> None:
     def write(tx: Transaction, now: Instant) -> None:
-        if (id := parse_id(name_or_id)) is None:
-            abort_row(tx, find_head(tx, name_or_id, lock=True), "it was aborted", now)
-        elif not chains.of_instance(tx, *id, lock=True) and not _has_existed(tx, *id):
+        id = parse_id(name_or_id)
+        chain = id[0] if id else find_named(tx, name_or_id).id
+        mailboxes.lock_all(tx, waiters.processes_of(tx, chain))
+        schedule = schedules.get(tx, chain, lock=True)
+        if id and not _has_existed(tx, schedule, *id):
             raise NotFound(f"there is no instance {name_or_id}")
-        else:
-            head = chains.get(tx, id[0], lock=True)
-            # An unnamed chain's row goes with its last instance, though runs that it started may live on.
-            for row in [head] if head else chains.children(tx, id[0]):
-                abort_row(tx, row, "it was aborted", now)
+        before = _standing(schedule) if schedule else None
+        reason = "it was aborted"
+        if abort_schedule(tx, schedule, reason, now) if schedule else abort_chain(tx, chain, reason, now):
+            changes.record(tx, now, "abort", name_or_id, chain, before, {"status": "aborted"})
 
     core.write(write)
 
 
 def stop(core: Core, name_or_id: str) -> None:
     def write(tx: Transaction, now: Instant) -> None:
-        if id := parse_id(name_or_id):
-            candidates = [chains.of_instance(tx, *id, lock=True)]
-        else:
-            head = find_head(tx, name_or_id, lock=True)
-            candidates = [head, *(row for row in chains.children(tx, head.id) if row.head and not row.queued_at)]
-        running = [row for row in candidates if row and _can_be_stopped(row)]
+        schedule, rows = _lock(tx, name_or_id)
+        running = [row for row in rows if _can_be_stopped(row, schedule, is_named=not parse_id(name_or_id))]
         if not running:
             raise Conflict(f"{quoted(name_or_id)} is not running")
         for row in running:
-            if row.head and (row.status == "blocked" or not row.has_begun):
-                abort_row(tx, row, "it was stopped" if row.has_begun else "it was stopped before it began", now)
-                family.admit(tx, row.head, now)
+            if row.run_of and (row.status == "blocked" or not row.has_begun):
+                abort_run(tx, row, "it was stopped" if row.has_begun else "it was stopped before it began", now)
             else:
-                children.post(tx, row.chain, row.generation, {"type": "stop"}, now)
+                post(tx, [(row, [STOP])], now)
+        if schedule and schedule.has_runs:
+            chains.save(tx, schedule, now)
+        changes.record(
+            tx, now, "stop", name_or_id, running[0].chain, after={"instances": [it.public_id for it in running]}
+        )
 
     core.write(write)
 
 
-def _can_be_stopped(row: Chain) -> bool:
-    if row.head:
-        return True
-    if row.state is None or row.status == "blocked":
+def _can_be_stopped(row: Instance, schedule: Schedule | None, *, is_named: bool) -> bool:
+    if row.run_of:
+        return not (is_named and row.status == "queued")
+    if row.status == "blocked":
         return False
-    if row.given is None:
+    if schedule is None or schedule.declared is None:
         return True
-    # Under allowConcurrent a run moves to a row of its own before its activity begins. To stop it sooner would
-    # leave the chain without a successor.
-    return row.has_begun and "allowConcurrent" not in readable(row.state).get("input", {}).get("schedule", {})
+    # One that hands on first moves to a row of its own before its activity begins. To stop it sooner would leave the
+    # chain without a successor.
+    input = readable(row.state).get("input")
+    return row.has_begun and not (input and scheduling.hands_on_first(scheduling.schedule_in(input) or {}))
 
 
-def pause(tx: Transaction, head: Chain, reason: str | None, now: Instant) -> None:
-    """A run that is under way goes on to its end."""
-    if head.status not in ("active", "paused"):
-        raise Conflict(f"{quoted(head.name)} is {head.status}, so there is nothing to pause")
-    parked = {} if head.has_begun else {"wake_at": None, "queued_at": None}
-    chains.change(tx, head, {"status": "paused", "reason": reason, **parked})
-    if head.has_runs:
-        family.admit(tx, head.id, now)
-
-
-def resume(core: Core, tx: Transaction, row: Chain, now: Instant) -> None:
-    if row.status == "active":
+def pause(tx: Transaction, schedule: Schedule, reason: str | None, now: Instant) -> None:
+    """A run that is under way goes on to its end. One that is paused already keeps its reason, unless given another."""
+    if not schedule.is_live or schedule.is_blocked:
+        raise Conflict(f"{quoted(schedule.name)} is {views.schedule_status(schedule)}, so there is nothing to pause")
+    if schedule.status == "paused" and reason in (None, schedule.reason):
         return
-    if not row.is_live:
-        raise Conflict(f"{quoted(row.name)} is {row.status} and cannot be resumed; start it anew")
-    resumed = {"status": "active", "reason": None}
-    if row.status == "paused" and row.has_begun:
-        chains.change(tx, row, resumed)
-    elif row.head and row.slot is not None:
-        # It gave up its place when it was blocked, so it queues for another.
-        chains.change(tx, row, {**resumed, "queued_at": now})
-        family.admit(tx, row.head, now)
-    elif row.settled is None:
-        chains.change(tx, row, {**resumed, "wake_at": now})
-    elif schedule := readable(row.settled):
-        # The instance is made anew from the head, which also mends one that could not be read.
-        position = Position(row.slot, row.runs)
-        if row.status == "paused":
-            position = skip(Rule(schedule), position, now, "paused")
-        heads.move(tx, row, heads.process_of(core, row), schedule, position, now, resumed)
-    else:
-        raise Conflict(f"the stored fields of {quoted(row.name)} cannot be read; edit it, or abort it and start anew")
+    before, current = _standing(schedule), schedule.current
+    schedule.status, schedule.reason = "paused", reason
+    if current and not current.has_begun and current.status != "paused":
+        instances.move(tx, current, Paused())
+    chains.save(tx, schedule, now)
+    changes.record(tx, now, "pause", schedule.name, schedule.id, before, _standing(schedule))
 
 
 def pause_named(core: Core, name: str, reason: str | None) -> None:
@@ -135,25 +142,74 @@ def pause_named(core: Core, name: str, reason: str | None) -> None:
     core.write(lambda tx, now: pause(tx, find_schedule(tx, name, lock=True), reason, now))
 
 
-def resume_named(core: Core, name_or_id: str) -> None:
-    _ = core.catalog.timer_kickoff
+def resume(core: Core, tx: Transaction, schedule: Schedule, now: Instant) -> None:
+    """Let a paused or blocked schedule go on."""
+    if not schedule.is_live:
+        raise Conflict(f"{quoted(schedule.name)} is {schedule.status} and cannot be resumed; start it anew")
+    before, was_paused, current = _standing(schedule), schedule.status == "paused", schedule.current
+    if not (was_paused or schedule.is_blocked):
+        return
+    schedule.status, schedule.reason = "active", None
+    if current is None or (current.has_begun and not schedule.is_blocked):
+        chains.save(tx, schedule, now)
+    elif schedule.resolved is None:
+        instances.move(tx, current, Unblocked(now))
+        chains.save(tx, schedule, now)
+    elif fields := schedule.resolved_fields:
+        # The instance is made anew from the schedule, which also mends one that could not be read.
+        position = Position(current.slot, current.runs)
+        if current.status == "paused":
+            position = skip(Rule(fields), position, now, "paused")
+        chains.move_to(tx, schedule, chains.process_of(core.catalog, schedule), fields, position, now)
+    else:
+        cause = "cannot be read; edit it, or abort it and start anew"
+        raise Conflict(f"the stored fields of {quoted(schedule.name)} {cause}")
+    changes.record(tx, now, "resume", schedule.name, schedule.id, before, _standing(schedule))
 
+
+def resume_named(core: Core, name_or_id: str) -> None:
     def write(tx: Transaction, now: Instant) -> None:
+        schedule, rows = _lock(tx, name_or_id)
         id = parse_id(name_or_id)
-        row = chains.of_instance(tx, *id, lock=True) if id else find_head(tx, name_or_id, lock=True)
-        if row is None:
+        if id and not rows:
             raise NotFound(f"there is no live instance {name_or_id}")
-        blocked_runs = [] if row.head else runs.blocked(tx, row.id)
-        if row.is_live or not blocked_runs:
-            resume(core, tx, row, now)
-        for run in blocked_runs:
-            resume(core, tx, run, now)
+        means_schedule = schedule is not None and not (id and rows and rows[0].run_of)
+        if means_schedule and id and schedule:
+            rows = instances.runs_of(tx, schedule.id)
+        blocked = [row for row in rows if row.status == "blocked" and (row.run_of or not schedule)]
+        if schedule and means_schedule and (schedule.is_live or not blocked):
+            resume(core, tx, schedule, now)
+        for row in blocked:
+            before = {"status": "blocked", "reason": row.reason}
+            # A schedule's run gave up its place when it was blocked, so it queues for another.
+            instances.move(tx, row, Queued(now) if schedule and schedule.concurrency else Unblocked(now))
+            changes.record(tx, now, "resume", row.public_id, row.chain, before, {"status": "waiting"})
+        if schedule and schedule.concurrency and blocked:
+            schedule.has_runs = 1
+            chains.save(tx, schedule, now)
 
     core.write(write)
 
 
-def _has_existed(tx: Transaction, chain: int, generation: int) -> bool:
-    head = chains.get(tx, chain)
-    if head and head.head is None:
-        return 1 <= generation < rows.next_generation(head)
-    return history.of_instance(tx, chain, generation) is not None
+def _lock(tx: Transaction, name_or_id: str) -> tuple[Schedule | None, list[Instance]]:
+    """By id, one instance and any schedule of it. By name, a schedule and all of its instances."""
+    if id := parse_id(name_or_id):
+        schedule = schedules.get(tx, id[0], lock=True)
+        if schedule and schedule.current and schedule.current.key == id:
+            return schedule, [schedule.current]
+        return schedule, [*instances.find_all(tx, [id], lock=True).values()]
+    schedule = find_named(tx, name_or_id, lock=True)
+    return schedule, [*filter(None, [schedule.current]), *instances.runs_of(tx, schedule.id)]
+
+
+def _standing(schedule: Schedule) -> Fields:
+    reason = views.schedule_reason(schedule)
+    return {"status": views.schedule_status(schedule), **({"reason": reason} if reason else {})}
+
+
+def _has_existed(tx: Transaction, schedule: Schedule | None, chain: int, generation: int) -> bool:
+    if schedule:
+        return 1 <= generation < schedule.generation_after(schedule.generation)
+    if current := instances.current(tx, chain):
+        return 1 <= generation <= current.generation
+    return bool(instances.find(tx, (chain, generation)) or history.of_instance(tx, chain, generation))

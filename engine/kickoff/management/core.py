@@ -1,4 +1,4 @@
-"""What every operation works with."""
+"""What all of management works with."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, TypeVar
 from kickoff.model.clock import Clock, Instant
 from kickoff.model.errors import NotFound, quoted
 from kickoff.model.inputs import INSTANCE_ID, as_name
-from kickoff.model.values import Fields
-from kickoff.store import chains, nodes, schema
-from kickoff.store.chains import Chain
-from kickoff.store.database import Database, LostRace, Transaction
+from kickoff.runtime.installation import open_installation
+from kickoff.store import nodes, schedules, schema
+from kickoff.store.database import Database, Transaction
+from kickoff.store.schedules import Schedule
+from kickoff.store.tables import InstanceId
 
 if TYPE_CHECKING:
     from kickoff.runtime.catalog import Catalog
@@ -26,51 +27,46 @@ class Core:
         self.nodes: list[Node] = []
         """Those that run in this process."""
         schema.upgrade(self.database, create=create)
-        with self.database.reading() as tx:
-            nodes.align(tx, clock)
+        self._installation = open_installation(self.database, clock)
 
     @cached_property
     def catalog(self) -> "Catalog":
+        """Imported on first use, to keep short commands quick."""
         from kickoff.runtime.catalog import Catalog
 
-        return Catalog(self.database, self.clock)
+        return Catalog(self.database, self.clock, self._installation)
+
+    def now(self) -> Instant:
+        if self.clock.needs_aligning:
+            with self.database.reading() as tx:
+                nodes.align(tx, self.clock)
+        return self.clock.now()
 
     def write(self, work: Callable[[Transaction, Instant], T]) -> T:
-        """Do `work` in a transaction, and have this process's nodes look at the result at once."""
+        """Do `work` in a transaction, and have nodes look at the result at once."""
+        self.now()
         result = self.database.write(lambda tx: work(tx, self.clock.now()))
-        self._nudge()
-        return result
-
-    def insert(self, columns: Fields) -> Chain | None:
-        """Store a new chain in one statement. None if its name is taken."""
-        try:
-            row = self.database.write_alone(lambda tx: chains.insert(tx, columns))
-        except LostRace:
-            row = self.database.write(lambda tx: chains.insert(tx, columns))
-        self._nudge()
-        return row
-
-    def _nudge(self) -> None:
         for node in self.nodes:
             if node.is_running:
                 node.nudge()
+        return result
 
 
-def parse_id(name_or_id: str) -> tuple[int, int] | None:
-    """The chain and generation, if it is an instance's id."""
+def parse_id(name_or_id: str) -> InstanceId | None:
     match = INSTANCE_ID.fullmatch(as_name(name_or_id))
     return (int(match[1]), int(match[2])) if match else None
 
 
-def find_head(tx: Transaction, name: str, *, lock: bool = False) -> Chain:
+def find_named(tx: Transaction, name: str, *, lock: bool = False) -> Schedule:
+    """A schedule, or a named instance of any process."""
     name = as_name(name)
-    if name.isprintable() and (head := chains.named(tx, [name], lock=lock).get(name)):
-        return head
+    if name.isprintable() and (found := schedules.named(tx, [name], lock=lock).get(name)):
+        return found
     raise NotFound(f"nothing is named {quoted(name)}")
 
 
-def find_schedule(tx: Transaction, name: str, *, lock: bool = False) -> Chain:
-    head = find_head(tx, name, lock=lock)
-    if head.given is None:
-        raise NotFound(f"{quoted(name)} is an instance of {head.process}, not a schedule")
-    return head
+def find_schedule(tx: Transaction, name: str, *, lock: bool = False) -> Schedule:
+    found = find_named(tx, name, lock=lock)
+    if found.declared is None:
+        raise NotFound(f"{quoted(name)} is an instance of {found.process}, not a schedule")
+    return found

@@ -1,6 +1,7 @@
 """Calling data services by hand, looking at them, and editing those that come from no file."""
 
 import builtins
+import logging
 import re
 from collections.abc import Callable
 
@@ -10,19 +11,23 @@ from kickoff.dataservices.passwords import Passwords
 from kickoff.dataservices.running.operation import Operation
 from kickoff.dataservices.views import ServiceView, SourceTest, SourceView
 from kickoff.dataservices.yaml_reader import SourceInput, add_operation, check_nesting
+from kickoff.management import changes
 from kickoff.management.core import Core
+from kickoff.management.deploying import record_version
 from kickoff.model.clock import SECOND, Instant
 from kickoff.model.context import Context
 from kickoff.model.definition import DefinitionKind, Document
-from kickoff.model.errors import Conflict, Fault, InvalidInput, NotFound, quoted, within
+from kickoff.model.errors import Conflict, Fault, InvalidInput, NotFound, StoreError, quoted, within
 from kickoff.model.identity import Identity
 from kickoff.model.inputs import check_name
 from kickoff.model.values import Json
-from kickoff.runtime import rows
+from kickoff.runtime import new_instances
 from kickoff.runtime.host import ActivityHost
-from kickoff.store import chains, definitions
+from kickoff.store import definitions, instances
 from kickoff.store.database import Transaction
 from kickoff.timing.durations import parse_duration
+
+log = logging.getLogger("kickoff")
 
 DEFAULT_TIMEOUT = "PT5M"
 
@@ -84,6 +89,7 @@ class DataServices:
             source = DataSource(**self._document(name, "dataSource").body)
         else:
             source = self._typed_source(fields, stored)
+        self._core.write(lambda tx, now: changes.record(tx, now, "test source", name or ""))
         try:
             return SourceTest(ok=True, message=self._operation.describe(name or "being tested", source))
         except Fault as fault:
@@ -93,7 +99,7 @@ class DataServices:
         """`fields` are those of `SourceInput`. With no password, the last one is kept if URL and user are unchanged."""
         name = check_name(name)
         source = self._typed_source(fields, self._host.find_document("dataSource", name))
-        self._edit("dataSource", name, lambda tx, stored: source.document(name, None))
+        self._edit("save source", "dataSource", name, lambda tx, stored: source.document(name, None))
         return source_view(name, source, None)
 
     def save_operation(self, service: str, operation: str, fields: object) -> ServiceView:
@@ -110,7 +116,7 @@ class DataServices:
                 raise InvalidInput(f"there is no data source {quoted(source)}", "source")
             return edited.document(service, None)
 
-        self._edit("dataService", service, change)
+        self._edit("save operation", "dataService", service, change, operation)
         return self.get(service)
 
     def remove_operation(self, service: str, operation: str) -> None:
@@ -124,18 +130,18 @@ class DataServices:
             check_nesting(edited)
             return edited.document(service, None) if edited.operations else None
 
-        self._edit("dataService", service, change)
+        self._edit("remove operation", "dataService", service, change, operation)
 
     def remove_service(self, name: str) -> None:
         self._document(name)
-        self._edit("dataService", name, lambda tx, stored: None)
+        self._edit("remove service", "dataService", name, lambda tx, stored: None)
 
     def remove_source(self, name: str) -> None:
         self._document(name, "dataSource")
         for document in self._current("dataService"):
             if any(source.named == name for source in DataService(**document.body).sources.values()):
                 raise Conflict(f"the data service {quoted(document.name)} still uses {quoted(name)}")
-        self._edit("dataSource", name, lambda tx, stored: None)
+        self._edit("remove source", "dataSource", name, lambda tx, stored: None)
 
     @property
     def _operation(self) -> Operation:
@@ -152,11 +158,19 @@ class DataServices:
             result = self._operation.call_by_hand(service, name, parameters, context, seconds)
         except Fault as fault:
             raise OperationFailed(fault.message) from None
-        if context.messages:
-            deployed, actions = catalog.timer_kickoff, [{**message, "name": service} for message in context.messages]
-            self._core.write(
-                lambda tx, now: chains.insert_all(tx, [rows.for_single_run(deployed, a, now, now) for a in actions])
-            )
+
+        def write(tx: Transaction, now: Instant) -> None:
+            actions = [{**message, "name": service} for message in context.messages]
+            instances.create(tx, [new_instances.for_action(catalog.timer_kickoff, action, now) for action in actions])
+            changes.record(tx, now, "call", f"{service}.{name}")
+
+        try:
+            self._core.write(write)
+        except StoreError as error:
+            if context.messages:
+                raise
+            # An error would tell the caller that the call had failed, and have them make it twice.
+            log.error("Missing from the audit log: the call of %s.%s: %s", service, name, error)
         return result
 
     def _document(self, name: str, kind: DefinitionKind = "dataService") -> Document:
@@ -178,7 +192,12 @@ class DataServices:
         return source
 
     def _edit(
-        self, kind: DefinitionKind, name: str, change: Callable[[Transaction, Document | None], Document | None]
+        self,
+        action: str,
+        kind: DefinitionKind,
+        name: str,
+        change: Callable[[Transaction, Document | None], Document | None],
+        operation: str | None = None,
     ) -> None:
         """Store what `change` makes of the newest version. None withdraws it."""
 
@@ -188,9 +207,11 @@ class DataServices:
             if newest and newest.source:
                 raise Conflict(f"{quoted(name)} comes from the file {newest.source}; change it there")
             if document := change(tx, definitions.document(tx, newest.id) if newest else None):
-                definitions.add(tx, document, now)
-            elif newest:
+                has_changed = definitions.add(tx, document, now)
+            elif has_changed := newest is not None:
                 definitions.withdraw(tx, newest, now)
+            if has_changed:
+                record_version(tx, now, action, kind, name, operation)
 
         self._core.write(write)
         self._core.catalog.refresh()

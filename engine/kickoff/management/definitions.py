@@ -26,9 +26,14 @@ class Definitions:
     def __init__(self, core: Core) -> None:
         self._core = core
 
-    def deploy(self, paths: Paths | str | os.PathLike[str], *, dry_run: bool = False) -> Report:
-        """Load files and folders once. A file with an error changes nothing, and stops no other."""
-        plan = Plan(self._core, [paths] if isinstance(paths, str | os.PathLike) else paths)
+    def deploy(
+        self, paths: Paths | str | os.PathLike[str], *, dry_run: bool = False, take_over: bool = False
+    ) -> Report:
+        """Load files and folders once. A file with an error changes nothing, and stops no other.
+
+        A name that a file elsewhere defines otherwise is an error, unless these files `take_over`.
+        """
+        plan = Plan(self._core, [paths] if isinstance(paths, str | os.PathLike) else paths, take_over=take_over)
         report = plan.report()
         if not dry_run:
             plan.apply()
@@ -40,7 +45,6 @@ class Definitions:
 
     def list(self, kind: DefinitionKind | None = None) -> list[DefinitionView]:
         """The newest version of each process, data service and data source, by name."""
-        _ = self._core.catalog.timer_kickoff
         with self._core.database.reading() as tx:
             return [*map(_view, definitions.current(tx, kind and _checked(kind)))]
 

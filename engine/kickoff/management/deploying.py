@@ -1,12 +1,14 @@
 """Storing definitions."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 from kickoff.interpreter.definition import Process
 from kickoff.languages.compilers import compile_document
+from kickoff.management import changes
 from kickoff.management.core import Core
 from kickoff.model.clock import Instant
-from kickoff.model.definition import TIMER_KICKOFF, Document
+from kickoff.model.definition import TIMER_KICKOFF, DefinitionKind, Document
 from kickoff.model.errors import InvalidInput
 from kickoff.model.inputs import check_name
 from kickoff.store import definitions
@@ -29,11 +31,25 @@ def store_documents(core: Core, documents: Sequence[Document]) -> list[bool]:
 
     def write(tx: Transaction, now: Instant) -> list[bool]:
         definitions.lock(tx)
-        return definitions.add_all(tx, documents, now)
+        added = definitions.add_all(tx, documents, now)
+        for document in compress(documents, added):
+            record_version(tx, now, "define", document.kind, document.name)
+        return added
 
     added = core.write(write) if documents else []
     core.catalog.refresh()
     return added
+
+
+def record_version(
+    tx: Transaction, now: Instant, action: str, kind: DefinitionKind, name: str, part: str | None = None
+) -> None:
+    """Versions never change, so their numbers say what a definition was before and is after."""
+    new, *old = (
+        {"kind": kind, "version": it.version, "source": it.source} if it.digest else None
+        for it in definitions.versions(tx, kind, name, 2)
+    )
+    changes.record(tx, now, action, f"{name}.{part}" if part else name, before=old[0] if old else None, after=new)
 
 
 def withdraw_documents(core: Core, versions: Sequence[Version]) -> None:
@@ -44,6 +60,7 @@ def withdraw_documents(core: Core, versions: Sequence[Version]) -> None:
         for version in versions:
             if definitions.versions(tx, version.kind, version.name, 1) == [version]:
                 definitions.withdraw(tx, version, now)
+                record_version(tx, now, "withdraw", version.kind, version.name)
 
     if versions:
         core.write(write)

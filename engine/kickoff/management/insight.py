@@ -12,7 +12,7 @@ from kickoff.model.values import Fields
 from kickoff.model.views import ScheduleView
 from kickoff.runtime.node.loop import LANES
 from kickoff.runtime.node.node import Node
-from kickoff.store import activity, nodes, surveys
+from kickoff.store import activity, history, nodes, overview
 from kickoff.store.activity import Sum
 from kickoff.timing.preview import outlook, preview
 
@@ -39,7 +39,9 @@ class Insight:
     def upcoming(self, limit: int = 10) -> list[ScheduleView]:
         """The schedules that run next, soonest first."""
         with self._core.database.reading() as tx:
-            return [*map(views.schedule_view, surveys.soonest_schedules(tx, LANES, _within(limit, MAX_SLOTS, "limit")))]
+            return [
+                *map(views.schedule_view, overview.soonest_schedules(tx, LANES, _within(limit, MAX_SLOTS, "limit")))
+            ]
 
     def preview(self, fields: object, limit: int = 5) -> Outlook:
         """What a schedule with these fields would do. Bad fields get the message that storing them would get."""
@@ -49,12 +51,13 @@ class Insight:
         """What a schedule would do if these were its fields, which is not what a new one with them would do."""
         now = self._core.clock.now()
         with self._core.database.reading() as tx:
-            head = find_schedule(tx, name)
+            schedule = find_schedule(tx, name)
+            last_run = history.last_slot_run(tx, schedule.id)
         checked = schedules.check(name, fields, now)
-        edit = plan_edit(head, checked.given, checked.settled, now)
-        pending_is_over = edit.effect == "follow the run" or head.status == "paused"
+        edit = plan_edit(schedule, checked.declared, checked.resolved, now, last_run)
+        pending_is_over = edit.effect == "follow the run" or schedule.status == "paused"
         return outlook(
-            edit.settled,
+            edit.resolved,
             edit.position.slot,
             edit.position.runs,
             now,
@@ -65,12 +68,12 @@ class Insight:
     def outlook(self, name: str, limit: int = 5) -> Outlook:
         """A schedule's rule in words, and its coming slots."""
         with self._core.database.reading() as tx:
-            head = find_schedule(tx, name)
-        if not (schedule := views.readable(head.settled)):
+            schedule = find_schedule(tx, name)
+        if not (fields := schedule.resolved_fields):
             return Outlook(rule="Its stored fields cannot be read", timezone="UTC", slots=[])
-        pending_is_over = head.has_begun or head.status == "paused"
+        pending_is_over = schedule.has_begun or schedule.status == "paused"
         now = self._core.clock.now()
-        return outlook(schedule, head.slot, head.runs, now, _within(limit, MAX_SLOTS, "limit"), pending_is_over)
+        return outlook(fields, schedule.slot, schedule.runs, now, _within(limit, MAX_SLOTS, "limit"), pending_is_over)
 
     def why(self, name: str, time: str) -> Explanation:
         """What a schedule did, or will do, at a date and time, or at a time of day such as 02:30."""
@@ -90,7 +93,7 @@ class Insight:
     def nodes(self) -> list[NodeView]:
         now = self._core.clock.now()
         with self._core.database.reading() as tx:
-            members, running = nodes.everyone(tx), surveys.count_by_owner(tx)
+            members, running = nodes.everyone(tx), overview.count_by_owner(tx)
         return [
             NodeView(
                 id=f"{member.id:013x}",
@@ -106,17 +109,11 @@ class Insight:
 
     def counts(self) -> Counts:
         now = self._core.clock.now()
-        conditions = {
-            "schedules": surveys.SCHEDULES,
-            "running": surveys.RUNNING,
-            "overdue": surveys.overdue(LANES, now - attention.OVERDUE_AFTER),
-            "failing": surveys.FAILING,
-            "paused": surveys.PAUSED,
-            "blocked": surveys.BLOCKED,
-        }
         with self._core.database.reading() as tx:
             live = sum(attention.is_live(member, now) for member in nodes.everyone(tx))
-            return Counts(cap=COUNT_CAP, nodes=live, **surveys.count(tx, conditions, COUNT_CAP))
+            return Counts(
+                cap=COUNT_CAP, nodes=live, **overview.counts(tx, LANES, now - attention.OVERDUE_AFTER, COUNT_CAP)
+            )
 
 
 def add_housekeeping(core: Core, node: Node) -> None:

@@ -1,79 +1,194 @@
-"""One instance, with its variables and its trail."""
+"""One instance, with its values, its trail and its steps."""
 
-from kickoff.interpreter.state import HIDDEN
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from kickoff.interpreter.definition import Process
+from kickoff.interpreter.packing import unpack
+from kickoff.interpreter.stored import OpenFrame, StoredInstance
+from kickoff.interpreter.trail import STEP_KINDS, finished_steps
 from kickoff.management import views
-from kickoff.management.core import Core, find_head, parse_id
-from kickoff.model.errors import InvalidInput, NotFound
-from kickoff.model.values import Fields
-from kickoff.model.views import InstanceDetail, Step
-from kickoff.store import chains, history
-from kickoff.store.chains import Chain
+from kickoff.management.core import Core, find_named, parse_id
+from kickoff.management.queries import page_window
+from kickoff.model.errors import Conflict, InvalidInput, NotFound
+from kickoff.model.values import MAX_VALUE_BYTES, Fields, dumps, readable
+from kickoff.model.views import InstanceDetail, InstanceView, Page, Step, StepView
+from kickoff.store import history, instances, large_values, schedules
+from kickoff.store import steps as stored_steps
+from kickoff.store.database import Transaction
 from kickoff.store.history import Record
+from kickoff.store.instances import Instance
+from kickoff.store.moves import NOBODY
+from kickoff.store.schedules import Schedule
+from kickoff.store.tables import InstanceId
+
+TRAIL_LENGTH = 200
+_ATTEMPTS = 5
+
+
+class _Found(NamedTuple):
+    id: InstanceId
+    summary: InstanceView
+    stored: StoredInstance
+    process: Process | None
+    """None if its definition can no longer be compiled."""
+    is_live: bool
+    is_claimed: bool
+
+    def open_frames(self) -> Iterator[OpenFrame]:
+        return self.stored.open_frames() if self.is_live else iter(())
+
+    def label(self, activity: int) -> str:
+        with suppress(IndexError):
+            return self.process.activities[activity].label if self.process else ""
+        return ""
 
 
 def instance(core: Core, name_or_id: str) -> InstanceDetail:
     """By name: the chain's current instance, or its last."""
     with core.database.reading() as tx:
+        found = _find(core, tx, name_or_id)
+        last = found.stored.steps
+        rows = stored_steps.between(tx, found.id, max(0, last - TRAIL_LENGTH), last)
+    return _detail(found, [StoredInstance(readable(row.detail)) for row in rows])
+
+
+def describe_new(core: Core, new: Instance | Schedule) -> InstanceDetail:
+    return _detail(_read(core, None, new, new.name), [])
+
+
+def steps(core: Core, name_or_id: str, limit: int, cursor: str | None) -> Page[StepView]:
+    """A page ends early once its results are as large as one value may be."""
+    after, size = page_window(limit, cursor)[0] or 0, 0
+    items: list[StepView] = []
+    with core.database.reading() as tx:
+        for step in islice(_steps(tx, _find(core, tx, name_or_id), after, limit + 1), limit + 1):
+            if len(items) == limit or size > MAX_VALUE_BYTES:
+                return Page(items=items, next=str(after + len(items)))
+            items.append(step)
+            size += len(dumps(step.result))
+    return Page(items=items, next=None)
+
+
+def _find(core: Core, tx: Transaction, name_or_id: str) -> _Found:
+    for _ in range(_ATTEMPTS):
         id = parse_id(name_or_id)
-        head = chains.get(tx, id[0]) if id else find_head(tx, name_or_id)
-        name = head.name if head else None
-        chain, generation = id or ((head.id, head.generation) if head else (0, 0))
-        row = chains.of_instance(tx, chain, generation)
-        record = None if row else history.of_instance(tx, chain, generation)
-        if row is None and record is None and head and head.name and head.generation == generation:
-            row = head  # a manual job, or a chain whose history has been pruned
-        found = row or record
-        if found is None:
+        schedule = schedules.get(tx, id[0]) if id else find_named(tx, name_or_id)
+        id = id or ((schedule.id, schedule.generation) if schedule else (0, 0))
+        found = instances.find(tx, id) or history.of_instance(tx, *id)
+        stand_in = schedule if schedule and schedule.generation == id[1] else None
+        if (found := found or stand_in) is None:  # type: ignore[assignment]
             raise NotFound(f"there is no instance {name_or_id}")
-    return describe(core, found, name)
+        with suppress(IndexError):  # a large value was replaced while it was being read
+            return _read(core, tx, found, schedule.name if schedule else None)
+    raise Conflict(f"the large values of {name_or_id} cannot be read just now")
 
 
-def describe(core: Core, found: Chain | Record, name: str | None) -> InstanceDetail:
+def _read(core: Core, tx: Transaction | None, found: Instance | Record | Schedule, name: str | None) -> _Found:
     version = core.catalog.version(found.definition)
-    if isinstance(found, Chain):
-        summary, stored = views.live_instance(found, version, name), views.readable(found.state)
+    if isinstance(found, Instance):
+        id, summary, document = found.key, views.live_instance(found, version), readable(found.state)
+    elif isinstance(found, Schedule):
+        id, summary, document = (found.id, found.generation), views.without_instance(found, version), {}
     else:
-        summary, stored = views.ended_instance(found, version, name), views.readable(found.detail)
-    progress = views.progress(stored)
-    labels = _labels(core, found.definition)
-    trail = [_past_step(entry, labels) for entry in progress.get("trail", ())]
-    if isinstance(found, Chain):
-        trail += _open_steps(stored, labels, is_held=found.owner != chains.NOBODY)
-    scopes = [progress.get("variables", {}), *(frame[4] or {} for frame in stored.get("frames", ()))]
-    return InstanceDetail(
-        **dict(summary),
-        input=stored.get("input", {}),
-        variables={name: value for scope in scopes for name, value in scope.items() if not name.startswith(HIDDEN)},
-        output=progress.get("output"),
-        fault=progress.get("fault"),
+        id, summary = (found.chain, found.generation), views.ended_instance(found, version, name)
+        document = readable(found.detail)
+    if tx:
+        unpack(document, lambda names: large_values.read(tx, id, names))
+    process = None
+    with suppress(InvalidInput):
+        process = core.catalog.deployed(found.definition).process
+    row = found if isinstance(found, Instance) else None
+    return _Found(id, summary, StoredInstance(document), process, bool(row), bool(row and row.owner != NOBODY))
+
+
+def _detail(found: _Found, earlier: list[StoredInstance]) -> InstanceDetail:
+    stored, summary = found.stored, found.summary
+    past = [_past_entry(found, part, n) for part in (*earlier, stored) for n in range(len(part.trail))][-TRAIL_LENGTH:]
+    trail = [*past, *(_open_entry(found, frame) for frame in islice(found.open_frames(), TRAIL_LENGTH))]
+    is_a_run = found.process and found.process.is_schedule and not found.is_live
+    output = stored.result()[0] if is_a_run else stored.output
+    values = views.shown(
+        stored,
+        input=stored.input,
+        variables=stored.variables,
+        output=output,
+        output_not_kept=stored.last_call.get("unkept"),
+        fault=stored.fault,
         trail=trail,
+    )
+    return InstanceDetail.model_validate({**dict(summary), "slot": summary.slot or views.moment(stored.slot), **values})
+
+
+def _past_entry(found: _Found, part: StoredInstance, place: int) -> Fields:
+    entry = part.trail[place]
+    output, is_left_out = part.output_of(place)
+    return {
+        **{field: entry.get(field) for field in ("activity", "attempt", "node", "error")},
+        **{field: views.moment(entry.get(field)) for field in ("at", "began")},
+        "label": found.label(entry["activity"]),
+        "outcome": "faulted" if "error" in entry else "completed",
+        "output": output,
+        "output_left_out": is_left_out,
+    }
+
+
+def _open_entry(found: _Found, frame: OpenFrame) -> Step:
+    outcome = "running" if frame.has_call and found.is_claimed else "waiting"
+    label = found.label(frame.activity)
+    return Step(activity=frame.activity, label=label, outcome=outcome, at=views.moment(frame.wakes_at))
+
+
+def _steps(tx: Transaction, found: _Found, after: int, limit: int) -> Iterator[StepView]:
+    stored = found.stored
+    for row in stored_steps.between(tx, found.id, after, min(stored.steps, after + limit)):
+        document = readable(row.detail)
+        unpack(document, lambda names: large_values.read(tx, found.id, names))
+        yield _finished_step(stored, row.step_id, row.name, document["trail"])
+    if found.process:
+        yield from islice(_unstored_steps(found, found.process), max(0, after - stored.steps), None)
+
+
+def _unstored_steps(found: _Found, process: Process) -> Iterator[StepView]:
+    stored = found.stored
+    for step in finished_steps(process, stored.trail):
+        yield _finished_step(stored, step.step_id, step.name, step.trail)
+    last_faults = {entry["activity"]: entry for entry in stored.trail if "retried" in entry}
+    for frame in found.open_frames():
+        if (activity := process.activities[frame.activity]).kind in STEP_KINDS:
+            failed = last_faults.get(frame.activity) if (frame.attempt or 0) > 1 else None
+            is_running = frame.has_call and found.is_claimed
+            yield StepView(
+                id=activity.step_id,
+                name=activity.label,
+                status="running" if is_running else "waiting",
+                attempts=(frame.attempt or 0) - bool(failed and not is_running),
+                wakes_at=views.moment(frame.wakes_at),
+                **views.shown(stored, fault=failed and _fault(failed)),
+            )
+
+
+def _finished_step(stored: StoredInstance, id: str, name: str, trail: list[Fields]) -> StepView:
+    entry, has_faulted = trail[-1], "error" in trail[-1]
+    return StepView(
+        id=id,
+        name=name,
+        status="faulted" if has_faulted else "completed",
+        attempts=entry.get("attempt", 1),
+        began_at=views.moment(entry.get("began")),
+        ended_at=views.moment(entry["at"]),
+        node=entry.get("node"),
+        **views.shown(
+            stored,
+            result=None if has_faulted else entry.get("output"),
+            result_not_kept=entry.get("unkept"),
+            fault=_fault(entry) if has_faulted else None,
+        ),
     )
 
 
-def _labels(core: Core, definition: int) -> dict[int, str]:
-    try:
-        return {activity.index: activity.label for activity in core.catalog.deployed(definition).process.activities}
-    except InvalidInput:
-        return {}
-
-
-def _past_step(entry: Fields, labels: dict[int, str]) -> Step:
-    times = {field: views.moment(entry.get(field)) for field in ("at", "began")}
-    outcome = "faulted" if "error" in entry else "completed"
-    return Step.model_validate({**entry, **times, "label": labels.get(entry["activity"], ""), "outcome": outcome})
-
-
-def _open_steps(stored: Fields, labels: dict[int, str], is_held: bool) -> list[Step]:
-    frames, timers = stored.get("frames", ()), dict(stored.get("timers", ()))
-    parents = {frame[2] for frame in frames}
-    running = {call[0] for call in views.progress(stored).get("calls", ())} if is_held else set()
-    return [
-        Step(
-            activity=index,
-            label=labels.get(index, ""),
-            outcome="running" if id in running else "waiting",
-            at=views.moment(timers.get(id)),
-        )
-        for id, index, *_ in frames
-        if id not in parents
-    ][:200]
+def _fault(entry: Fields) -> Fields:
+    name, _, message = entry["error"].partition(": ")
+    return {"name": name, "message": message, "trace": None, **(entry.get("fault") or {}), "data": entry.get("output")}

@@ -1,19 +1,21 @@
-"""Looking after the database: pruning its history, copying it, and taking it up again after a restore."""
+"""Looking after the database: pruning its history, and copying it."""
 
 import os
 from contextlib import closing
 
 from kickoff.management.core import Core
-from kickoff.model.clock import MILLISECOND, SECOND
+from kickoff.model.clock import SECOND
 from kickoff.model.errors import Conflict, within
 from kickoff.runtime.node.membership import LEASE
 from kickoff.runtime.node.node import Node
+from kickoff.runtime.wrong_clock import CertainTime
 from kickoff.store import history, marks, moving, nodes, schema
 from kickoff.store.database import Database
 from kickoff.timing.durations import parse_positive
 
 RETENTION_VARIABLE = "KICKOFF_RETENTION"
 DEFAULT_RETENTION = "P30D"
+NOTE_TIME_EVERY = 60.0
 PRUNE_EVERY = 600.0
 PRUNE_BATCH = 500
 
@@ -25,14 +27,16 @@ def retention() -> int:
 
 
 def add_housekeeping(core: Core, node: Node) -> None:
-    kept_for, position = retention(), 0
+    kept_for, position, certain_time = retention(), 0, CertainTime(core.clock)
+    core.database.write(certain_time.note)
 
     def prune_history() -> bool:
         nonlocal position
-        cutoff = core.clock.now() - kept_for
-        position = core.database.write(lambda tx: history.prune(tx, position, PRUNE_BATCH, cutoff)) or 0
+        cutoff, now = core.clock.certain() - kept_for, core.clock.now()
+        position = core.database.write(lambda tx: history.prune(tx, position, PRUNE_BATCH, cutoff, now)) or 0
         return position > 0
 
+    node.housekeeping.every(NOTE_TIME_EVERY, lambda: core.database.write(certain_time.note))
     node.housekeeping.every(PRUNE_EVERY, prune_history)
     node.housekeeping.every(
         PRUNE_EVERY, lambda: core.database.write(lambda tx: marks.prune(tx, PRUNE_BATCH)) == PRUNE_BATCH
@@ -52,12 +56,6 @@ class Maintenance:
         self._require_no_nodes()
         with closing(Database(url)) as target:
             return moving.copy(self._core.database, target, before_commit=self._require_no_nodes)
-
-    def restored(self) -> None:
-        """Call this on a backup that was put back, so that no new run gets the idempotency key of a forgotten one."""
-        self._require_no_nodes()
-        # The clock outruns every counter, so this is also safe for a backup that is put back a second time.
-        moving.skip_ids(self._core.database, self._core.clock.now() // MILLISECOND)
 
     def _require_no_nodes(self) -> None:
         lease_began = self._core.clock.now() - LEASE * SECOND

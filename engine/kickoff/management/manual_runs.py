@@ -3,19 +3,17 @@
 from collections.abc import Callable
 from itertools import islice, takewhile
 
-import orjson
-
-from kickoff.management import heads
+from kickoff.management import changes
 from kickoff.management.core import Core, find_schedule, parse_id
-from kickoff.model.clock import Instant, to_instant
+from kickoff.model.clock import Instant, to_instant, to_iso
 from kickoff.model.errors import Conflict, InvalidInput, NotFound, quoted, within
+from kickoff.model.identity import random_root
 from kickoff.model.schedule import Timing
-from kickoff.model.values import Fields
 from kickoff.model.views import Origin
-from kickoff.runtime import family, rows
-from kickoff.store import chains, history, listings
-from kickoff.store.chains import Chain
+from kickoff.runtime import chains, new_instances
+from kickoff.store import history, instances, listings, schedules
 from kickoff.store.database import Transaction
+from kickoff.store.schedules import Schedule
 from kickoff.timing.moments import find_zone, parse_moment
 from kickoff.timing.rule import Rule
 from kickoff.timing.trigger import slots_from
@@ -32,24 +30,24 @@ def run_now(core: Core, name: str) -> str:
 def retry(core: Core, name_or_id: str) -> str:
     """Run an ended instance's slot again; by name, that of the schedule's latest faulted run."""
 
-    def choose(tx: Transaction, now: Instant) -> tuple[Chain, list[Instant]]:
+    def choose(tx: Transaction, now: Instant) -> tuple[Schedule, list[Instant]]:
         if id := parse_id(name_or_id):
-            head, record = chains.get(tx, id[0], lock=True), history.of_instance(tx, *id)
-            if head is None or head.given is None or record is None or record.slot is None:
+            schedule, record = schedules.get(tx, id[0], lock=True), history.of_instance(tx, *id)
+            if schedule is None or schedule.declared is None or record is None or record.slot is None:
                 raise NotFound(f"{name_or_id} is not an ended run of a schedule")
-            return head, [min(record.slot, now)]
-        head = find_schedule(tx, name_or_id, lock=True)
-        for failed in listings.history_page(tx, None, 1, chain=head.id, outcome="faulted"):
-            return head, [failed.record.slot or now]
+            return schedule, [min(record.slot, now)]
+        schedule = find_schedule(tx, name_or_id, lock=True)
+        for failed in listings.history_page(tx, None, 1, chain=schedule.id, outcome="faulted"):
+            return schedule, [failed.record.slot or now]
         raise Conflict(f"{quoted(name_or_id)} has no faulted run to retry")
 
     return _start(core, "retry", choose)[0]
 
 
 def backfill(core: Core, name: str, start: str, end: str) -> list[str]:
-    def choose(tx: Transaction, now: Instant) -> tuple[Chain, list[Instant]]:
-        head = find_schedule(tx, name, lock=True)
-        return head, _past_slots(head, start, end, now)
+    def choose(tx: Transaction, now: Instant) -> tuple[Schedule, list[Instant]]:
+        schedule = find_schedule(tx, name, lock=True)
+        return schedule, _past_slots(schedule, start, end, now)
 
     return _start(core, "backfill", choose)
 
@@ -59,9 +57,9 @@ def backfill_slots(core: Core, name: str, start: str, end: str) -> list[Instant]
         return _past_slots(find_schedule(tx, name), start, end, core.clock.now())
 
 
-def _past_slots(head: Chain, start: str, end: str, now: Instant) -> list[Instant]:
-    schedule: Fields = orjson.loads(head.settled or "")
-    zone = find_zone(schedule["timezone"])
+def _past_slots(schedule: Schedule, start: str, end: str, now: Instant) -> list[Instant]:
+    fields = schedule.resolved_fields
+    zone = find_zone(fields["timezone"])
     with within("from"):
         first = parse_moment(start, zone, now)
     with within("to"):
@@ -69,7 +67,7 @@ def _past_slots(head: Chain, start: str, end: str, now: Instant) -> list[Instant
         if last < to_instant(first):
             raise InvalidInput("the range is empty, or lies in the future")
     # A cron's slots are just as well defined before the schedule was made.
-    rule = Rule({**schedule, "startDate": first.isoformat()} if "cron" in schedule else schedule).without_limits()
+    rule = Rule({**fields, "startDate": first.isoformat()} if "cron" in fields else fields).without_limits()
     following = slots_from(rule, rule.after(to_instant(first) - 1), 0)
     slots = list(islice(takewhile(lambda slot: slot <= last, following), MAX_BACKFILL + 1))
     if len(slots) > MAX_BACKFILL:
@@ -78,33 +76,32 @@ def _past_slots(head: Chain, start: str, end: str, now: Instant) -> list[Instant
 
 
 def _start(
-    core: Core, origin: Origin, choose: Callable[[Transaction, Instant], tuple[Chain, list[Instant]]]
+    core: Core, origin: Origin, choose: Callable[[Transaction, Instant], tuple[Schedule, list[Instant]]]
 ) -> list[str]:
-    _ = core.catalog.timer_kickoff
-
     def write(tx: Transaction, now: Instant) -> list[str]:
-        head, slots = choose(tx, now)
-        if head.status == "aborted":
-            raise Conflict(f"{quoted(head.name)} is aborted; start it anew first")
-        action = {
-            field: value for field, value in orjson.loads(head.settled or "").items() if field not in _NOT_FOR_ONE_RUN
-        }
-        deployed, first = heads.process_of(core, head), rows.next_generation(head)
-        belonging = {"head": head.id, "parent": head.id, "origin": origin, "wake_at": None}
+        schedule, slots = choose(tx, now)
+        if schedule.status == "aborted":
+            raise Conflict(f"{quoted(schedule.name)} is aborted; start it anew first")
+        action = {field: value for field, value in schedule.resolved_fields.items() if field not in _NOT_FOR_ONE_RUN}
+        deployed, first = chains.process_of(core.catalog, schedule), schedule.generation_after(schedule.generation)
         runs = [
             # `queued_at` is also the order in which they are admitted.
-            {
-                **rows.for_single_run(deployed, action, slot, now),
-                **belonging,
-                "generation": first + n,
-                "queued_at": now + n,
-            }
+            new_instances.for_slot(deployed, action, random_root(), slot, 0, now)._replace(
+                generation=first + n,
+                run_of=schedule.id,
+                origin=origin,
+                status="queued",
+                wake_at=None,
+                queued_at=now + n,
+            )
             for n, slot in enumerate(slots)
         ]
         if runs:
-            chains.insert_all(tx, runs)
-            chains.change(tx, head, {"last_generation": runs[-1]["generation"]})
-            family.admit(tx, head.id, now)
-        return [f"{head.id}.{run['generation']}" for run in runs]
+            instances.create(tx, runs)
+            schedule.manual_generation, schedule.has_runs = runs[-1].generation, 1
+            chains.save(tx, schedule, now)
+            after = {"runs": len(runs), "firstSlot": to_iso(slots[0]), "lastSlot": to_iso(slots[-1])}
+            changes.record(tx, now, origin, schedule.name, schedule.id, after=after)
+        return [f"{schedule.id}.{run.generation}" for run in runs]
 
     return core.write(write)

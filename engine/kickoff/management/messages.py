@@ -4,13 +4,15 @@ import secrets
 import time
 from typing import TYPE_CHECKING, Literal
 
-from kickoff.management.core import Core
-from kickoff.model.clock import SECOND
+from kickoff.management import changes
+from kickoff.management.core import Core, parse_id
+from kickoff.model.clock import SECOND, Instant
 from kickoff.model.errors import Fault, InvalidInput, KickoffError, within
 from kickoff.model.inputs import Model
 from kickoff.model.values import Json, clean, storable
 from kickoff.runtime.messaging import replies
-from kickoff.runtime.messaging.router import Router, prune
+from kickoff.runtime.messaging.router import Router, Sender, Sent
+from kickoff.store.database import Transaction
 
 if TYPE_CHECKING:
     from kickoff.runtime.node.node import Node
@@ -49,9 +51,15 @@ class Messages:
         with within("message"):
             message = storable(message)
         life = None if patience is None else int(patience * SECOND)
-        sent = self._core.write(
-            lambda tx, now: Router(tx, catalog, now).send(process, operation, message, ticket, life)
-        )
+
+        def write(tx: Transaction, now: Instant) -> Sent:
+            sent = Router(tx, catalog, now).send(process, operation, message, Sender(ticket, life))
+            id = sent.instance and parse_id(sent.instance)
+            after = {"outcome": sent.outcome, "instance": sent.instance}
+            changes.record(tx, now, "send", f"{process}.{operation}", id[0] if id else None, after=after)
+            return sent
+
+        sent = self._core.write(write)
         return Receipt(outcome=sent.outcome, instance=sent.instance, ticket=ticket if sent.will_reply else None)
 
     def call(self, process: str, operation: str, message: Json = None, *, timeout: float = DEFAULT_TIMEOUT) -> Json:
@@ -79,4 +87,4 @@ def _check_timeout(timeout: float) -> None:
 
 
 def add_housekeeping(core: Core, node: "Node") -> None:
-    node.housekeeping.every(_PRUNE_EVERY, lambda: core.write(prune))
+    node.housekeeping.every(_PRUNE_EVERY, lambda: core.write(lambda tx, now: Router(tx, core.catalog, now).prune()))

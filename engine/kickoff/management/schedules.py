@@ -1,31 +1,36 @@
 """Creating and editing schedules."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
 from pydantic.alias_generators import to_camel
 
-from kickoff.management import heads, queries, views
+from kickoff.management import changes, views
 from kickoff.management.core import Core, find_schedule
-from kickoff.management.editing import plan_edit
+from kickoff.management.editing import first_slot_anew, plan_edit
+from kickoff.model import schedule as model
 from kickoff.model.action import KINDS
 from kickoff.model.clock import Instant
-from kickoff.model.errors import InvalidInput
+from kickoff.model.errors import Conflict, InvalidInput, quoted
+from kickoff.model.identity import random_root
 from kickoff.model.inputs import check_name
-from kickoff.model.schedule import Schedule, concurrency
-from kickoff.model.values import Fields, dumps
+from kickoff.model.values import Fields, dumps, readable
 from kickoff.model.views import ScheduleView
-from kickoff.runtime import family, rows
+from kickoff.runtime import chains, new_instances
 from kickoff.runtime.catalog import Deployed
-from kickoff.store import chains
-from kickoff.store.chains import Chain
+from kickoff.store import changes as stored_changes
+from kickoff.store import history, instances, schedules
 from kickoff.store.database import Transaction
+from kickoff.store.instances import Instance
+from kickoff.store.moves import Created
+from kickoff.store.schedules import Schedule
 from kickoff.timing.catch_up import Position
 from kickoff.timing.rule import Rule, same_grid
 from kickoff.timing.settle import settle
 
 Change = Literal["created", "updated", "unchanged"]
+Action = Literal["schedule", "edit", "revert"]
 
 _BATCH = 1000
 
@@ -34,133 +39,194 @@ class Checked(NamedTuple):
     """A schedule that can be stored."""
 
     name: str
-    given: Fields
-    settled: Fields
+    declared: Fields
+    resolved: Fields
     source: str | None = None
-    """The file that defines it."""
+    """The file that defines it, if it has just been read from there."""
 
 
 def check(name: str, fields: object, now: Instant, source: str | None = None) -> Checked:
     name = check_name(name)
-    given = Schedule.parse(fields).given()
-    return Checked(name, given, {"name": name, **settle(given, now)}, source)
-
-
-def apply(core: Core, schedules: list[Checked]) -> dict[str, Change]:
-    """Create or update each schedule. One that is unchanged is left alone, whatever its status."""
-    default = core.catalog.timer_kickoff
-    changes: dict[str, Change] = {}
-    for start in range(0, len(schedules), _BATCH):
-        changes |= core.write(partial(_apply, core, schedules[start : start + _BATCH], default))
-    return changes
+    declared = model.Schedule.parse(fields).given()
+    return Checked(name, declared, {"name": name, **settle(declared, now)}, source)
 
 
 def apply_one(core: Core, name: str, fields: object) -> tuple[Change, ScheduleView]:
-    now = core.clock.now()
-    schedule = check(name, fields, now)
-    if head := core.insert(_new_row(schedule, core.catalog.timer_kickoff, now)):
-        return "created", views.schedule_view(head)
-    return apply(core, [schedule])[schedule.name], queries.schedule(core, schedule.name)
+    [(change, schedule)] = core.write(partial(_apply, core, [check(name, fields, core.now())]))
+    return change, views.schedule_view(schedule)
 
 
-def apply_all(core: Core, schedules: Mapping[str, object]) -> dict[str, Change]:
-    now, checked = core.clock.now(), {}
-    for name, fields in schedules.items():
+def apply_all(core: Core, fields_by_name: Mapping[str, object]) -> dict[str, Change]:
+    """In one transaction."""
+    now, checked = core.now(), {}
+    for name, fields in fields_by_name.items():
         try:
             schedule = check(name, fields, now)
         except InvalidInput as error:
             raise InvalidInput(error.cause, name, *error.path) from None
         checked[schedule.name] = schedule
-    return apply(core, [*checked.values()])
+
+    def write(tx: Transaction, now: Instant) -> dict[str, Change]:
+        batches = _batches([*checked.values()])
+        return {schedule.name: change for batch in batches for change, schedule in _apply(core, batch, tx, now)}
+
+    return core.write(write)
 
 
-def start(core: Core, schedule: Checked, deployed: Deployed, now: Instant) -> Chain:
-    return heads.begin_chain(core, schedule.name, _fresh(schedule, deployed, now), now)
+def apply_from_files(core: Core, checked: list[Checked]) -> None:
+    """In short transactions, since a load that is cut off is simply done again."""
+    for batch in _batches(checked):
+        core.write(partial(_apply, core, batch))
 
 
-def edit(core: Core, name: str, changes: Fields) -> None:
+def start(core: Core, checked: Checked, deployed: Deployed) -> Schedule:
+    """Like creating it, but a name that is live is refused."""
+
+    def write(tx: Transaction, now: Instant) -> Schedule:
+        if schedule := schedules.named(tx, [checked.name], lock=True).get(checked.name):
+            before = schedule.declared_fields or None
+            _take_name(tx, schedule, checked, deployed, now)
+            changes.record(tx, now, "start", schedule.name, schedule.id, before, checked.declared)
+            return schedule
+        return _create(tx, [checked], deployed, now, "start")[0]
+
+    return core.write(write)
+
+
+def edit(core: Core, name: str, new_values: Fields) -> ScheduleView:
     """Change some fields and keep the others. None removes a field."""
-    default = core.catalog.timer_kickoff
-    changed = {to_camel(field) if field in Schedule.model_fields else field: value for field, value in changes.items()}
-    unknown = changed.keys() - map(to_camel, Schedule.model_fields)
+    known = model.Schedule.model_fields
+    changed = {to_camel(field) if field in known else field: value for field, value in new_values.items()}
+    unknown = changed.keys() - map(to_camel, known)
     for alternatives in (("interval", "cron"), ("count", "repeatCount"), KINDS):
         if any(changed.get(field) is not None for field in alternatives):
             changed = dict.fromkeys(alternatives) | changed
 
-    def write(tx: Transaction, now: Instant) -> None:
-        head = find_schedule(tx, name, lock=True)
-        fields = views.readable(head.given) | changed
+    def write(tx: Transaction, now: Instant) -> Schedule:
+        schedule = find_schedule(tx, name, lock=True)
         # An unknown field stays in even as None, to be refused like any other.
-        fields = {field: value for field, value in fields.items() if value is not None or field in unknown}
-        _apply(core, [check(name, fields, now, head.source)], default, tx, now)
+        fields = {
+            it: value
+            for it, value in (schedule.declared_fields | changed).items()
+            if value is not None or it in unknown
+        }
+        _update(core, tx, schedule, check(name, fields, now), now, "edit")
+        return schedule
 
-    core.write(write)
+    return views.schedule_view(core.write(write))
 
 
-def _apply(core: Core, batch: list[Checked], default: Deployed, tx: Transaction, now: Instant) -> dict[str, Change]:
-    stored = chains.named(tx, [schedule.name for schedule in batch], lock=True)
-    changes: dict[str, Change] = {}
-    new_rows = []
-    for schedule in batch:
-        head = stored.get(schedule.name)
-        if head is None:
-            new_rows.append(_new_row(schedule, default, now))
-            changes[schedule.name] = "created"
-        elif head.given is None:
-            heads.take_name(tx, head, _fresh(schedule, default, now), now)
-            changes[schedule.name] = "created"
-        elif views.readable(head.given) != schedule.given:
-            _update(tx, head, schedule, heads.process_of(core, head), now)
-            changes[schedule.name] = "updated"
+def revert(core: Core, name: str) -> ScheduleView:
+    def write(tx: Transaction, now: Instant) -> Schedule:
+        schedule = find_schedule(tx, name, lock=True)
+        if schedule.in_file is None:
+            cause = f"is as {schedule.source} has it" if schedule.source else "comes from no file"
+            raise Conflict(f"{quoted(name)} {cause}, so there is nothing to revert")
+        _update(core, tx, schedule, check(name, readable(schedule.in_file), now), now, "revert")
+        return schedule
+
+    return views.schedule_view(core.write(write))
+
+
+def require_free_name(schedule: Schedule) -> None:
+    if schedule.is_live:
+        cause = "is in use by a live instance; abort that first, or choose another name"
+        raise Conflict(f"name: {quoted(schedule.name)} {cause}")
+
+
+def begin_anew(schedule: Schedule, deployed: Deployed, now: Instant) -> None:
+    """An ended chain keeps its history. It does not keep its troubles."""
+    schedule.process, schedule.definition, schedule.created_at = deployed.process.name, deployed.id, now
+    schedule.status, schedule.reason, schedule.failing_since, schedule.alert = "active", None, None, None
+
+
+def _batches(checked: list[Checked]) -> list[list[Checked]]:
+    return [checked[start : start + _BATCH] for start in range(0, len(checked), _BATCH)]
+
+
+def _apply(core: Core, batch: Sequence[Checked], tx: Transaction, now: Instant) -> list[tuple[Change, Schedule]]:
+    stored, timer_kickoff = schedules.named(tx, [it.name for it in batch], lock=True), core.catalog.timer_kickoff
+    created = iter(_create(tx, [it for it in batch if it.name not in stored], timer_kickoff, now, "schedule"))
+    applied: list[tuple[Change, Schedule]] = []
+    for checked in batch:
+        if (schedule := stored.get(checked.name)) is None:
+            applied.append(("created", next(created)))
+        elif schedule.declared is None:
+            _take_name(tx, schedule, checked, timer_kickoff, now)
+            changes.record(tx, now, "schedule", schedule.name, schedule.id, after=checked.declared)
+            applied.append(("created", schedule))
         else:
-            if schedule.source not in (None, head.source):
-                chains.change(tx, head, {"source": schedule.source})
-            changes[schedule.name] = "unchanged"
-    chains.insert_all(tx, new_rows)
-    return changes
+            applied.append((_update(core, tx, schedule, checked, now, "schedule"), schedule))
+    return applied
 
 
-def _update(tx: Transaction, head: Chain, schedule: Checked, deployed: Deployed, now: Instant) -> None:
-    edit = plan_edit(head, schedule.given, schedule.settled, now)
-    schedule = schedule._replace(settled=edit.settled, source=schedule.source or head.source)
-    columns = _definition(schedule)
-    if head.has_runs and columns["pinned"] != head.pinned:
-        family.pin_runs(tx, head.id, columns["pinned"])
-    match edit.effect:
-        case "relabel":
-            chains.change(tx, head, columns)
-        case "restart":
-            heads.restart(tx, head, _at(edit.position, schedule, deployed, now), now)
-        case "move":
-            heads.move(tx, head, deployed, edit.settled, edit.position, now, columns)
-        case "follow the run":
-            keeps_slots = same_grid(views.readable(head.settled), edit.settled)
-            chains.change(tx, head, {**columns, "edited_at": (head.edited_at or head.slot) if keeps_slots else now})
-            family.admit(tx, head.id, now)
+def _create(tx: Transaction, batch: Sequence[Checked], deployed: Deployed, now: Instant, action: str) -> list[Schedule]:
+    new = [Schedule(0, it.name, random_root(), deployed.process.name, deployed.id, now) for it in batch]
+    # A schedule has the id of its instance's row, so one with no slot takes a row just for that.
+    firsts = [Created(deployed.process.name, deployed.id, "", None)] * len(new)
+    for place, (schedule, checked) in enumerate(zip(new, batch, strict=True)):
+        _declare(schedule, checked)
+        if (slot := Rule(checked.resolved).first(now)) is None:
+            chains.finish(schedule, 1, 0)
+        else:
+            firsts[place] = new_instances.for_slot(deployed, checked.resolved, schedule.uid, slot, 0, now)
+    for schedule, first, id in zip(new, firsts, instances.create(tx, firsts), strict=True):
+        schedule.id, schedule.current = id, Instance.stored_as(id, first) if first.state else None
+    instances.delete(tx, [schedule.id for schedule in new if schedule.current is None])
+    schedules.create(tx, new)
+    made = changes.change(now, action, "")
+    stored_changes.append(tx, [made._replace(target=it.name, chain=it.id, new=it.declared) for it in new])
+    return new
 
 
-def _new_row(schedule: Checked, deployed: Deployed, now: Instant) -> Fields:
-    columns = {column: value for column, value in _fresh(schedule, deployed, now).items() if value is not None}
-    return heads.new_row(schedule.name, columns, now)
+def _take_name(tx: Transaction, schedule: Schedule, checked: Checked, deployed: Deployed, now: Instant) -> None:
+    require_free_name(schedule)
+    rule = Rule(checked.resolved)
+    slot = first_slot_anew(rule, history.last_slot_run(tx, schedule.id), now)
+    if slot is None and rule.first(now) is not None:
+        raise Conflict(f"{quoted(schedule.name)} has run all of these slots; give a later startDate, or run it by hand")
+    _declare(schedule, checked)
+    begin_anew(schedule, deployed, now)
+    chains.move_to(tx, schedule, deployed, checked.resolved, Position(slot, 0), now)
 
 
-def _fresh(schedule: Checked, deployed: Deployed, now: Instant) -> Fields:
-    return _at(Position(Rule(schedule.settled).first(now), 0), schedule, deployed, now)
+def _update(core: Core, tx: Transaction, schedule: Schedule, checked: Checked, now: Instant, action: Action) -> Change:
+    before, old_slots, had_pins = (
+        schedule.declared_fields,
+        schedule.resolved_fields,
+        "pinnedServers" in schedule.resolved_fields,
+    )
+    # An abort outlasts a reload of the schedule's file, and an edit of its description. Asking for it again ends it.
+    revives = schedule.status == "aborted" and action == "schedule" and not checked.source
+    is_as_its_file_was = checked.source and checked.declared == readable(schedule.in_file)
+    if not revives and (checked.declared == before or is_as_its_file_was):
+        if checked.source and (checked.source != schedule.source or (schedule.in_file and checked.declared == before)):
+            schedule.source, schedule.in_file = checked.source, None if checked.declared == before else schedule.in_file
+            schedules.save(tx, schedule)
+        return "unchanged"
+    last_run = None if schedule.is_live else history.last_slot_run(tx, schedule.id)
+    edit = plan_edit(schedule, checked.declared, checked.resolved, now, last_run, revives=revives)
+    deployed = chains.process_of(core.catalog, schedule)
+    _declare(schedule, checked._replace(resolved=edit.resolved))
+    if had_pins or "pinnedServers" in edit.resolved:
+        chains.pin(tx, schedule)
+    if edit.effect == "restart":
+        begin_anew(schedule, deployed, now)
+    elif edit.effect == "follow the run":
+        schedule.edited_at = (schedule.edited_at or schedule.slot) if same_grid(old_slots, edit.resolved) else now
+    if edit.effect in ("restart", "move"):
+        chains.move_to(tx, schedule, deployed, edit.resolved, edit.position, now)
+    else:
+        chains.save(tx, schedule, now)
+    changes.record(tx, now, action, schedule.name, schedule.id, before, checked.declared)
+    return "created" if revives else "updated"
 
 
-def _at(position: Position, schedule: Checked, deployed: Deployed, now: Instant) -> Fields:
-    instance = rows.for_slot(deployed, schedule.settled, position, now)
-    return {"definition": deployed.id, "process": deployed.process.name, **instance, **_definition(schedule)}
-
-
-def _definition(schedule: Checked) -> Fields:
-    settled = schedule.settled
-    return {
-        "given": dumps(schedule.given),
-        "settled": dumps(settled),
-        "source": schedule.source,
-        "group_name": settled.get("group"),
-        "pinned": rows.pinned(settled),
-        "concurrency": concurrency(settled),
-        "watched": 1 if "deadline" in settled or "pinnedServers" in settled else None,
-    }
+def _declare(schedule: Schedule, checked: Checked) -> None:
+    """Fields that do not come from a schedule's file override it, until it changes there."""
+    in_file, resolved = schedule.in_file or schedule.declared, checked.resolved
+    overrides = schedule.source and not checked.source and readable(in_file) != checked.declared
+    schedule.in_file, schedule.source = in_file if overrides else None, checked.source or schedule.source
+    schedule.declared, schedule.resolved = dumps(checked.declared), dumps(resolved)
+    schedule.group_name, schedule.concurrency = resolved.get("group"), model.concurrency(resolved)
+    schedule.watched = 1 if "deadline" in resolved or "pinnedServers" in resolved else None

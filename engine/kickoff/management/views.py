@@ -1,94 +1,101 @@
 """From rows and records to what users see."""
 
 from datetime import datetime
+from typing import Any
 
-import orjson
-
+from kickoff.interpreter.stored import StoredInstance
 from kickoff.model.clock import Instant, to_datetime
 from kickoff.model.definition import TIMER_KICKOFF
-from kickoff.model.values import Fields
+from kickoff.model.secrets import masked
+from kickoff.model.values import Fields, readable
 from kickoff.model.views import HistoryItem, InstanceView, ScheduleStatus, ScheduleView
-from kickoff.store.chains import NOBODY, Chain
 from kickoff.store.definitions import Version
 from kickoff.store.history import Record
+from kickoff.store.instances import UNDER_WAY, Instance
+from kickoff.store.moves import NOBODY
+from kickoff.store.schedules import Schedule
 
 
 def moment(instant: Instant | None) -> datetime | None:
     return None if instant is None else to_datetime(instant)
 
 
-def readable(stored: str | None) -> Fields:
-    """Stored JSON, or nothing if it is damaged: a row that cannot be run must still be shown."""
-    try:
-        value = orjson.loads(stored or "{}")
-    except orjson.JSONDecodeError:
-        return {}
-    return value if isinstance(value, dict) else {}
+def shown(stored: StoredInstance, **values: Any) -> Fields:
+    """Fields of a view that hold an instance's values: masked, and saying so if that has changed any."""
+    copies = {field: masked(value, stored.secrets) for field, value in values.items()}
+    return {**copies, "masked": bool(stored.secrets) and copies != values}
 
 
-def progress(stored: Fields) -> Fields:
-    """The variables, trail and result in a live instance's state, or in an ended one's record."""
-    found: Fields = stored.get("progress", stored)
-    return found
-
-
-def last_call(stored: Fields) -> Fields:
-    return next((entry for entry in reversed(progress(stored).get("trail", ())) if "attempt" in entry), {})
-
-
-def purpose(stored: Fields) -> str:
-    """The name of the schedule that a run belongs to. An alert's says whom it is about."""
-    schedule = stored.get("input", {}).get("schedule")
-    return str(schedule.get("name", "")) if isinstance(schedule, dict) else ""
-
-
-def status_of(row: Chain) -> ScheduleStatus:
-    if row.status != "active":
+def instance_status(row: Instance) -> ScheduleStatus:
+    if row.status in ("blocked", "paused"):
         return row.status
-    return "running" if row.is_running else "waiting"
+    return "running" if row.owner != NOBODY or row.lane == UNDER_WAY else "waiting"
 
 
-def reason_of(row: Chain) -> str | None:
-    if row.status == "active" and row.queued_at and not row.has_begun:
-        return "it waits for another run of its schedule to end"
-    return row.reason if row.is_live else None
+def instance_reason(row: Instance) -> str | None:
+    is_queued = row.queued_at and not row.has_begun and row.status != "blocked"
+    return "it waits for another run of its schedule to end" if is_queued else row.reason
 
 
-def schedule_view(head: Chain) -> ScheduleView:
-    settled = readable(head.settled)
+def schedule_status(schedule: Schedule) -> ScheduleStatus:
+    if schedule.is_blocked:
+        return "blocked"
+    if schedule.status != "active":
+        return schedule.status
+    return instance_status(schedule.current) if schedule.current else "waiting"
+
+
+def schedule_reason(schedule: Schedule) -> str | None:
+    return (schedule.current and instance_reason(schedule.current)) or schedule.reason
+
+
+def schedule_view(schedule: Schedule) -> ScheduleView:
+    resolved = schedule.resolved_fields
     return ScheduleView(
-        name=str(head.name),
-        status=status_of(head),
-        reason=reason_of(head),
-        next_slot=moment(head.slot),
-        runs=head.runs,
-        instance=f"{head.id}.{head.generation}",
-        process=head.process,
-        timezone=settled.get("timezone", "UTC"),
-        group=head.group_name,
-        fields=readable(head.given),
-        settled=settled,
-        source=head.source,
-        last_success=moment(head.succeeded_at),
-        last_failure=moment(head.failed_at),
-        failing_since=moment(head.failing_since),
-        created_at=to_datetime(head.created_at),
+        name=schedule.name,
+        status=schedule_status(schedule),
+        reason=schedule_reason(schedule),
+        next_slot=moment(schedule.slot),
+        runs=schedule.runs,
+        instance=f"{schedule.id}.{schedule.generation}",
+        process=schedule.process,
+        timezone=resolved.get("timezone", "UTC"),
+        group=schedule.group_name,
+        fields=schedule.declared_fields,
+        settled=resolved,
+        source=schedule.source,
+        differs_from_file=schedule.in_file is not None,
+        last_success=moment(schedule.succeeded_at),
+        last_failure=moment(schedule.failed_at),
+        failing_since=moment(schedule.failing_since),
+        created_at=to_datetime(schedule.created_at),
     )
 
 
-def live_instance(row: Chain, version: Version, name: str | None) -> InstanceView:
+def live_instance(row: Instance, version: Version) -> InstanceView:
     return InstanceView(
-        id=f"{row.chain}.{row.generation}",
-        name=name,
+        id=row.public_id,
+        name=row.name,
         process=row.process,
         version=version.version,
-        status=status_of(row),
-        reason=reason_of(row),
+        status=instance_status(row),
+        reason=instance_reason(row),
         slot=moment(row.slot),
         wakes_at=moment(row.wake_at if row.owner == NOBODY else None),
         began_at=moment(row.began_at or row.claimed_at),
-        ended_at=None,
         origin=row.origin,
+    )
+
+
+def without_instance(schedule: Schedule, version: Version) -> InstanceView:
+    """Stands for the instance of a manual schedule, or of an ended one whose history has been pruned."""
+    return InstanceView(
+        id=f"{schedule.id}.{schedule.generation}",
+        name=schedule.name,
+        process=schedule.process,
+        version=version.version,
+        status=schedule_status(schedule),
+        reason=schedule.reason,
     )
 
 
@@ -101,7 +108,6 @@ def ended_instance(record: Record, version: Version, name: str | None) -> Instan
         status=record.outcome,
         reason=record.reason,
         slot=moment(record.slot),
-        wakes_at=None,
         began_at=moment(record.began_at),
         ended_at=moment(record.ended_at),
         origin=record.origin,
@@ -109,13 +115,14 @@ def ended_instance(record: Record, version: Version, name: str | None) -> Instan
 
 
 def history_item(record: Record, name: str | None, process: str) -> HistoryItem:
-    stored = readable(record.detail)
-    detail, call = progress(stored), last_call(stored)
-    fault = detail.get("fault")
+    detail = readable(record.detail)
+    stored = StoredInstance(detail)
+    output, is_left_out = stored.result()
+    error = stored.fault["trace"] if stored.fault else None
     return HistoryItem(
         instance=None if record.outcome == "skipped" else f"{record.chain}.{record.generation}",
         name=name,
-        process=purpose(stored) if name is None and process == TIMER_KICKOFF else process,
+        process=stored.purpose if name is None and process == TIMER_KICKOFF else process,
         slot=moment(record.slot),
         last_slot=moment(detail.get("lastSlot", record.slot)),
         slots=record.slots,
@@ -126,7 +133,8 @@ def history_item(record: Record, name: str | None, process: str) -> HistoryItem:
         began_at=moment(record.began_at),
         ended_at=to_datetime(record.ended_at),
         node=record.node,
-        attempts=call.get("attempt", 0),
-        output=call.get("output") if detail.get("output") is None else detail["output"],
-        error=(fault["trace"] or record.reason) if fault else None,
+        attempts=stored.last_call.get("attempt", 0),
+        output_left_out=is_left_out,
+        output_not_kept=masked(stored.last_call.get("unkept"), stored.secrets),
+        **shown(stored, output=output, error=error or (record.reason if stored.has_fault else None)),
     )

@@ -10,8 +10,9 @@ from kickoff.model.clock import Instant, from_iso, to_datetime, to_instant
 from kickoff.model.errors import Conflict, quoted, within
 from kickoff.model.insight import Explanation, Verdict
 from kickoff.model.views import HistoryItem
-from kickoff.store import runs
-from kickoff.store.chains import Chain
+from kickoff.store import history, listings
+from kickoff.store.instances import Instance
+from kickoff.store.schedules import Schedule
 from kickoff.timing.moments import find_zone
 from kickoff.timing.rule import Rule
 from kickoff.timing.words import describe
@@ -30,30 +31,33 @@ _LOOKED_AT = 200
 def why(core: Core, name: str, typed: str) -> Explanation:
     now = core.clock.now()
     with core.database.reading() as tx:
-        head = find_schedule(tx, name)
-        if not (schedule := views.readable(head.settled)):
+        schedule = find_schedule(tx, name)
+        if not (fields := schedule.resolved_fields):
             raise Conflict(f"the stored fields of {quoted(name)} cannot be read")
         with within("time"):
-            period = read_period(typed, find_zone(schedule["timezone"]), now)
+            period = read_period(typed, find_zone(fields["timezone"]), now)
         labels = attention.live_labels(tx, now)
-        live = [head, *runs.live_between(tx, head.id, period.start, period.end, _LOOKED_AT)]
-        records = runs.accounting_up_to(tx, head.id, period.end, _LOOKED_AT)
-        records += runs.by_hand_between(tx, head.id, period.start, period.end, _LOOKED_AT)
-    items = [views.history_item(record, head.name, head.process) for record in records]
+        live = [
+            *filter(None, [schedule.current]),
+            *listings.runs_between(tx, schedule.id, period.start, period.end, _LOOKED_AT),
+        ]
+        records = history.accounting_up_to(tx, schedule.id, period.end, _LOOKED_AT)
+        records += history.manual_runs_between(tx, schedule.id, period.start, period.end, _LOOKED_AT)
+    items = [views.history_item(record, schedule.name, schedule.process) for record in records]
     matching = [item for item in items if item.last_slot and to_instant(item.last_slot) >= period.start]
-    question = _Question(head, Rule(schedule), period, now, labels, has_history=any(item.slots for item in items))
+    question = _Question(schedule, Rule(fields), period, now, labels, has_history=any(item.slots for item in items))
     verdict, answer = question.answer([item for item in matching if item.slots], live)
     if period.lies_in_a_gap:
         answer = f"Clocks went forward, so {period.typed:%H:%M} became {question.at(period.start)}. {answer}"
     if again := next((item for item in matching if item.origin), None):
         answer += f" It was run by hand for that time, as instance {again.instance}, which {_ending(again)}."
     asked = to_datetime(period.start)
-    return Explanation(name=str(head.name), time=asked, verdict=verdict, answer=answer, records=matching)
+    return Explanation(name=schedule.name, time=asked, verdict=verdict, answer=answer, records=matching)
 
 
 @dataclass
 class _Question:
-    head: Chain
+    schedule: Schedule
     rule: Rule
     period: Period
     now: Instant
@@ -62,7 +66,7 @@ class _Question:
     has_history: bool
     """Whether the history reaches back to the period."""
 
-    def answer(self, records: list[HistoryItem], live: list[Chain]) -> Answer:
+    def answer(self, records: list[HistoryItem], live: list[Instance]) -> Answer:
         """What was recorded or is under way comes first, since the rule may have been another then."""
         slot = self.rule.without_limits().after(self.period.start - 1)
         slot = slot if self.period.holds(slot) else None
@@ -110,8 +114,8 @@ class _Question:
         where = f" on {item.node}" if item.node else ""
         return f"The slot {self.at(item.slot)} ran as instance {item.instance}{where}{began} and {_ending(item)}."
 
-    def _under_way(self, row: Chain) -> Answer:
-        this, instance = f"The slot {self.at(row.slot)}", f"instance {row.chain}.{row.generation}"
+    def _under_way(self, row: Instance) -> Answer:
+        this, instance = f"The slot {self.at(row.slot)}", f"instance {row.public_id}"
         if row.status == "blocked":
             return "overdue", f"{this} has not run to its end: {instance} is blocked ({row.reason})."
         return "running", f"{this} is running now, as {instance}."
@@ -127,44 +131,48 @@ class _Question:
         return f"No slot lies at {self.at(self.period.start)}. The rule is: {describe(self.rule.schedule)}.{after}"
 
     def _unrecorded(self, slot: Instant) -> Answer:
-        head = self.head
+        schedule = self.schedule
         if slot > self.rule.end:
             return "noSlot", f"That is after its end, {self.at(self.rule.end)}."
-        if head.slot is not None and slot >= head.slot:
+        if schedule.slot is not None and slot >= schedule.slot:
             return self._still_open(slot, f"The slot {self.at(slot)}")
-        if slot < head.created_at and head.generation > 1 and self.has_history:
-            return "noSlot", f"The schedule had ended by then, and was begun again at {self.at(head.created_at)}."
-        if slot < head.created_at and head.generation == 1:
-            return "noSlot", f"The schedule was made later, at {self.at(head.created_at)}."
-        if head.status == "aborted" and (self.has_history or slot > self.now or not head.runs):
+        if slot < schedule.created_at and schedule.generation > 1 and self.has_history:
+            return "noSlot", f"The schedule had ended by then, and was begun again at {self.at(schedule.created_at)}."
+        if slot < schedule.created_at and schedule.generation == 1:
+            return "noSlot", f"The schedule was made later, at {self.at(schedule.created_at)}."
+        if schedule.status == "aborted" and (self.has_history or slot > self.now or not schedule.runs):
             return "noSlot", "The schedule was aborted before then."
-        if head.status == "finished" and (self.has_history or slot > self.now):
-            return "noSlot", f"The schedule had finished, after {head.runs:,} runs."
+        if schedule.status == "finished" and (self.has_history or slot > self.now):
+            return "noSlot", f"The schedule had finished, after {schedule.runs:,} runs."
         if self.has_history:
             return "noSlot", "Its present rule has a slot there, but was not in force then: it has been edited since."
         return "unknown", "The history does not reach back that far, or the rule was another then."
 
     def _still_open(self, slot: Instant, this: str) -> Answer:
-        head = self.head
-        if head.status != "active":
-            cause = f"the schedule is {head.status}" + (f" ({head.reason})" if head.reason else "")
+        schedule = self.schedule
+        current = schedule.current
+        if current is None or schedule.is_blocked or schedule.status != "active":
+            reason = views.schedule_reason(schedule)
+            cause = f"the schedule is {views.schedule_status(schedule)}" + (f" ({reason})" if reason else "")
             if slot > self.now:
                 return "pending", f"{this} will not run while {cause}."
             return "overdue", f"{this} has not run: {cause}."
         if slot > self.now:
             return self._to_come(slot, this)
-        if not head.has_begun and head.wake_at and head.wake_at > self.now:
-            return "pending", f"{this} is put off by its jitter; the next run begins at {self.at(head.wake_at)}."
-        cause = "an earlier run is still going" if head.has_begun else attention.hold_up(head, self.labels)
+        if not schedule.has_begun and current.wake_at and current.wake_at > self.now:
+            return "pending", f"{this} is put off by its jitter; the next run begins at {self.at(current.wake_at)}."
+        cause = "an earlier run is still going" if schedule.has_begun else attention.hold_up(current, self.labels)
         policy = self.rule.schedule.get("catchUp", "once")
-        will_run = policy == "all" or (policy == "once" and slot == head.slot and "endDate" not in self.rule.schedule)
+        will_run = policy == "all" or (
+            policy == "once" and slot == schedule.slot and "endDate" not in self.rule.schedule
+        )
         outlook = "It will run" if will_run else "It may be skipped"
         return "overdue", f"{this} has not run, because {cause}. {outlook} when that ends."
 
     def _to_come(self, slot: Instant, this: str) -> Answer:
-        head, rule = self.head, self.rule
-        ahead = rule.span(max(head.slot or 0, rule.after(self.now) or 0), slot)
-        if ahead and not rule.allows(slot, head.runs + head.has_begun + ahead.slots - 1):
+        schedule, rule = self.schedule, self.rule
+        ahead = rule.span(max(schedule.slot or 0, rule.after(self.now) or 0), slot)
+        if ahead and not rule.allows(slot, schedule.runs + schedule.has_begun + ahead.slots - 1):
             return "noSlot", f"Its count of {rule.count:,} runs will be used up before then."
         return "pending", f"{this} is still to come."
 

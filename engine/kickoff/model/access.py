@@ -1,7 +1,7 @@
 """Who may do what, and who did."""
 
 from datetime import datetime
-from typing import Annotated, Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from pydantic import BeforeValidator, Field
 
@@ -63,11 +63,6 @@ class UserView(Model):
     role: Role
     created_at: datetime
 
-    @property
-    def grant(self) -> str:
-        """As the audit log puts it."""
-        return f"{self.name} as {self.role}"
-
 
 class TokenView(UserView):
     expires_at: datetime | None
@@ -83,3 +78,22 @@ class AuditItem(Model):
     actor: str
     action: str
     target: str
+    before: Any = None
+    after: Any = None
+
+
+class ChangeView(Model):
+    time: datetime
+    who: str
+    action: str
+    target: str
+    before: Any
+    after: Any
+
+    @property
+    def summary(self) -> str:
+        """What differs, such as `interval: PT1H -> PT2H`."""
+        before, after = self.before or {}, self.after or {}
+        differing = [field for field in {**before, **after} if before.get(field) != after.get(field)]
+        was = {field: f"{before[field]} -> " if field in before else "" for field in differing}
+        return ", ".join(f"{field}: {was[field]}{after.get(field, 'none')}" for field in differing)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
 from random import random
 from threading import Event
@@ -59,7 +59,7 @@ class Host(Protocol):
         """The step is known to have failed, so it may begin again."""
 
     def live_instances(self, ids: Collection[tuple[int, int]]) -> set[tuple[int, int]]:
-        """Those of these (chain, generation) pairs that have not ended."""
+        """Those of these (chain, generation) pairs that have not ended, or have faulted and may be resumed."""
 
 
 class Context:
@@ -74,17 +74,19 @@ class Context:
         "input",
         "instance",
         "is_apart",
+        "key",
         "messages",
         "noticed_cancellation",
         "step",
         "writes",
     )
 
-    def __init__(self, host: Host, instance: Identity, step: int, attempt: int) -> None:
+    def __init__(self, host: Host, instance: Identity, step: int, attempt: int, key: str | None = None) -> None:
         self.host = host
         self.instance = instance
         self.step = step
         self.attempt = attempt
+        self.key = key or f"{instance.chain}-{instance.generation}-{step}"
         self.input: Fields = {}
         self.messages: list[Fields] = []
         self.writes = 0
@@ -100,13 +102,18 @@ class Context:
 
     @property
     def slot(self) -> datetime | None:
-        """The nominal due time, in UTC, if a schedule started this run."""
+        """The nominal due time, in UTC, if a schedule started this run or one that it belongs to."""
         return None if self.instance.slot is None else to_datetime(self.instance.slot)
+
+    @property
+    def date(self) -> date | None:
+        """The date of the slot, in its schedule's zone."""
+        return None if self.instance.date is None else date.fromisoformat(self.instance.date)
 
     @property
     def idempotency_key(self) -> str:
         """The same for every attempt at this call, and for no other call anywhere."""
-        return f"{self.host.installation}-{self.instance.chain}-{self.instance.generation}-{self.step}"
+        return f"{self.host.installation}-{self.key}"
 
     @property
     def cancelled(self) -> bool:
@@ -153,7 +160,7 @@ class Context:
 
     def apart(self) -> "Context":
         """A context for tidying up, which nothing cancels. No attempt repeats its writes, so they take no receipt."""
-        apart = Context(self.host, self.instance, self.step, self.attempt)
+        apart = Context(self.host, self.instance, self.step, self.attempt, self.key)
         apart.is_apart = True
         return apart
 

@@ -1,8 +1,39 @@
-"""What an instance knows about itself."""
+"""What an instance knows about itself, and the idempotency keys that follow from that."""
 
+import secrets
 from dataclasses import dataclass
+from hashlib import blake2b
+from typing import NamedTuple
+
+import orjson
 
 from kickoff.model.clock import Instant
+from kickoff.model.values import Json
+
+
+class Lineage(NamedTuple):
+    """What an instance is given by whatever starts it. No counter goes into it, since a restore winds those back."""
+
+    root: str
+    """Its schedule's random id, the key of the step that started it, or else random."""
+    slot: Instant | None = None
+    date: str | None = None
+    """That of the slot, in its schedule's zone."""
+    name: str | None = None
+    """For a run that belongs to no schedule, such as an alert's: what it is for."""
+
+    def key(self, occurrence: str, request: Json) -> str:
+        """The same for every attempt at one call, and for no other call anywhere."""
+        call = orjson.dumps((self.root, self.slot, occurrence, request), option=orjson.OPT_SORT_KEYS)
+        return blake2b(call, digest_size=16).hexdigest()
+
+    def passed_on(self, occurrence: str, request: Json) -> "Lineage":
+        """For the instance that a step starts."""
+        return Lineage(self.key(occurrence, request), self.slot, self.date)
+
+
+def random_root() -> str:
+    return secrets.token_hex(12)
 
 
 @dataclass(slots=True)
@@ -12,9 +43,12 @@ class Identity:
     chain: int
     generation: int
     name: str
-    """The name of its chain, or else of its process."""
+    """The name of its schedule, or else of its process."""
     began: Instant
     slot: Instant | None = None
+    date: str | None = None
+    is_scheduled: bool = False
+    """True if it is a schedule's own run. That run's children only share its slot."""
 
     @property
     def id(self) -> str:

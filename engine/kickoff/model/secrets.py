@@ -49,6 +49,18 @@ def masked(value: Json, texts: Collection[str]) -> Json:
     return mask(value)
 
 
+def default_alert_targets() -> list[str]:
+    """Those in KICKOFF_ALERT. A webhook's URL is a secret, so a reference stands for it."""
+    targets = _alert_targets().items()
+    return [target if target.startswith("mailto:") else f"{OPENING}{name}}}" for name, target in targets]
+
+
+def _alert_targets() -> dict[str, str]:
+    written = os.environ.get("KICKOFF_ALERT", "").replace(",", " ").split()
+    targets = [REFERENCE.sub(lambda found: os.environ.get(found[1], found[0]), target) for target in written]
+    return {f"KICKOFF_ALERT_{place}": target for place, target in enumerate(targets, 1)}
+
+
 class Secrets:
     """Resolves references, and remembers the values in order to find them again."""
 
@@ -82,10 +94,10 @@ class Secrets:
         name = reference[1]
         if not name:
             return OPENING
-        if name not in os.environ:
+        if (value := os.environ.get(name, _alert_targets().get(name))) is None:
             raise Fault("missingSecret", f"the environment variable {name} is not set on this node")
-        self.remember(os.environ[name])
-        return os.environ[name]
+        self.remember(value)
+        return value
 
 
 def _forms(secret: str) -> set[str]:

@@ -19,7 +19,6 @@ Fields = dict[str, Any]
 MAX_VALUE_BYTES = 8 * 1024 * 1024
 EXCERPT_LENGTH = 2000
 _ENCODER_DEPTH = 254
-_FEW_FIELDS = 6
 _PLAIN_ONLY = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_SUBCLASS
 
 
@@ -110,15 +109,10 @@ def shorten(text: str, length: int = EXCERPT_LENGTH) -> str:
     return text if len(text) <= length else f"{text[:length]}\N{HORIZONTAL ELLIPSIS}"
 
 
-def excerpt(value: Json) -> Json:
-    """The start of a value, small enough to keep in the history."""
-    short = map_text(value, shorten)
-    if isinstance(short, dict) and len(short) <= _FEW_FIELDS:
-        # A reply's status stays a field of its own beside a body that is too large.
-        return {shorten(field): _unless_large(item) for field, item in short.items()}
-    return _unless_large(short)
-
-
-def _unless_large(value: Json) -> Json:
-    text = dumps(value)
-    return value if isinstance(value, str) or len(text) <= 4 * EXCERPT_LENGTH else shorten(text)
+def readable(stored: str | None) -> Fields:
+    """Stored JSON, or nothing if it is damaged: a row that cannot be run must still be shown."""
+    try:
+        value = orjson.loads(stored or "{}")
+    except orjson.JSONDecodeError:
+        return {}
+    return value if isinstance(value, dict) else {}

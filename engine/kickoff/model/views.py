@@ -39,6 +39,8 @@ class ScheduleView(Model):
     settled: Fields
     """The definition with the start, the zone and the count filled in."""
     source: str | None
+    differs_from_file: bool = False
+    """True while an edit overrides its file. That lasts until it is reverted, or the file changes it."""
     last_success: datetime | None
     last_failure: datetime | None
     failing_since: datetime | None
@@ -65,7 +67,30 @@ class Step(Model):
     attempt: int | None = None
     node: str | None = None
     output: Any = None
+    output_left_out: bool = False
+    """True if it is large. The instance's steps have it whole."""
     error: str | None = None
+
+
+class StepView(Model):
+    """One call, wait or receive of an instance."""
+
+    id: str
+    """The same in every version of the process that has this step."""
+    name: str
+    status: Literal["completed", "faulted", "waiting", "running"]
+    attempts: int
+    result: Any = None
+    result_not_kept: str | None = None
+    """Why a result that nothing uses could not be kept."""
+    fault: FaultView | None = None
+    """While it waits for a retry: that of its last attempt."""
+    began_at: datetime | None = None
+    ended_at: datetime | None = None
+    wakes_at: datetime | None = None
+    node: str | None = None
+    masked: bool = False
+    """True if a secret has been masked in this copy of its values."""
 
 
 class InstanceView(Model):
@@ -75,11 +100,11 @@ class InstanceView(Model):
     version: int
     status: InstanceStatus
     reason: str | None
-    slot: datetime | None
-    wakes_at: datetime | None
-    began_at: datetime | None
-    ended_at: datetime | None
-    origin: Origin | None
+    slot: datetime | None = None
+    wakes_at: datetime | None = None
+    began_at: datetime | None = None
+    ended_at: datetime | None = None
+    origin: Origin | None = None
     """How it was started by hand, if it was."""
 
 
@@ -87,8 +112,13 @@ class InstanceDetail(InstanceView):
     input: Fields
     variables: Fields
     output: Any
+    output_not_kept: str | None = None
+    """Why the result of its last call, which nothing uses, could not be kept."""
     fault: FaultView | None
     trail: list[Step]
+    """The last 200 things that it did, and what it is doing."""
+    masked: bool = False
+    """True if a secret has been masked in this copy of its values. Its steps got the true ones."""
 
 
 class HistoryItem(Model):
@@ -112,5 +142,11 @@ class HistoryItem(Model):
     node: str | None
     attempts: int
     output: Any
+    output_left_out: bool = False
+    """True if it is large. The instance has it whole."""
+    output_not_kept: str | None = None
+    """Why a result that nothing uses could not be kept."""
+    masked: bool = False
+    """True if a secret has been masked in this copy of its output or error."""
     error: str | None
     """The fault's traceback, or else its message."""

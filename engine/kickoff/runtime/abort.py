@@ -1,19 +1,23 @@
-"""Ending a chain from outside."""
+"""Ending instances from outside. A node that has one finds its next commit refused, and then cancels the work."""
 
 from contextlib import suppress
 
 import orjson
 
 from kickoff.interpreter.conversation import Conversation
+from kickoff.interpreter.scheduling import schedule_in
 from kickoff.interpreter.signals import stopped
 from kickoff.model.clock import Instant
-from kickoff.runtime import rows
-from kickoff.runtime.messaging.children import Caller, Returns
+from kickoff.model.values import readable
+from kickoff.runtime.messaging.outbox import Caller, Outbox
 from kickoff.runtime.messaging.replies import refuse
-from kickoff.store import chains, history, inbox, mailboxes, waiters
-from kickoff.store.chains import Chain
+from kickoff.runtime.new_instances import skipped_records
+from kickoff.store import history, inbox, instances, mailboxes, schedules, waiters
 from kickoff.store.database import Transaction
 from kickoff.store.history import Record
+from kickoff.store.instances import Instance
+from kickoff.store.moves import Ended
+from kickoff.store.schedules import Schedule
 from kickoff.timing.catch_up import Position, skip
 from kickoff.timing.rule import Rule
 
@@ -21,34 +25,56 @@ from kickoff.timing.rule import Rule
 _UNREADABLE = (ValueError, LookupError, TypeError)
 
 
-def abort(tx: Transaction, row: Chain, reason: str, now: Instant) -> None:
-    """End a locked row's instance and all that it has started, with no successor.
-
-    The row is taken from its owner, whose next commit is therefore refused, and who then cancels the work.
-    """
-    if row.state is not None:
-        history.append(tx, _records(row, reason, now))
-        _refuse_callers(tx, row, reason, now)
-        if row.caller:
-            Returns().add(Caller.load(row.caller), None, stopped(reason).dump(), row.began_at).post(tx, now)
-    children = [] if row.head else chains.children(tx, row.id)
-    if row.name is None:
-        chains.delete(tx, [row.id])
-    elif row.is_live or children:
-        ended = {"status": "aborted", "reason": None, "has_runs": None, "failing_since": None}
-        chains.change(tx, row, {**rows.CLEARED, **rows.EMPTY, **ended, "last_generation": row.last_generation})
-    for child in children:
-        child.caller = None
-        abort(tx, child, reason, now)
-
-
-def _refuse_callers(tx: Transaction, row: Chain, reason: str, now: Instant) -> None:
-    """The messages that waited for the instance go with it, rather than start another."""
-    letters = inbox.take_all(tx, row) if row.has_mail else ()
-    callers = [orjson.loads(letter.event).get("envelope", {}).get("caller") for letter in letters]
-    if '"conversation"' in (row.state or ""):
+def abort_schedule(tx: Transaction, schedule: Schedule, reason: str, now: Instant) -> bool:
+    """End a locked schedule's chain, and account for the slots that it has missed. False if it had ended."""
+    if schedule.current and schedule.resolved_fields:
         with suppress(*_UNREADABLE):
-            callers += Conversation.load(orjson.loads(row.state or "")["conversation"]).callers()
+            history.append(tx, _slots_left_behind(schedule, schedule.current, now))
+    if not (abort_chain(tx, schedule.id, reason, now) or schedule.is_live):
+        return False
+    schedule.final_runs, schedule.final_generation = schedule.runs, schedule.generation
+    schedule.status, schedule.current = "aborted", None
+    schedule.reason = schedule.has_runs = schedule.failing_since = schedule.alert = schedule.edited_at = None
+    schedules.save_standing(tx, [schedule])
+    return True
+
+
+def abort_chain(tx: Transaction, chain: int, reason: str, now: Instant, *, tells_caller: bool = True) -> bool:
+    """End a chain's instances and all that they have started, with no successor. False if there were none."""
+    current = instances.current(tx, chain, lock=True)
+    rows, children = [*filter(None, [current]), *instances.runs_of(tx, chain)], instances.children(tx, chain)
+    _end(tx, rows, reason, now)
+    if current and current.caller and tells_caller:
+        outbox = Outbox()
+        outbox.returned(Caller.load(current.caller), None, stopped(reason).dump(), current.began_at)
+        outbox.post(tx, now)
+    for child in children:
+        abort_chain(tx, child.id, reason, now, tells_caller=False)
+    return bool(rows or children)
+
+
+def abort_run(tx: Transaction, run: Instance, reason: str, now: Instant) -> None:
+    """End one locked concurrent or manual run, and the children that it waits for."""
+    _end(tx, [run], reason, now)
+    for child in instances.children(tx, run.chain):
+        if child.caller and Caller.load(child.caller).generation == run.generation:
+            abort_chain(tx, child.id, reason, now, tells_caller=False)
+
+
+def _end(tx: Transaction, rows: list[Instance], reason: str, now: Instant) -> None:
+    history.append(tx, [_record(row, reason, now) for row in rows])
+    for row in rows:
+        _refuse_callers(tx, row, reason, now)
+    instances.move_all(tx, [(row, Ended()) for row in rows])
+
+
+def _refuse_callers(tx: Transaction, row: Instance, reason: str, now: Instant) -> None:
+    """The messages that waited for the instance go with it, rather than start another."""
+    unread = inbox.take_all(tx, row.key) if row.has_mail else ()
+    callers = [orjson.loads(mail.event).get("envelope", {}).get("caller") for mail in unread]
+    if conversation := readable(row.state).get("conversation"):
+        with suppress(*_UNREADABLE):
+            callers += Conversation.load(conversation).callers()
         if keys := waiters.remove_all(tx, row):
             mailboxes.lock(tx, row.process)
             for key in mailboxes.keys_with_messages(tx, keys):
@@ -58,29 +84,25 @@ def _refuse_callers(tx: Transaction, row: Chain, reason: str, now: Instant) -> N
         refuse(tx, caller, stopped(reason), now)
 
 
-def _records(row: Chain, reason: str, now: Instant) -> list[Record]:
-    accounts_for_slot = row.slot is not None and row.has_begun and not row.origin
-    began_at = row.began_at or row.claimed_at
-    ended = Record(row.chain, row.generation, row.definition, "aborted", now, row.slot, int(accounts_for_slot), reason)
-    records = [ended._replace(began_at=began_at, origin=row.origin, detail=row.state)]
-    if row.settled is not None and row.slot is not None:
+def _record(row: Instance, reason: str, now: Instant) -> Record:
+    slots = int(row.slot is not None and row.has_begun and not row.origin)
+    ended = Record(*row.key, row.definition, "aborted", now, row.slot, slots, reason)
+    state = row.state if readable(row.state) else None
+    return ended._replace(began_at=row.began_at or row.claimed_at, origin=row.origin, detail=state)
+
+
+def _slots_left_behind(schedule: Schedule, row: Instance, now: Instant) -> list[Record]:
+    def missed(rule: Rule, first: Instant | None, until: Instant) -> list[Record]:
+        if not rule.allows(first, row.runs + row.has_begun):
+            return []
+        position = skip(rule, Position(first, row.runs), until, "paused" if schedule.status == "paused" else "ended")
+        return skipped_records(row.key, row.definition, position, now)
+
+    rule, slot, before_edit = Rule(schedule.resolved_fields), row.slot or 0, []
+    if not row.has_begun:
+        return missed(rule, slot, now)
+    if schedule.edited_at:
         with suppress(*_UNREADABLE):
-            return _slots_left_behind(row, Rule(orjson.loads(row.settled)), row.slot, now) + records
-    return records
-
-
-def _slots_left_behind(row: Chain, rule: Rule, slot: Instant, now: Instant) -> list[Record]:
-    skipped = []
-    if row.has_begun and row.edited_at:
-        with suppress(*_UNREADABLE):
-            old = Rule(orjson.loads(row.state or "")["input"]["schedule"])
-            skipped = _missed(row, old, old.after(slot), row.edited_at, now)
-    first_missed = rule.after(row.edited_at or slot) if row.has_begun else slot
-    return skipped + _missed(row, rule, first_missed, now, now)
-
-
-def _missed(row: Chain, rule: Rule, first: Instant | None, until: Instant, now: Instant) -> list[Record]:
-    if not rule.allows(first, row.runs + row.has_begun):
-        return []
-    missed = skip(rule, Position(first, row.runs), until, "paused" if row.status == "paused" else "ended")
-    return rows.skipped_records(row, missed, now)
+            old = Rule(schedule_in(readable(row.state)["input"]))
+            before_edit = missed(old, old.after(slot), schedule.edited_at)
+    return before_edit + missed(rule, rule.after(schedule.edited_at or slot), now)

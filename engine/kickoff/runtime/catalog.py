@@ -1,15 +1,16 @@
 """The stored definitions, each compiled once."""
 
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from kickoff.interpreter.definition import Process
-from kickoff.languages.compilers import compile_document, timer_kickoff
+from kickoff.languages.compilers import compile_document
 from kickoff.model.clock import Clock
 from kickoff.model.definition import TIMER_KICKOFF, DefinitionKind, Document
 from kickoff.model.errors import InvalidInput, NotFound, quoted, suggestion
+from kickoff.runtime.installation import Installation
 from kickoff.store import definitions
-from kickoff.store.database import Database, Transaction
+from kickoff.store.database import Database
 
 _CACHED = 2048
 _NOUNS = {"process": "process", "dataService": "data service", "dataSource": "data source"}
@@ -21,32 +22,20 @@ class Deployed(NamedTuple):
 
 
 class Catalog:
-    def __init__(self, database: Database, clock: Clock) -> None:
+    def __init__(self, database: Database, clock: Clock, installation: Installation) -> None:
         self._database = database
-        self._clock = clock
+        self.clock = clock
+        self.installation = installation
         self._seen = 0
         self._newest: dict[tuple[str, str], int] = {}
         self.document = lru_cache(_CACHED)(self._read)
         self.version = lru_cache(_CACHED)(self._read_version)
         self.deployed = lru_cache(_CACHED)(lambda id: Deployed(id, compile_document(self.document(id))))
 
-    @cached_property
+    @property
     def timer_kickoff(self) -> Deployed:
-        """This release's version. The first use may write, so it must come before any transaction that needs it."""
-        document = timer_kickoff()
-
-        def stored(tx: Transaction) -> int | None:
-            versions = definitions.versions(tx, "process", TIMER_KICKOFF)
-            return next((version.id for version in versions if version.digest == definitions.digest(document)), None)
-
-        def store(tx: Transaction) -> int | None:
-            definitions.lock(tx)
-            definitions.add(tx, document, self._clock.now())
-            return stored(tx)
-
-        with self._database.reading() as tx:
-            id = stored(tx)
-        return self.deployed(id or self._database.write(store))
+        """This release's version."""
+        return self.deployed(self.installation.timer_kickoff)
 
     def newest(self, name: str) -> Deployed:
         return self.timer_kickoff if name == TIMER_KICKOFF else self.deployed(self.newest_id("process", name))
@@ -66,7 +55,7 @@ class Catalog:
         """As of the last `refresh` or `notice`."""
         newest = self._newest
         if (kind, name) not in newest:
-            with self._database.reading() as tx:
+            with self._database.joining() as tx:
                 versions = definitions.versions(tx, kind, name, 1) if name.isprintable() else []
                 if not versions or versions[0].digest is None:
                     known = [version.name for version in definitions.current(tx, kind)]
@@ -75,7 +64,7 @@ class Catalog:
         return newest[kind, name]
 
     def refresh(self) -> None:
-        with self._database.reading() as tx:
+        with self._database.joining() as tx:
             self.notice(definitions.newest_id(tx))
 
     def notice(self, newest_id: int) -> None:
@@ -83,9 +72,9 @@ class Catalog:
             self._seen, self._newest = newest_id, {}
 
     def _read(self, id: int) -> Document:
-        with self._database.reading() as tx:
+        with self._database.joining() as tx:
             return definitions.document(tx, id)
 
     def _read_version(self, id: int) -> definitions.Version:
-        with self._database.reading() as tx:
+        with self._database.joining() as tx:
             return definitions.by_id(tx, [id])[id]

@@ -13,7 +13,7 @@ from kickoff.model.context import Context
 from kickoff.model.definition import DefinitionKind, Document
 from kickoff.model.errors import StoreError
 from kickoff.runtime.catalog import Catalog
-from kickoff.store import definitions, marks, settings, steps
+from kickoff.store import definitions, history, instances, marks
 from kickoff.store.database import Database
 
 _RETRY_SECONDS = 0.5
@@ -26,10 +26,9 @@ class ActivityHost:
         self._performers: dict[str, Performer] = {}
         self._lock = threading.RLock()
 
-    @cached_property
+    @property
     def installation(self) -> str:
-        with self._database.reading() as tx:
-            return str(settings.get(tx, settings.INSTALLATION))
+        return self._catalog.installation.id
 
     def document(self, kind: DefinitionKind, name: str) -> Document:
         return self._catalog.document(self._catalog.newest_id(kind, name))
@@ -57,18 +56,18 @@ class ActivityHost:
         while True:
             try:
                 return self._database.write(
-                    lambda tx: marks.set_once(tx, instance.chain, instance.generation, step, token)
+                    lambda tx: marks.set_once(tx, (instance.chain, instance.generation), step, token)
                 )
             except StoreError:
                 context.sleep(_RETRY_SECONDS)
                 context.raise_if_cancelled()
 
     def clear_mark(self, context: Context, step: str) -> None:
-        self._database.write(lambda tx: steps.clear_mark(tx, context.instance.chain, context.instance.generation, step))
+        self._database.write(lambda tx: marks.clear(tx, (context.instance.chain, context.instance.generation), step))
 
     def live_instances(self, ids: Collection[tuple[int, int]]) -> set[tuple[int, int]]:
         with self._database.reading() as tx:
-            return steps.live_instances(tx, ids)
+            return {*instances.find_all(tx, ids), *history.faulted_among(tx, ids)}
 
     def close(self) -> None:
         while self._performers:

@@ -1,4 +1,4 @@
-"""Users, tokens, sessions and the audit log. Of a password, a token or a session's key, only a digest is here."""
+"""Users, tokens and sessions. Of a password, a token or a session's key, only a digest is here."""
 
 from typing import Literal, NamedTuple
 
@@ -34,16 +34,6 @@ sessions = sa.Table(
     sa.Column("expires_at", sa.BigInteger, nullable=False),
 )
 
-audit = sa.Table(
-    "kickoff_audit",
-    metadata,
-    sa.Column("id", Serial, primary_key=True),
-    sa.Column("at", sa.BigInteger, nullable=False),
-    sa.Column("actor", sa.Text, nullable=False),
-    sa.Column("action", sa.Text, nullable=False),
-    sa.Column("target", sa.Text, nullable=False),
-)
-
 
 class Credential(NamedTuple):
     """A user or a token."""
@@ -55,14 +45,6 @@ class Credential(NamedTuple):
     digest: str
     created_at: Instant
     expires_at: Instant | None
-
-
-class Deed(NamedTuple):
-    id: int
-    at: Instant
-    actor: str
-    action: str
-    target: str
 
 
 def every(tx: Transaction, kind: Kind, *, lock: bool = False) -> list[Credential]:
@@ -116,23 +98,3 @@ def close_session(tx: Transaction, digest: str) -> None:
 
 def close_expired_sessions(tx: Transaction, now: Instant) -> None:
     tx.execute(sessions.delete().where(sessions.c.expires_at <= now))
-
-
-def add_deed(tx: Transaction, at: Instant, actor: str, action: str, target: str) -> None:
-    tx.insert_all(audit, [{"at": at, "actor": actor, "action": action, "target": target}])
-
-
-def deeds(tx: Transaction, before: int | None, limit: int) -> list[Deed]:
-    """Newest first."""
-    query = sa.select(audit) if before is None else sa.select(audit).where(audit.c.id < before)
-    return [Deed(*row) for row in tx.execute(query.order_by(audit.c.id.desc()).limit(limit))]
-
-
-def prune_deeds(tx: Transaction, since: Instant, most: int, batch: int) -> int:
-    """Delete up to `batch` of those from before `since`, or beyond the newest `most`. Returns how many."""
-    newest = tx.execute(sa.select(sa.func.max(audit.c.id))).scalar() or 0
-    oldest = tx.execute(sa.select(audit.c.id, audit.c.at).order_by(audit.c.id).limit(batch))
-    stale = [id for id, at in oldest if at < since or id <= newest - most]
-    if stale:
-        tx.execute(audit.delete().where(audit.c.id.in_(stale)))
-    return len(stale)

@@ -6,13 +6,15 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from kickoff.model.clock import Instant
-from kickoff.store import chains
-from kickoff.store.chains import NOBODY, Claim, among
+from kickoff.store import instances
 from kickoff.store.database import Transaction
+from kickoff.store.instances import Claim
+from kickoff.store.moves import NOBODY, Claimed
+from kickoff.store.tables import among
 
-NO_WORKER = ""
-ALONE = "alone"
-CRASHES_BEFORE_RUNNING_ALONE = 2
+SUSPECT = "suspect"
+"""The lane of instances that may be what kills nodes. A node starts them one at a time."""
+CRASHES_OF_A_SUSPECT = 2
 
 # Drivers pay for every column, so a claim reads the rest of a row only if some of it is out of the ordinary.
 _ALWAYS_READ = ", ".join(field.name for field in fields(Claim) if field.default is MISSING)
@@ -22,7 +24,7 @@ _IS_ORDINARY = " AND ".join(
     if field.default is not MISSING
 )
 _FREE_IN_LANE = (
-    f"FROM kickoff_chains WHERE owner = {NOBODY} AND lane = '{{lane}}' AND {{when}}"
+    f"FROM kickoff_instances WHERE owner = {NOBODY} AND lane = '{{lane}}' AND {{when}}"
     " AND (pinned IS NULL OR replace(pinned, ?, '') <> pinned) ORDER BY wake_at LIMIT {limit}"
 )
 
@@ -37,17 +39,21 @@ def pin(labels: Sequence[str]) -> str:
     return "".join(f"\n{label}\n" for label in labels)
 
 
-def claim(tx: Transaction, node: int, label: str, lane: str, limit: int, now: Instant) -> list[Claim]:
+def claim(tx: Transaction, claimed: Claimed, label: str, lane: str, limit: int) -> list[Claim]:
     """Take up to `limit` due rows. They are returned as they were before."""
     due = _FREE_IN_LANE.format(lane=lane, when="wake_at <= ?", limit=limit)
-    rows = tx.sql(f"SELECT {_ALWAYS_READ}, {_IS_ORDINARY} {due}{tx.dialect.skip_locked}", now, pin([label])).all()
+    rows = tx.sql(
+        f"SELECT {_ALWAYS_READ}, {_IS_ORDINARY} {due}{tx.dialect.skip_locked}", claimed.claimed_at, pin([label])
+    ).all()
     if not rows:
         return []
     claims: list[Claim] = [Claim(*row[:-1]) for row in rows if row[-1]]
     if len(claims) < len(rows):
-        claims += chains.where(tx, f"id IN {among(row[0] for row in rows if not row[-1])} ORDER BY wake_at")
+        claims += instances.where(tx, f"id IN {among(row[0] for row in rows if not row[-1])} ORDER BY wake_at")
     taken = among([row[0] for row in rows])
-    tx.sql(f"UPDATE kickoff_chains SET owner = ?, claimed_at = coalesce(claimed_at, ?) WHERE id IN {taken}", node, now)
+    tx.sql(
+        f"UPDATE kickoff_instances SET owner = ?, claimed_at = coalesce(claimed_at, ?) WHERE id IN {taken}", *claimed
+    )
     return claims
 
 
@@ -62,17 +68,18 @@ def _outlook_statement(lanes: tuple[str, ...]) -> str:
     return f"SELECT {''.join(f'(SELECT wake_at {rest}), ' for rest in first)}(SELECT max(id) FROM kickoff_definitions)"
 
 
-def revisions(tx: Transaction, ids: Collection[int], *, lock: bool) -> dict[int, int]:
-    statement = f"SELECT id, revision FROM kickoff_chains WHERE id IN {among(ids)} ORDER BY id"
-    return {row[0]: row[1] for row in tx.sql(statement + (tx.dialect.for_update if lock else "")).all()}
+def revisions(tx: Transaction, ids: Collection[int], *, lock: bool) -> dict[int, tuple[int, int]]:
+    """By row: its generation and its revision. A chain that is begun again counts revisions anew."""
+    statement = f"SELECT id, generation, revision FROM kickoff_instances WHERE id IN {among(ids)} ORDER BY id"
+    return {row[0]: (row[1], row[2]) for row in tx.sql(statement + (tx.dialect.for_update if lock else "")).all()}
 
 
 def release_all(tx: Transaction, node: int, *, crashed: bool) -> int:
     """Free whatever a node holds. Their wake times are still past, so other nodes take them at once."""
     # MySQL lets an assignment see the ones before it, so `crashes` is changed last.
     return tx.sql(
-        f"UPDATE kickoff_chains SET owner = {NOBODY}, revision = revision + 1,"
-        f" lane = CASE WHEN crashes + {crashed:d} >= {CRASHES_BEFORE_RUNNING_ALONE} THEN '{ALONE}' ELSE lane END,"
+        f"UPDATE kickoff_instances SET owner = {NOBODY}, revision = revision + 1,"
+        f" lane = CASE WHEN crashes + {crashed:d} >= {CRASHES_OF_A_SUSPECT} THEN '{SUSPECT}' ELSE lane END,"
         f" crashes = crashes + {crashed:d} WHERE owner = ?",
         node,
     ).rowcount

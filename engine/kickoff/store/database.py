@@ -1,13 +1,15 @@
 """Connections and transactions.
 
-The lock order, for every writing transaction: a node's own row, then chain rows by ascending id (so a head before
-its runs, and a caller before its children), then anything else. A transaction that still meets a deadlock is retried.
+The lock order, for every writing transaction: a node's own row, mailboxes by name, schedules by id, instances by id
+(so a chain's current instance before its other runs, and a caller before its children), then anything else.
+A transaction that still meets a deadlock is retried.
 """
 
 import os
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pkgutil import resolve_name
 from typing import Any, TypeVar
 
@@ -87,10 +89,20 @@ def _blaming_options(url: sa.URL) -> Iterator[None]:
         raise InvalidInput(f"the driver cannot use one of the options {', '.join(url.query)}: {error}", "db") from None
 
 
+class _OpenTransaction(threading.local):
+    tx: Transaction | None = None
+
+
+def dialect_named(backend: str) -> Dialect:
+    dialect: Dialect = resolve_name(f"kickoff.store.dialects.{_DIALECTS[backend]}")()
+    return dialect
+
+
 class Database:
     def __init__(self, url: str, *, create: bool = True) -> None:
         parsed = parse_url(url)
-        self.dialect: Dialect = resolve_name(f"kickoff.store.dialects.{_DIALECTS[parsed.get_backend_name()]}")()
+        self.dialect = dialect_named(parsed.get_backend_name())
+        self._open = _OpenTransaction()
         with _blaming_options(parsed):
             self.engine = self.dialect.connect(parsed, create)
             self.address = without_secrets(self.engine.url, parsed.get_backend_name())
@@ -111,6 +123,10 @@ class Database:
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
             raise self._translate(error) from error
 
+    def joining(self) -> AbstractContextManager[Transaction]:
+        """`reading`, within this thread's writing transaction if it has one: a pooler may have no second connection."""
+        return nullcontext(self._open.tx) if self._open.tx else self.reading()
+
     @contextmanager
     def writing(self) -> Iterator[Transaction]:
         with self._changing() as tx:
@@ -124,7 +140,11 @@ class Database:
     def _changing(self) -> Iterator[Transaction]:
         try:
             with self._connections.turn_to_write(), self._connections.open() as connection:
-                yield (tx := Transaction(connection, self.dialect))
+                tx = self._open.tx = Transaction(connection, self.dialect)
+                try:
+                    yield tx
+                finally:
+                    self._open.tx = None
                 self.dialect.after_write(connection)
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
             raise self._translate(error) from error

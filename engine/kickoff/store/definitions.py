@@ -11,8 +11,24 @@ from kickoff.model.clock import Instant
 from kickoff.model.definition import DefinitionKind, Document
 from kickoff.model.values import dumps
 from kickoff.store import settings
+from kickoff.store.columns import LongText, Name, Serial, Word
 from kickoff.store.database import Transaction
-from kickoff.store.tables import definitions
+from kickoff.store.tables import metadata
+
+definitions = sa.Table(
+    "kickoff_definitions",
+    metadata,
+    sa.Column("id", Serial, primary_key=True),
+    sa.Column("kind", Word, nullable=False),
+    sa.Column("name", Name, nullable=False),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("digest", sa.String(64)),
+    sa.Column("format", Word),
+    sa.Column("source", sa.Text),
+    sa.Column("created_at", sa.BigInteger, nullable=False),
+    sa.Column("body", LongText),
+    sa.Index("kickoff_definitions_name", "kind", "name", "version", unique=True),
+)
 
 
 class Version(NamedTuple):

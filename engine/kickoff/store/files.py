@@ -1,4 +1,4 @@
-"""What came from definition files, and the files that nodes could not load."""
+"""The definition files that nodes could not load."""
 
 from collections.abc import Iterable
 from hashlib import sha256
@@ -6,10 +6,10 @@ from hashlib import sha256
 import sqlalchemy as sa
 
 from kickoff.model.clock import Instant
-from kickoff.model.deployment import Kind, Problem
+from kickoff.model.deployment import Problem
 from kickoff.store.columns import Serial
 from kickoff.store.database import Transaction
-from kickoff.store.tables import chains, metadata
+from kickoff.store.tables import metadata
 
 file_problems = sa.Table(
     "kickoff_file_problems",
@@ -21,11 +21,6 @@ file_problems = sa.Table(
     sa.Column("message", sa.Text, nullable=False),
     sa.Column("seen_at", sa.BigInteger, nullable=False),
 )
-
-
-def sources_of_schedules(tx: Transaction) -> dict[tuple[Kind, str], str]:
-    query = sa.select(chains.c.name, chains.c.source).where(chains.c.source.is_not(None))
-    return {("schedule", row.name): row.source for row in tx.execute(query)}
 
 
 def replace_problems(tx: Transaction, folder: str, problems: Iterable[Problem], now: Instant, stale: Instant) -> None:

@@ -51,10 +51,18 @@ class Kept(NamedTuple):
 
 def lock(tx: Transaction, process: str) -> int:
     """Returns how many messages are kept for the process."""
-    kept = tx.sql(f"SELECT kept FROM kickoff_mailboxes WHERE process = ?{tx.dialect.for_update}", process).scalar()
-    if kept is None:
-        tx.insert_all(mailboxes, [{"process": process, "kept": 0}])
-    return kept or 0
+    return lock_all(tx, [process])[process]
+
+
+def lock_all(tx: Transaction, processes: Collection[str]) -> dict[str, int]:
+    """A transaction that needs several takes them here, before any other lock but its node's."""
+    if not processes:
+        return {}
+    names = sorted(processes)
+    statement = f"SELECT process, kept FROM kickoff_mailboxes WHERE process IN ({','.join('?' * len(names))})"
+    kept = {row[0]: row[1] for row in tx.sql(f"{statement} ORDER BY process{tx.dialect.for_update}", *names)}
+    tx.insert_all(mailboxes, [{"process": name, "kept": 0} for name in names if name not in kept])
+    return dict.fromkeys(names, 0) | kept
 
 
 def keep(tx: Transaction, envelope: Fields, keys: Collection[str]) -> None:

@@ -1,4 +1,4 @@
-"""Whole databases: copied to another server, or brought back from a backup."""
+"""Copying a whole database to another server."""
 
 from collections.abc import Callable, Generator
 from contextlib import closing
@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from kickoff.model.errors import Conflict
 from kickoff.model.values import Fields
-from kickoff.store import schema, tables
+from kickoff.store import schema, settings
 from kickoff.store.columns import PREFIX
 from kickoff.store.database import Database, Transaction
 
@@ -25,7 +25,7 @@ def copy(source: Database, target: Database, before_commit: Callable[[], None]) 
     counts = dict.fromkeys((table.name for table in copied), 0)
     with target.writing() as new:
         # This also makes a second copy to the same place wait here, and then find it filled.
-        new.execute(tables.settings.delete())
+        new.execute(settings.settings.delete())
         _require_empty(new, target, copied)
         with closing(_batches(source, copied)) as batches:
             for table, rows in batches:
@@ -33,18 +33,6 @@ def copy(source: Database, target: Database, before_commit: Callable[[], None]) 
                 counts[table.name] += len(rows)
         before_commit()
     return counts
-
-
-def skip_ids(database: Database, floor: int) -> None:
-    """New chains, and new generations of old ones, get numbers above `floor`. Live instances keep theirs."""
-    with database.writing() as tx:
-        last = database.dialect.last_id(tx.connection, tables.chains.name)
-        database.dialect.set_last_id(tx.connection, tables.chains.name, max(last, floor))
-    with database.writing() as tx:
-        tx.sql(
-            f"UPDATE kickoff_chains SET last_generation = {floor}, revision = revision + 1"
-            f" WHERE head IS NULL AND coalesce(last_generation, generation) < {floor}"
-        )
 
 
 def _copy_last_ids(source: Database, target: Database, names: list[str]) -> None:
@@ -73,5 +61,5 @@ def _our_tables(tx: Transaction) -> list[sa.Table]:
 
 def _require_empty(tx: Transaction, database: Database, found: list[sa.Table]) -> None:
     for table in found:
-        if table.name != tables.settings.name and tx.execute(sa.select(1).select_from(table).limit(1)).first():
+        if table.name != settings.settings.name and tx.execute(sa.select(1).select_from(table).limit(1)).first():
             raise Conflict(f"{database.address} is not empty: {table.name} has rows; name a new database")

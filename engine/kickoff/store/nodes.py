@@ -2,9 +2,24 @@
 
 from typing import NamedTuple
 
+import sqlalchemy as sa
+
 from kickoff.model.clock import Clock, Instant
+from kickoff.store.columns import Name, Serial
 from kickoff.store.database import Transaction
-from kickoff.store.tables import nodes
+from kickoff.store.tables import metadata
+
+nodes = sa.Table(
+    "kickoff_nodes",
+    metadata,
+    sa.Column("id", Serial, primary_key=True, autoincrement=False),
+    sa.Column("label", Name, nullable=False),
+    sa.Column("machine", Name),
+    sa.Column("pid", sa.Integer, nullable=False),
+    sa.Column("turn", sa.BigInteger, nullable=False),
+    sa.Column("started_at", sa.BigInteger, nullable=False),
+    sa.Column("seen_at", sa.BigInteger, nullable=False),
+)
 
 
 class Member(NamedTuple):
@@ -45,5 +60,5 @@ def remove(tx: Transaction, node: int) -> None:
 def align(tx: Transaction, clock: Clock) -> None:
     """Have `clock` follow the server's, where there is a server."""
     if tx.dialect.now:
-        before = clock.now()
+        before = clock.monotonic()
         clock.align(before, tx.sql(f"SELECT {tx.dialect.now}").scalar_one())

@@ -2,15 +2,31 @@
 
 from collections.abc import Callable
 
+import sqlalchemy as sa
+
+from kickoff.store.columns import LongText, Name
 from kickoff.store.database import Database, Transaction
-from kickoff.store.tables import settings
+from kickoff.store.tables import metadata
+
+settings = sa.Table(
+    "kickoff_settings",
+    metadata,
+    sa.Column("name", Name, primary_key=True),
+    sa.Column("value", LongText, nullable=False),
+)
 
 INSTALLATION = "installation"
+CERTAIN_TIME = "certainTime"
 
 
 def get(tx: Transaction, name: str, *, lock: bool = False) -> str | None:
     statement = f"SELECT value FROM kickoff_settings WHERE name = ?{tx.dialect.for_update if lock else ''}"
     return tx.sql(statement, name).scalar()
+
+
+def get_all(tx: Transaction, *names: str) -> dict[str, str]:
+    statement = f"SELECT name, value FROM kickoff_settings WHERE name IN ({','.join('?' * len(names))})"
+    return {row[0]: row[1] for row in tx.sql(statement, *names)}
 
 
 def put(tx: Transaction, name: str, value: str) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator, Sequence
 
 import sqlalchemy as sa
 
-from kickoff.store.chains import Claim
 from kickoff.store.columns import Name
 from kickoff.store.database import Transaction
+from kickoff.store.instances import Claim
 from kickoff.store.tables import metadata
 
 waiters = sa.Table(
@@ -49,6 +49,11 @@ def remove_all(tx: Transaction, row: Claim) -> list[str]:
     keys = [*tx.sql(f"SELECT digest {_OF_INSTANCE}", row.chain, row.generation).scalars()]
     remove(tx, row.chain, row.generation, keys)
     return keys
+
+
+def processes_of(tx: Transaction, chain: int) -> list[str]:
+    """Those whose messages a chain waits for."""
+    return [*tx.sql("SELECT DISTINCT process FROM kickoff_waiters WHERE chain = ?", chain).scalars()]
 
 
 def first(tx: Transaction, key: str) -> tuple[int, int] | None:

@@ -32,7 +32,7 @@ class ManualClock(Clock):
     def monotonic(self) -> float:
         return self._elapsed / SECOND
 
-    def align(self, before: Instant, reference: Instant) -> None:
+    def align(self, before: float, reference: Instant) -> None:
         """It follows nobody."""
 
     def advance(self, length: Length) -> None:

@@ -113,6 +113,13 @@ def read_moment(text: str, *, end_of_day: bool = False) -> datetime:
     return moment
 
 
+@lru_cache(maxsize=4096)
+def instant_of(moment: str) -> Instant:
+    """For a moment inside a process. One without an offset is read in UTC, so that every node reads it alike."""
+    parsed = read_moment(moment)
+    return to_instant(parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC))
+
+
 def day_of(moment: Instant, zone: tzinfo) -> date:
     return to_datetime(moment).astimezone(zone).date()
 

@@ -36,7 +36,7 @@ def test_a_login_works_on_another_node_and_logging_out_ends_it_there_too(app, en
 
     browser.post("/logout", data={"csrf_token": csrf_token(browser.get("/"))})
     assert elsewhere.get("/").status_code == 302
-    assert [it.action for it in engine.access.audit_log().items] == ["log out", "log in"]
+    assert [it.action for it in engine.access.audit_log().items if "Python" not in it.actor] == ["log out", "log in"]
 
 
 def test_another_site_cannot_act_through_a_browser(app, engine):
@@ -105,7 +105,7 @@ def test_failed_logins_are_audited_without_what_was_typed_and_only_up_to_the_lim
     basic(app, "wrong", name=PASSWORD)
     for _ in range(FAILURES_PER_NAME + 3):
         basic(app, "wrong")
-    assert [(it.actor, it.action, it.target) for it in engine.access.audit_log().items] == [
+    assert [(it.actor, it.action, it.target) for it in engine.access.audit_log().items if "Python" not in it.actor] == [
         *[("nobody", "fail to log in", "ops from 192.0.2.1")] * FAILURES_PER_NAME,
         ("nobody", "fail to log in", "an unknown name from 192.0.2.1"),
     ]

@@ -99,13 +99,13 @@ def test_a_fault_of_our_own_is_logged_and_not_shown(api, engine, monkeypatch, ca
     assert "inner detail" in caplog.text
 
 
-def test_an_action_is_not_reported_as_failed_because_the_audit_log_is(api, engine, monkeypatch, caplog):
+def test_a_change_that_cannot_be_recorded_is_not_made(api, engine, monkeypatch):
     def refuse(*_):
         raise StoreError("the disk is full")
 
-    monkeypatch.setattr(engine.access, "record", refuse)
-    assert api.put("/api/schedules/job", json={"manual": True}).status_code == 201
-    assert "token:admin-0 did schedule to 'job'" in caplog.text
+    monkeypatch.setattr("kickoff.store.changes.append", refuse)
+    assert api.put("/api/schedules/job", json={"manual": True}).status_code == 503
+    assert engine.schedules().items == []
 
 
 @pytest.fixture
@@ -123,7 +123,7 @@ def without_table(sqlite_db):
 
 
 def test_a_database_that_fails_gives_503_and_strangers_do_not_learn_its_address(api, engine, without_table):
-    without_table("kickoff_chains")
+    without_table("kickoff_schedules")
     status, detail = refusal(api.get("/api/schedules"))
     assert (status, engine.core.database.address in detail) == (503, True)
     assert _metrics(api)["kickoff_database_up"] == 0

@@ -13,7 +13,7 @@ POLICY = [
     (r"\w+ (/api)?/(users|tokens|audit|data/source|data/operation).*", "admin"),
     (r"\w+ (/api/data-services/x/resources/x|/api/replies/x|/services/x)", "operator"),
     (r"\w+ (/start/x|/send/x|/schedules/x/backfill|/data/.*/try)", "operator"),
-    (r"(PUT|PATCH|DELETE) .*|POST /api/(schedules|data-sources.*)|\w+ /schedules/x/edit", "admin"),
+    (r"(PUT|PATCH|DELETE) .*|POST /api/(schedules|data-sources.*)|\w+ (/api)?/schedules/x/(edit|revert)", "admin"),
     (r"GET .*|POST /(logout|account|api/preview)", "viewer"),
     (r"POST .*", "operator"),
 ]

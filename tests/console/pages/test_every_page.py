@@ -69,11 +69,12 @@ def test_a_secrets_value_is_on_no_page(admin, engine, timeline, web, monkeypatch
     assert [page.url for page in (*answers, *admin.crawl()) if SECRET in page.html] == []
 
 
-@pytest.mark.parametrize("column", ["state", "settled", "given"])
-def test_a_damaged_row_breaks_no_page(admin, engine, timeline, sqlite_db, column):
-    """Scenario 18."""
+@pytest.mark.parametrize(
+    ("table", "column"), [("instances", "state"), ("schedules", "resolved"), ("schedules", "declared")]
+)
+def test_a_damaged_row_breaks_no_page(admin, engine, timeline, sqlite_db, table, column):
     engine.schedule_all({name: {"interval": "PT1H"} for name in ("good", "damaged")})
-    sql(sqlite_db, f"UPDATE kickoff_chains SET {column} = 'not JSON' WHERE name = 'damaged'")
+    sql(sqlite_db, f"UPDATE kickoff_{table} SET {column} = 'not JSON' WHERE name = 'damaged'")
     timeline.settle()
     pages = admin.crawl()
     assert [page.url for page in pages if page.status != 200] == []

@@ -8,7 +8,8 @@ EVERY_QUARTER = {"start_date": "2027-01-04T09:00:00Z", "interval": "PT15M", "tas
 
 
 def deeds(engine):
-    return [f"{it.action} {it.target}" for it in reversed(engine.access.audit_log().items) if it.action != "log in"]
+    made = [it for it in reversed(engine.access.audit_log().items) if it.actor == "admin"]
+    return [f"{it.action} {it.target}" for it in made if it.action != "log in"]
 
 
 def names(page):
@@ -86,7 +87,7 @@ def test_a_failed_run_shows_its_attempts_and_can_be_retried(admin, engine, timel
     timeline.advance_to("2027-01-04T09:01:00Z")
     page = admin.open(f"/instances/{id}")
     assert "Traceback" in page.text("//*[@id='fault']")
-    assert page.tree.xpath("//tr[td = 'run the activity']/td[position() > 4]/text()") == ["1", "test", "2", "test"]
+    assert page.tree.xpath("//tr[td = 'run the activity']/td[position() > 4]/text()") == ["2", "test"]
     assert marks(page) == [
         "wait for the slot completed",
         "run the activity invoke · faulted",
@@ -131,7 +132,6 @@ def test_a_backfill_runs_only_a_range_that_has_been_counted(admin, engine, timel
 
 
 def test_the_page_explains_a_slot_that_did_not_run(admin, engine, timeline):
-    """Scenario 1."""
     engine.schedule("job", **EVERY_QUARTER)
     timeline.outage(until="2027-01-04T11:00:00Z")
     page = admin.open("/schedules/job?why=09:30")

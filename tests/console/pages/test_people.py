@@ -44,7 +44,7 @@ def test_an_admin_manages_users_and_tokens_and_the_log_tells_of_it(admin, engine
     admin.open("/tokens").press("Revoke")
     assert engine.access.by_token(token) is None
     logged = admin.open("/audit").tree.xpath("//tbody/tr/td[3]/text()")
-    assert logged == ["revoke token", "create token", "remove user", "set role", "add user", "log in"]
+    assert logged == ["revoke token", "create token", "remove user", "set role", "add user", "log in", "add user"]
 
 
 @pytest.mark.parametrize(("role", "may_pause"), [("viewer", False), ("operator", True)])

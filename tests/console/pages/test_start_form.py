@@ -66,7 +66,7 @@ def test_bad_input_gets_the_engines_message_at_its_field_and_is_kept(admin, engi
         assert page.text(f"//*[@id='about-{field}']/*[@role='alert']") == str(refusal.value)
         assert {it: page.form("Start").fields[it] for it in typed} == typed
         assert not page.tree.xpath("//details[not(@open)]//*[@aria-invalid]")
-    assert [it.name for it in engine.instances().items] == ["live"]
+    assert [it.name for it in engine.schedules().items] == ["live"]
 
 
 @pytest.mark.parametrize(

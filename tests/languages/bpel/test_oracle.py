@@ -139,7 +139,6 @@ def live(engine):
 
 
 def test_the_example_catches_up_and_one_abort_ends_its_chain(each_timeline, chain):
-    """Scenario 1."""
     timeline, engine = each_timeline, each_timeline.engine
     timeline.settle()
     assert live(engine) == [("waiting", "09:00")]

@@ -42,7 +42,7 @@ class Folder:
         """The fields of each, as they would be stored."""
         loaded = loading.load([self.path], 0)
         assert loaded.report([]).errors == []
-        return {schedule.name: schedule.given for file in loaded.files for schedule in file.schedules}
+        return {schedule.name: schedule.declared for file in loaded.files for schedule in file.schedules}
 
     @staticmethod
     def watch(timeline, seconds=6):

@@ -25,7 +25,6 @@ def changes(report):
 
 
 def test_a_weekly_schedule_survives_daily_redeploys(each_timeline, folder):
-    """Scenario 14."""
     timeline, engine = each_timeline, each_timeline.engine
     folder.write("jobs.yaml", "schedules:\n  weekly: {interval: P7D}\n  held: {interval: P7D}")
     folder.serve(timeline)

@@ -33,8 +33,8 @@ class _RemoteContext(Context):
 
 def main(descriptor: int) -> None:
     node = Connection(descriptor)
-    task, installation, instance, step, attempt, input = node.recv()
-    context = _RemoteContext(cast(Host, SimpleNamespace(installation=installation)), instance, step, attempt)
+    task, installation, instance, step, attempt, key, input = node.recv()
+    context = _RemoteContext(cast(Host, SimpleNamespace(installation=installation)), instance, step, attempt, key)
     context.node, context.input = node, input
 
     def cancel(*signal_and_frame: object) -> None:

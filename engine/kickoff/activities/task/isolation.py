@@ -37,7 +37,17 @@ def run_isolated(task: str, context: Context) -> Json:
 
 def _serve(task: str, context: Context, child: Connection, group: ProcessGroup) -> Json:
     with suppress(EOFError, ConnectionError):
-        child.send((task, context.host.installation, context.instance, context.step, context.attempt, context.input))
+        child.send(
+            (
+                task,
+                context.host.installation,
+                context.instance,
+                context.step,
+                context.attempt,
+                context.key,
+                context.input,
+            )
+        )
         while group.leader.poll() is None or child.poll():
             if not child.poll(POLL_SECONDS):
                 context.raise_if_cancelled()

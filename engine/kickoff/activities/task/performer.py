@@ -20,7 +20,7 @@ class PythonTask(Performer):
         code = find(request["task"])
         if not isinstance(code, type):
             return call(code, context.input, context)
-        if context.instance.slot is None:
+        if not context.instance.is_scheduled:
             return execute_once(code, context)
         return self._instances.execute(code, context)
 

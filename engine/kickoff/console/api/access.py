@@ -1,7 +1,5 @@
 """Users, tokens and the audit log."""
 
-from operator import attrgetter
-
 from kickoff.console.api.routes import Created, Paging, route
 from kickoff.engine import Engine
 from kickoff.model.access import (
@@ -16,8 +14,6 @@ from kickoff.model.access import (
 )
 from kickoff.model.views import Page
 
-_grant = attrgetter("grant")
-
 
 @route("GET /users", "admin")
 def list_users(engine: Engine, query: Paging) -> Page[UserView]:
@@ -25,25 +21,25 @@ def list_users(engine: Engine, query: Paging) -> Page[UserView]:
     return query.of(engine.access.users())
 
 
-@route("POST /users", "admin", audit="add user", target=_grant)
+@route("POST /users", "admin")
 def add_user(engine: Engine, body: NewUser) -> Created[UserView]:
     """Add a user."""
     return Created(engine.access.add_user(body.name, body.password, body.role))
 
 
-@route("PUT /users/<name>/password", "admin", audit="set password")
+@route("PUT /users/<name>/password", "admin")
 def set_password(engine: Engine, name: str, body: PasswordChange) -> UserView:
     """Set a user's password. This ends the user's sessions."""
     return engine.access.set_password(name, body.password)
 
 
-@route("PUT /users/<name>/role", "admin", audit="set role", target=_grant)
+@route("PUT /users/<name>/role", "admin")
 def set_role(engine: Engine, name: str, body: RoleChange) -> UserView:
     """Set a user's role. A change ends the user's sessions."""
     return engine.access.set_role(name, body.role)
 
 
-@route("DELETE /users/<name>", "admin", audit="remove user")
+@route("DELETE /users/<name>", "admin")
 def remove_user(engine: Engine, name: str) -> None:
     """Remove a user. The last admin cannot be removed."""
     engine.access.remove_user(name)
@@ -55,13 +51,13 @@ def list_tokens(engine: Engine, query: Paging) -> Page[TokenView]:
     return query.of(engine.access.tokens())
 
 
-@route("POST /tokens", "admin", audit="create token", target=_grant)
+@route("POST /tokens", "admin")
 def create_token(engine: Engine, body: NewToken) -> Created[IssuedToken]:
     """Create a token. Its secret is shown only in this reply."""
     return Created(engine.access.create_token(body.name, body.role, body.days))
 
 
-@route("DELETE /tokens/<name>", "admin", audit="revoke token")
+@route("DELETE /tokens/<name>", "admin")
 def revoke_token(engine: Engine, name: str) -> None:
     """Revoke a token. It stops working at once, on every node."""
     engine.access.revoke_token(name)

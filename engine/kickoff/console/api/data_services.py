@@ -41,20 +41,20 @@ def get_data_service(engine: Engine, service: str) -> ServiceView:
     return engine.data_services.get(service)
 
 
-@route("DELETE /data-services/<service>", "admin", audit="remove service")
+@route("DELETE /data-services/<service>", "admin")
 def remove_data_service(engine: Engine, service: str) -> None:
     """Remove a data service that comes from no file."""
     engine.data_services.remove_service(service)
 
 
-@route("POST /data-services/<service>/operations/<operation>", "operator", audit="call")
+@route("POST /data-services/<service>/operations/<operation>", "operator")
 def call_operation(engine: Engine, service: str, operation: str, query: Deadline, body: Json = None) -> Result:
     """Call an operation. The body holds its parameters, or a list of such sets to run in one transaction."""
     with _place():
         return Result(engine.data_services.call(f"{service}.{operation}", body, timeout=query.timeout))
 
 
-@route("GET POST PUT PATCH DELETE /data-services/<service>/resources/<path:path>", "operator", audit="call")
+@route("GET POST PUT PATCH DELETE /data-services/<service>/resources/<path:path>", "operator")
 def call_resource(engine: Engine, service: str, path: str, query: Fields, body: Json = None) -> Result:
     """Call the resource that this method and path match. Its other parameters are in the query or in the body."""
     if query and body is not None:
@@ -63,7 +63,7 @@ def call_resource(engine: Engine, service: str, path: str, query: Fields, body: 
         return Result(engine.data_services.call_resource(service, request.method, path, query or body))
 
 
-@route("PUT /data-services/<service>/operations/<operation>", "admin", audit="save operation")
+@route("PUT /data-services/<service>/operations/<operation>", "admin")
 def save_operation(
     engine: Engine, service: str, operation: str, body: Annotated[Fields, OperationInput]
 ) -> ServiceView:
@@ -71,7 +71,7 @@ def save_operation(
     return engine.data_services.save_operation(service, operation, body)
 
 
-@route("DELETE /data-services/<service>/operations/<operation>", "admin", audit="remove operation")
+@route("DELETE /data-services/<service>/operations/<operation>", "admin")
 def remove_operation(engine: Engine, service: str, operation: str) -> None:
     """Remove an operation. A service goes with its last one."""
     engine.data_services.remove_operation(service, operation)
@@ -83,19 +83,19 @@ def list_data_sources(engine: Engine, query: Paging) -> Page[SourceView]:
     return query.of(engine.data_services.sources())
 
 
-@route("PUT /data-sources/<name>", "admin", audit="save source")
+@route("PUT /data-sources/<name>", "admin")
 def save_data_source(engine: Engine, name: str, body: Annotated[Fields, SourceInput]) -> SourceView:
     """Create or replace a data source. Its password is stored encrypted."""
     return engine.data_services.save_source(name, body)
 
 
-@route("DELETE /data-sources/<name>", "admin", audit="remove source")
+@route("DELETE /data-sources/<name>", "admin")
 def remove_data_source(engine: Engine, name: str) -> None:
     """Remove a data source that no service uses."""
     engine.data_services.remove_source(name)
 
 
-@route("POST /data-sources/<name>/test", "admin", audit="test source")
+@route("POST /data-sources/<name>/test", "admin")
 def try_data_source(engine: Engine, name: str, body: Annotated[Fields, SourceInput] | None = None) -> SourceTest:
     """Connect to a data source. With a body, connect as that would, and store nothing."""
     with _place():

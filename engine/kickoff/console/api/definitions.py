@@ -32,7 +32,7 @@ def get_definition(engine: Engine, kind: str, name: str, query: Version) -> Defi
     return engine.definitions.get(cast(DefinitionKind, kind), name, query.version)
 
 
-@route("PUT /processes/<name>", "admin", audit="define")
+@route("PUT /processes/<name>", "admin")
 def define_process(engine: Engine, name: str, body: Annotated[Fields, Fields]) -> DefinitionDetail:
     """Deploy a process that is written as it would be in YAML."""
     engine.define(name, body)

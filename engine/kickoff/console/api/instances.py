@@ -12,12 +12,12 @@ from kickoff.engine import Engine
 from kickoff.model.errors import NotFound
 from kickoff.model.inputs import Input
 from kickoff.model.values import Fields
-from kickoff.model.views import HistoryItem, InstanceDetail, InstanceView, Page
+from kickoff.model.views import HistoryItem, InstanceDetail, InstanceView, Page, StepView
 
 
 class InstanceFilter(Paging):
     status: str | None = None
-    """waiting, running, paused, blocked, finished or aborted; or completed or faulted, for those that ended so."""
+    """waiting, running, paused or blocked; completed, faulted or aborted, for those that ended so; or finished."""
     process: str | None = None
 
 
@@ -28,7 +28,7 @@ class Start(Input):
     input: Fields | None = None
 
 
-@route("POST /instances", "operator", audit="start", target=lambda instance: instance.name or instance.id)
+@route("POST /instances", "operator")
 def start_instance(engine: Engine, body: Start) -> Created[InstanceDetail]:
     """Start a process. TimerKickoff, and any other that takes a schedule's fields, needs the role admin."""
     if not may_start(body.process):
@@ -39,7 +39,7 @@ def start_instance(engine: Engine, body: Start) -> Created[InstanceDetail]:
 
 @route("GET /instances", "viewer")
 def list_instances(engine: Engine, query: InstanceFilter) -> Page[InstanceView]:
-    """List live instances and named chains, or the instances that ended in some way."""
+    """List live instances, or the instances that ended in some way."""
     return engine.instances(**dict(query))
 
 
@@ -49,13 +49,19 @@ def get_instance(engine: Engine, id: str) -> InstanceDetail:
     return engine.instance(id)
 
 
+@route("GET /instances/<id>/steps", "viewer")
+def instance_steps(engine: Engine, id: str, query: Paging) -> Page[StepView]:
+    """List an instance's calls, waits and receives, oldest first."""
+    return engine.steps(id, **dict(query))
+
+
 @route("GET /instances/<id>/history", "viewer")
 def instance_history(engine: Engine, id: str, query: HistoryFilter) -> Page[HistoryItem]:
     """List what an instance's chain has run and skipped."""
     return engine.history(id, **dict(query))
 
 
-@route("POST /instances/<id>/abort", "operator", audit="abort")
+@route("POST /instances/<id>/abort", "operator")
 def abort_instance(engine: Engine, id: str) -> InstanceDetail | None:
     """End an instance's chain, even if a successor has replaced the instance."""
     engine.abort(id)
@@ -64,21 +70,21 @@ def abort_instance(engine: Engine, id: str) -> InstanceDetail | None:
     return None
 
 
-@route("POST /instances/<id>/stop", "operator", audit="stop")
+@route("POST /instances/<id>/stop", "operator")
 def stop_instance(engine: Engine, id: str) -> InstanceDetail:
     """Stop this run alone. A schedule goes on with its next slot."""
     engine.stop(id)
     return engine.instance(id)
 
 
-@route("POST /instances/<id>/resume", "operator", audit="resume")
+@route("POST /instances/<id>/resume", "operator")
 def resume_instance(engine: Engine, id: str) -> InstanceDetail:
     """Let a blocked instance go on."""
     engine.resume(id)
     return engine.instance(id)
 
 
-@route("POST /instances/<id>/retry", "operator", audit="retry")
+@route("POST /instances/<id>/retry", "operator")
 def retry_instance(engine: Engine, id: str) -> InstanceDetail:
     """Run the slot of a schedule's ended instance again."""
     return engine.retry(id)

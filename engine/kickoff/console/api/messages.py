@@ -23,7 +23,7 @@ class Reply(Model):
     message: Json
 
 
-@route("POST /processes/<process>/messages/<operation>", "operator", audit="send")
+@route("POST /processes/<process>/messages/<operation>", "operator")
 def send_message(engine: Engine, process: str, operation: str, body: Json = None) -> Receipt:
     """Send the body to a process as a message. It is stored before this returns."""
     return engine.messages.send(process, operation, body)

@@ -1,4 +1,4 @@
-"""A route is declared once. Its validation, role, audit entry and OpenAPI entry all follow from that.
+"""A route is declared once. Its validation, role and OpenAPI entry all follow from that.
 
 Its function takes the engine and the path's variables, and its docstring describes it. It may also take:
 
@@ -30,7 +30,6 @@ from kickoff.model.views import Page
 
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
-Target = Callable[[Any], str]
 
 
 @dataclass(frozen=True)
@@ -58,10 +57,6 @@ class Route:
     method: str
     path: str
     role: Role
-    action: str | None
-    """What the audit log calls it."""
-    target: Target | None
-    """Finds the audit entry's target in what was returned. Without it, the path's variables are the target."""
     function: Callable[..., Any]
 
     @cached_property
@@ -79,24 +74,18 @@ class Route:
         if (text := request.get_data().removeprefix(codecs.BOM_UTF8).rstrip()) or self.needs_body:
             given["body"] = _parse_body(alternatives(self.hints.get("body", Input))[0], text)
         arguments = {name: value for name, value in given.items() if name in self.hints}
-        result = self.function(security.current_engine(), **variables, **arguments)
-        if self.action:
-            value = result.value if isinstance(result, Created) else result
-            security.audit(self.action, self.target(value) if self.target else ".".join(variables.values()))
-        return _respond(result)
+        return _respond(self.function(security.current_engine(), **variables, **arguments))
 
 
 ROUTES: list[Route] = []
 
 
-def route(
-    methods_and_path: str, role: Role, *, audit: str | None = None, target: Target | None = None
-) -> Callable[[Function], Function]:
+def route(methods_and_path: str, role: Role) -> Callable[[Function], Function]:
     def declare(function: Function) -> Function:
         *methods, path = methods_and_path.split()
         for method in methods:
             name = function.__name__ if len(methods) == 1 else f"{function.__name__}_by_{method.lower()}"
-            ROUTES.append(Route(name, method, path, role, audit, target, function))
+            ROUTES.append(Route(name, method, path, role, function))
         return function
 
     return declare

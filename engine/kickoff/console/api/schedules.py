@@ -10,6 +10,7 @@ from kickoff.console.api.routes import Created, Paging, route
 from kickoff.engine import Engine
 from kickoff.management.control import Pause
 from kickoff.management.schedules import Change
+from kickoff.model.access import ChangeView
 from kickoff.model.inputs import Input, Model
 from kickoff.model.schedule import Schedule
 from kickoff.model.values import Fields
@@ -62,20 +63,20 @@ def get_schedule(engine: Engine, name: str) -> ScheduleView:
     return engine.get_schedule(name)
 
 
-@route("PUT /schedules/<name>", "admin", audit="schedule")
+@route("PUT /schedules/<name>", "admin")
 def put_schedule(engine: Engine, name: str, body: Annotated[Fields, Schedule]) -> ScheduleView | Created[ScheduleView]:
     """Create a schedule, or replace its fields. If they are unchanged, nothing changes."""
     change, schedule = engine.put_schedule(name, body)
     return Created(schedule, url_for(".get_schedule", name=schedule.name)) if change == "created" else schedule
 
 
-@route("POST /schedules", "admin", audit="schedule", target=lambda changes: ", ".join(changes.root))
+@route("POST /schedules", "admin")
 def put_schedules(engine: Engine, body: Annotated[Fields, dict[str, Schedule]]) -> Changes:
     """Create or replace many schedules, given by name. If any is refused, none is stored."""
     return Changes(engine.schedule_all(body))
 
 
-@route("PATCH /schedules/<name>", "admin", audit="edit")
+@route("PATCH /schedules/<name>", "admin")
 def edit_schedule(engine: Engine, name: str, body: Annotated[Fields, Schedule]) -> ScheduleView:
     """Change some of a schedule's fields. null removes one."""
     return engine.edit(name, **body)
@@ -93,40 +94,52 @@ def history(engine: Engine, query: HistoryFilter) -> Page[HistoryItem]:
     return engine.history(**dict(query))
 
 
-@route("POST /schedules/<name>/abort", "operator", audit="abort")
+@route("POST /schedules/<name>/revert", "admin")
+def revert_schedule(engine: Engine, name: str) -> ScheduleView:
+    """Drop the edits that override a schedule's file."""
+    return engine.revert(name)
+
+
+@route("GET /schedules/<name>/changes", "viewer")
+def schedule_changes(engine: Engine, name: str, query: Paging) -> Page[ChangeView]:
+    """List who changed a schedule, from what to what, newest first."""
+    return engine.changes(name, **dict(query))
+
+
+@route("POST /schedules/<name>/abort", "operator")
 def abort_schedule(engine: Engine, name: str) -> ScheduleView:
     """End a schedule. Once this returns it takes no further step."""
     engine.abort(engine.get_schedule(name).name)
     return engine.get_schedule(name)
 
 
-@route("POST /schedules/<name>/stop", "operator", audit="stop")
+@route("POST /schedules/<name>/stop", "operator")
 def stop_schedule(engine: Engine, name: str) -> ScheduleView:
     """Stop what is running now. The schedule goes on with its next slot."""
     engine.stop(engine.get_schedule(name).name)
     return engine.get_schedule(name)
 
 
-@route("POST /schedules/<name>/pause", "operator", audit="pause")
+@route("POST /schedules/<name>/pause", "operator")
 def pause_schedule(engine: Engine, name: str, body: Pause | None = None) -> ScheduleView:
     """Pause a schedule. A run that is under way goes on to its end."""
     return engine.pause(name, body.reason if body else None)
 
 
-@route("POST /schedules/<name>/resume", "operator", audit="resume")
+@route("POST /schedules/<name>/resume", "operator")
 def resume_schedule(engine: Engine, name: str) -> ScheduleView:
     """Let a paused or blocked schedule go on. The slots of a pause are skipped."""
     engine.resume(engine.get_schedule(name).name)
     return engine.get_schedule(name)
 
 
-@route("POST /schedules/<name>/run", "operator", audit="run")
+@route("POST /schedules/<name>/run", "operator")
 def run_schedule(engine: Engine, name: str) -> InstanceDetail:
     """Run a schedule's activity now, beside its slots."""
     return engine.run(name)
 
 
-@route("POST /schedules/<name>/retry", "operator", audit="retry")
+@route("POST /schedules/<name>/retry", "operator")
 def retry_schedule(engine: Engine, name: str) -> InstanceDetail:
     """Run the slot of the latest faulted run again."""
     return engine.retry(name)
@@ -139,7 +152,7 @@ def count_backfill(engine: Engine, name: str, query: Range) -> PastSlots:
     return PastSlots(count=len(slots), slots=slots)
 
 
-@route("POST /schedules/<name>/backfill", "operator", audit="backfill")
+@route("POST /schedules/<name>/backfill", "operator")
 def backfill_schedule(engine: Engine, name: str, body: Range) -> Backfill:
     """Run every past slot in a range, in order."""
     instances = engine.backfill(name, body.start, body.end)

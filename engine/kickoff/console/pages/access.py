@@ -8,7 +8,7 @@ from flask.typing import ResponseReturnValue
 from kickoff.console.pages.blueprint import go_to, pages, paging, tell
 from kickoff.console.pages.forms import Field, Form
 from kickoff.console.pages.login import NEW_PASSWORD
-from kickoff.console.security import audit, current_engine, requires
+from kickoff.console.security import current_engine, requires
 from kickoff.model.access import ROLES, PasswordChange
 from kickoff.model.errors import NotFound, quoted
 
@@ -33,8 +33,7 @@ def users() -> ResponseReturnValue:
     if form.is_posted:
         with form.catching():
             added = access.add_user(form["name"] or "", form["password"] or "", form["role"])
-            audit("add user", added.grant)
-            tell(f"Added {added.grant}.")
+            tell(f"Added {added.name} as {added.role}.")
             return go_to("users")
     return form.render("users.html", users=access.users())
 
@@ -51,14 +50,13 @@ def user(name: str) -> ResponseReturnValue:
         with form.catching():
             if form.intent == "remove":
                 access.remove_user(name)
-                audit("remove user", name)
                 tell(f"Removed {name}.")
                 return go_to("users")
             password = form["password"] and PasswordChange.parse({"password": form["password"]}).password
             if "role" in form.changed():
-                audit("set role", access.set_role(name, form["role"]).grant)
+                access.set_role(name, form["role"])
             if password:
-                audit("set password", access.set_password(name, password).name)
+                access.set_password(name, password)
             tell(f"Saved {name}.")
             return go_to("users")
     return form.render("user.html", name=name)
@@ -71,7 +69,6 @@ def tokens() -> ResponseReturnValue:
     if form.is_posted:
         with form.catching():
             issued = access.create_token(form["name"] or "", form["role"], form["days"])
-            audit("create token", issued.grant)
             form.texts = {}
     # No redirect follows, since the token would have to travel in a cookie.
     return form.render("tokens.html", tokens=access.tokens(), issued=issued)
@@ -81,7 +78,6 @@ def tokens() -> ResponseReturnValue:
 @requires("admin")
 def revoke_token(name: str) -> ResponseReturnValue:
     current_engine().access.revoke_token(name)
-    audit("revoke token", name)
     tell(f"Revoked {name}.")
     return go_to("tokens")
 

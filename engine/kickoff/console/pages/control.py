@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from kickoff.console.pages.blueprint import tell
 from kickoff.console.pages.display import counted
-from kickoff.console.security import audit, current_engine
+from kickoff.console.security import current_engine
 from kickoff.model.errors import KickoffError
 from kickoff.model.views import InstanceDetail
 
@@ -29,8 +29,6 @@ def act(action: str, targets: Sequence[str]) -> list[InstanceDetail]:
             results[target] = getattr(current_engine(), action)(target)
         except KickoffError as error:
             refusals.append(str(error))
-        else:
-            audit(action, target)
     if results:
         tell(f"{DONE[action]} {next(iter(results)) if len(results) == 1 else counted(len(results), 'schedule')}.")
     if refusals:

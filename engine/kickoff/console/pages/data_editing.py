@@ -8,7 +8,7 @@ from flask.typing import ResponseReturnValue
 from kickoff.console.pages.blueprint import go_to, pages, tell
 from kickoff.console.pages.data_services import find_operation
 from kickoff.console.pages.forms import Field, Form
-from kickoff.console.security import audit, current_engine, requires
+from kickoff.console.security import current_engine, requires
 from kickoff.dataservices.database_url import split_password
 from kickoff.dataservices.model import DataService, DataSource, Isolation
 from kickoff.dataservices.yaml_reader import add_operation
@@ -55,7 +55,6 @@ def data_source(name: str | None = None) -> ResponseReturnValue:
             fields = {field: value for field, value in form.values().items() if field != "name"}
             if form.intent == "test":
                 test = services.test_source(fields, name=name)
-                audit("test source", name or form["name"] or "")
             elif form.intent == "remove" and name:
                 services.remove_source(name)
                 return _done("remove source", name, "data")
@@ -118,6 +117,5 @@ def _stored(kind: DefinitionKind, name: str) -> Fields:
 
 
 def _done(action: str, target: str, page: str, **values: str) -> ResponseReturnValue:
-    audit(action, target)
     tell(f"{'Saved' if action.startswith('save') else 'Removed'} {target}.")
     return go_to(page, **values)

@@ -6,7 +6,7 @@ from flask.typing import ResponseReturnValue
 from kickoff.console.pages.blueprint import pages
 from kickoff.console.pages.display import brief
 from kickoff.console.pages.forms import Field, Form
-from kickoff.console.security import audit, current_engine, requires
+from kickoff.console.security import current_engine, requires
 from kickoff.dataservices.model import Parameter
 from kickoff.dataservices.views import OperationView
 from kickoff.model.errors import NotFound, quoted
@@ -33,7 +33,6 @@ def try_operation(service: str, name: str) -> ResponseReturnValue:
     if form.is_posted:
         with form.catching():
             result = current_engine().data_services.call(f"{service}.{name}", form.values())
-            audit("call", f"{service}.{name}")
     return form.render("try_operation.html", service=service, operation=operation, result=result)
 
 

@@ -8,7 +8,7 @@ from flask.typing import ResponseReturnValue
 from kickoff.console.pages import diagram
 from kickoff.console.pages.blueprint import go_to, pages, tell
 from kickoff.console.pages.forms import Field, Form
-from kickoff.console.security import audit, current_engine, requires
+from kickoff.console.security import current_engine, requires
 from kickoff.model.definition import DefinitionKind
 from kickoff.model.errors import InvalidInput
 
@@ -48,7 +48,6 @@ def send(process: str) -> ResponseReturnValue:
     if form.is_posted:
         with form.catching():
             receipt = engine.messages.send(process, form["operation"] or "", form["message"])
-            audit("send", f"{process}.{form['operation']}")
             tell(_RECEIPTS[receipt.outcome])
             return go_to("instance", id=receipt.instance) if receipt.instance else go_to("send", process=process)
     return form.render("send.html", process=process)

@@ -43,6 +43,7 @@ def instance(id: str) -> str:
         schedule=schedule,
         process=process,
         drawing=process and diagram.draw(process, found.trail),
+        steps=engine.steps(found.id, **paging()),
         successor=_successor(engine, found),
         history=engine.history(found.id, limit=_RECORDS_SHOWN),
     )

@@ -6,7 +6,7 @@ from flask_login import current_user
 
 from kickoff.console.pages.blueprint import go_to, pages, tell
 from kickoff.console.pages.forms import Field, Form
-from kickoff.console.security import audit, current_engine, is_local, log_in, log_out, requires
+from kickoff.console.security import current_engine, is_local, log_in, log_out, requires
 from kickoff.model.access import MIN_PASSWORD_LENGTH
 from kickoff.model.errors import InvalidInput, within
 
@@ -54,7 +54,6 @@ def account() -> ResponseReturnValue:
             with within("current"):
                 log_in(name, form["current"] or "")
             current_engine().access.set_password(name, form["password"] or "")
-            audit("set password", name)
             log_in(name, form["password"])
             tell("Your password is changed, and your other sessions have ended.")
             return go_to("account")

@@ -8,7 +8,7 @@ from kickoff.console.pages.blueprint import go_to, here, pages, paging, tell
 from kickoff.console.pages.control import DONE, act
 from kickoff.console.pages.display import counted
 from kickoff.console.pages.forms import Field, Form
-from kickoff.console.security import audit, current_engine, requires
+from kickoff.console.security import current_engine, requires
 from kickoff.model.errors import KickoffError
 from kickoff.model.values import Fields
 
@@ -68,6 +68,13 @@ def act_on_schedule(name: str, action: str) -> ResponseReturnValue:
     return go_to("instance", id=started[0].id) if started else go_to("schedule", name=name)
 
 
+@pages.post("/schedules/<name>/revert")
+@requires("admin")
+def revert(name: str) -> ResponseReturnValue:
+    tell(f"{current_engine().revert(name).name} is as its file has it again.")
+    return go_to("schedule", name=name)
+
+
 @pages.route("/schedules/<name>/backfill", methods=["GET", "POST"])
 @requires("operator")
 def backfill(name: str) -> ResponseReturnValue:
@@ -80,7 +87,6 @@ def backfill(name: str) -> ResponseReturnValue:
             counted_range = f"{start} to {end}"
             if form.texts.get("_counted") == counted_range:
                 started = engine.backfill(name, start, form["_last"] or end)  # "now" has moved on since the count
-                audit("backfill", name)
                 tell(f"Queued {counted(len(started), 'run')} of {name}.")
                 return go_to("schedule", name=name)
             slots = engine.backfill_slots(name, start, end)

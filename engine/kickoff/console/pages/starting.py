@@ -11,7 +11,7 @@ from kickoff.console.pages.blueprint import go_to, pages, tell
 from kickoff.console.pages.forms import Field, Form, parameter_field
 from kickoff.console.pages.schedule_checks import check_it_can_run
 from kickoff.console.pages.schedule_form import ScheduleForm
-from kickoff.console.security import audit, current_engine, may_start, requires
+from kickoff.console.security import current_engine, may_start, requires
 from kickoff.interpreter.definition import Process
 from kickoff.model.definition import TIMER_KICKOFF
 from kickoff.model.errors import KickoffError
@@ -38,7 +38,6 @@ def _start_instance(process: Process) -> ResponseReturnValue:
         with form.catching():
             input = {field: value for field, value in form.values().items() if field != name}
             instance = current_engine().start(process.name, input, name=form[name])
-            audit("start", instance.name or instance.id)
             return go_to("instance", id=instance.id)
     return form.render("start.html", process=process)
 
@@ -54,7 +53,6 @@ def _start_schedule(process: Process) -> ResponseReturnValue:
         with form.catching():
             check_it_can_run(engine, form.schedule())
             name = str(engine.start(process.name, form.schedule(), name=form["name"]).name)
-            audit("start", name)
             tell(f"Started {name}.")
             return go_to("schedule", name=name)
     return _with_preview(form, form.schedule, engine.insight.preview, process=process)
@@ -77,7 +75,6 @@ def edit(name: str) -> ResponseReturnValue:
             check_it_can_run(engine, edited(), form.changed())
             if changes := form.changes(schedule.fields):
                 engine.edit(name, **changes)
-                audit("edit", name)
             tell(f"Changed {', '.join(changes)}." if changes else "Nothing was changed.")
             return go_to("schedule", name=name)
     return _with_preview(form, edited, partial(engine.insight.preview_edit, name), schedule=schedule)

@@ -16,13 +16,14 @@ from kickoff.languages.yaml.expressions.jinja import (
     is_template,
 )
 from kickoff.languages.yaml.expressions.sandbox import GLOBALS
-from kickoff.languages.yaml.expressions.time_filters import instant_of, later
+from kickoff.languages.yaml.expressions.time_filters import later
 from kickoff.languages.yaml.fields import mapping, only, optional, required
 from kickoff.languages.yaml.syntax import DEADLINE
 from kickoff.model.action import KINDS, Action, kind_of
 from kickoff.model.errors import Fault, InvalidInput, quoted, within
 from kickoff.model.values import Fields, Json, storable
 from kickoff.timing.durations import parse_duration
+from kickoff.timing.moments import instant_of
 from kickoff.timing.settle import settle_durations
 
 _COUNT = TypeAdapter(PositiveInt)

@@ -76,7 +76,7 @@ class Links:
     def look_for_target(self, contents: Contents, schedule: Checked) -> None:
         checks = {"process": self._lack_of_process, "operation": self._lack_of_operation, "task": self._lack_of_module}
         for field, check in checks.items():
-            if field in schedule.given and (lack := check(schedule.given)):
+            if field in schedule.declared and (lack := check(schedule.declared)):
                 contents.warn(f"its runs will fault {lack}", "schedules", schedule.name, field)
 
     def _lack_of_process(self, given: Fields) -> str | None:

@@ -7,11 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from kickoff.activities.task.folder_code import FolderCode
+from kickoff.management.changes import acting_as
 from kickoff.management.core import Core
 from kickoff.management.files.applying import Plan
 from kickoff.management.files.first_start import FirstStart
 from kickoff.management.files.folder import list_folder
 from kickoff.management.files.python_files import BrokenCode
+from kickoff.model.access import Actor
 from kickoff.model.clock import HOUR, Instant
 from kickoff.model.contents import read_bytes
 from kickoff.model.deployment import Problem, Report
@@ -52,7 +54,7 @@ class Watcher:
         self._code.install()
         plan = Plan(self._core, [self._folder])
         at_start = {name for file in plan.loaded.good for name in file.contents.at_start}
-        first_start = FirstStart(self._core, node, [plan.heads[name] for name in at_start & plan.heads.keys()])
+        first_start = FirstStart(self._core, node, [plan.stored[name] for name in at_start & plan.stored.keys()])
         report = self._apply(plan)
         first_start.decide()
         node.housekeeping.every(LOOK, first_start.decide)
@@ -115,7 +117,8 @@ class Watcher:
 
     def _apply(self, plan: Plan) -> Report:
         report = plan.report()
-        plan.apply()
+        with acting_as(Actor(f"the folder {self._folder}", "admin")):
+            plan.apply()
         self._spared, self._errors = plan.spared, report.errors
         self._core.write(self._store_errors)
         self._log(report)

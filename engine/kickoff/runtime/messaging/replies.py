@@ -2,12 +2,13 @@
 
 import threading
 import time
+from collections.abc import Sequence
 
 from kickoff.interpreter.signals import Address, Answer
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Fault
 from kickoff.model.values import Fields
-from kickoff.runtime.messaging.children import Caller, Returns
+from kickoff.runtime.messaging.outbox import Caller, Outbox
 from kickoff.store import replies
 from kickoff.store.database import Database, Transaction
 
@@ -19,9 +20,9 @@ _POLL = 0.1
 _bells: dict[str, threading.Event] = {}
 
 
-def reply(tx: Transaction, answer: Answer, returns: Returns, now: Instant) -> None:
+def reply(tx: Transaction, answer: Answer, outbox: Outbox, now: Instant, secrets: Sequence[str] = ()) -> None:
     if isinstance(answer.caller, list):
-        returns.add(Caller(*answer.caller), answer.message, answer.fault)
+        outbox.returned(Caller(*answer.caller), answer.message, answer.fault, secrets=secrets)
     elif answer.caller:
         replies.add(tx, answer.caller, {"message": answer.message, "fault": answer.fault}, now)
         if bell := _bells.get(answer.caller):
@@ -29,9 +30,9 @@ def reply(tx: Transaction, answer: Answer, returns: Returns, now: Instant) -> No
 
 
 def refuse(tx: Transaction, caller: Address, fault: Fault, now: Instant) -> None:
-    returns = Returns()
-    reply(tx, Answer(caller, None, fault.dump()), returns, now)
-    returns.post(tx, now)
+    outbox = Outbox()
+    reply(tx, Answer(caller, None, fault.dump()), outbox, now)
+    outbox.post(tx, now)
 
 
 def wait(database: Database, ticket: str, deadline: float) -> Fields | None:

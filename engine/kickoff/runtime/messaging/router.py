@@ -5,23 +5,25 @@ waits. So messages with the same key are read in the order in which they were se
 """
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
 from kickoff.interpreter.definition import Process
 from kickoff.interpreter.inbound import Operation, start_input
-from kickoff.interpreter.interpreter import create
 from kickoff.interpreter.signals import Address
 from kickoff.model.clock import HOUR, Instant
 from kickoff.model.errors import Conflict, Fault, InvalidInput, NotFound, quoted, suggestion, within
-from kickoff.model.identity import Identity
-from kickoff.model.values import Fields, Json
+from kickoff.model.identity import Lineage, random_root
+from kickoff.model.values import Fields, Json, dumps
+from kickoff.runtime import new_instances
+from kickoff.runtime.alerts import Alerts
 from kickoff.runtime.catalog import Catalog, Deployed
-from kickoff.runtime.messaging.children import post_all
+from kickoff.runtime.messaging.outbox import post
 from kickoff.runtime.messaging.replies import refuse
-from kickoff.store import chains, mailboxes, replies, waiters
-from kickoff.store.chains import Claim
+from kickoff.store import definitions, history, instances, mailboxes, replies, waiters
 from kickoff.store.database import Transaction
+from kickoff.store.history import Record
+from kickoff.store.instances import Claim, Instance
 
 log = logging.getLogger("kickoff")
 
@@ -37,22 +39,24 @@ class Sent(NamedTuple):
     will_reply: bool = False
 
 
+class Sender(NamedTuple):
+    reply_to: Address
+    patience: int | None = None
+    """For how long a request is kept, if not for as long as any message."""
+    parent: int | None = None
+    """The chain whose abort reaches an instance that the message starts."""
+    root: str | None = None
+    """That of the lineage of such an instance, if not a random one."""
+    secrets: Sequence[str] = ()
+
+
 class Router:
     def __init__(self, tx: Transaction, catalog: Catalog, now: Instant) -> None:
         self._tx = tx
         self._catalog = catalog
         self._now = now
 
-    def send(
-        self,
-        process: str,
-        operation: str,
-        message: Json,
-        caller: Address,
-        life: int | None = None,
-        parent: int | None = None,
-    ) -> Sent:
-        """`life` is how long a request is kept. An abort of `parent` reaches an instance that it starts."""
+    def send(self, process: str, operation: str, message: Json, sender: Sender) -> Sent:
         versions = self._versions(process, operation)
         will_reply = versions[0].replies
         if versions[0].accept:
@@ -64,20 +68,18 @@ class Router:
             "message": message,
             "keys": _waiting_keys(versions, message),
             "holds": [key for known in versions for key in known.holding_keys(known.awaited_sets(), message)],
-            "caller": caller if will_reply else None,
-            "parent": parent,
+            "caller": sender.reply_to if will_reply else None,
+            "parent": sender.parent,
+            "root": sender.root,
+            "secrets": sender.secrets,
             "sentAt": self._now,
-            "expiresAt": self._now + (life if will_reply and life is not None else KEPT_FOR),
+            "expiresAt": self._now + (sender.patience if will_reply and sender.patience is not None else KEPT_FOR),
         }
         return self.route(envelope, is_new=True)._replace(will_reply=will_reply)
 
     def route(self, envelope: Fields, *, is_new: bool = False) -> Sent:
         """Give a message to an instance that waits for it, or start one with it, or else keep it."""
-        tx, kept = self._tx, 0
-        # An instance's row is locked before a mailbox, so the usual case is tried without the latter.
-        if instance := self._deliver(envelope):
-            return Sent("delivered", instance)
-        deployed = self._started_by(envelope)
+        tx, kept, deployed = self._tx, 0, self._started_by(envelope)
         if envelope["keys"] or deployed is None:
             kept = mailboxes.lock(tx, envelope["process"])
             if instance := self._deliver(envelope):
@@ -93,9 +95,9 @@ class Router:
         """Give an instance the oldest kept message for each key, or else have it wait under that key."""
         mailboxes.lock(self._tx, process)
         found = {key: self._take(key) for key in mailboxes.keys_with_messages(self._tx, keys)}
-        if letters := [_letter(envelope, key) for key, envelope in found.items() if envelope]:
-            letters.sort(key=lambda letter: letter["envelope"]["sentAt"])
-            post_all(self._tx, chains.of_instance(self._tx, row.chain, row.generation), letters, self._now)
+        events = [_event(envelope, key) for key, envelope in found.items() if envelope]
+        if events and (saved := instances.find(self._tx, row.key)):
+            post(self._tx, [(saved, sorted(events, key=lambda event: event["envelope"]["sentAt"]))], self._now)
         waiters.add(self._tx, row, process, [key for key in keys if not found.get(key)])
 
     def release(self, process: str, keys: Collection[str]) -> None:
@@ -105,6 +107,16 @@ class Router:
             while not waiters.first(self._tx, key) and (envelope := self._take(key)):
                 if self.route(envelope).outcome == "kept":
                     break
+
+    def prune(self) -> bool:
+        """Remove some messages that have expired and some old replies, and say whether there may be more."""
+        tx, certain = self._tx, self._catalog.clock.certain()
+        expired = mailboxes.expired(tx, certain, _PRUNED_AT_ONCE)
+        mailboxes.lock_all(tx, {message.process for message in expired})
+        for message in expired:
+            if envelope := mailboxes.take(tx, message.id):
+                self._expire(envelope)
+        return _PRUNED_AT_ONCE in (replies.prune(tx, certain - REPLIES_KEPT_FOR, _PRUNED_AT_ONCE), len(expired))
 
     def _versions(self, process: str, operation: str) -> list[Operation]:
         """The operation as the newest version knows it, and as those do whose instances still wait."""
@@ -125,26 +137,45 @@ class Router:
     def _deliver(self, envelope: Fields) -> str | None:
         for key in envelope["keys"]:
             while waiter := waiters.first(self._tx, key):
-                row = chains.of_instance(self._tx, *waiter, lock=True)
+                row = instances.find(self._tx, waiter, lock=True)
                 if waiters.remove(self._tx, *waiter, [key]) and row:
-                    post_all(self._tx, row, [_letter(envelope, key)], self._now)
-                    return f"{row.chain}.{row.generation}"
+                    post(self._tx, [(row, [_event(envelope, key)])], self._now)
+                    return row.public_id
         return None
 
     def _start(self, deployed: Deployed, envelope: Fields) -> str:
-        process, now = deployed.process, self._now
-        input = start_input(envelope["operation"], envelope["message"])
-        state = create(process, input, Identity(0, 0, process.name, now), now, envelope["caller"])
-        columns = {"process": process.name, "definition": deployed.id, "parent": envelope["parent"], "created_at": now}
-        row = chains.insert(self._tx, {**columns, "wake_at": now, "state": state.dump()})
-        assert row, "it has no name that could be taken"
-        hold_start_keys(self._tx, row, process, input)
-        return f"{row.id}.1"
+        input, lineage = (
+            start_input(envelope["operation"], envelope["message"]),
+            Lineage(envelope.get("root") or random_root()),
+        )
+        new = new_instances.for_input(
+            deployed, input, lineage, self._now, secrets=envelope.get("secrets", ()), reply_to=envelope["caller"]
+        )._replace(wake_at=self._now, parent=envelope["parent"])
+        [id] = instances.create(self._tx, [new])
+        hold_start_keys(self._tx, Instance.stored_as(id, new), deployed.process, input)
+        return f"{id}.1"
 
     def _take(self, key: str) -> Fields | None:
-        while (envelope := mailboxes.take_oldest(self._tx, key)) and envelope["expiresAt"] <= self._now:
-            _expire(self._tx, envelope, self._now)
+        while (envelope := mailboxes.take_oldest(self._tx, key)) and self._has_expired(envelope):
+            self._expire(envelope)
         return envelope
+
+    def _has_expired(self, envelope: Fields) -> bool:
+        """A caller who has given up was promised that no instance takes its request, whatever the clock is worth."""
+        is_awaited = envelope["expiresAt"] - envelope["sentAt"] < KEPT_FOR
+        return bool(envelope["expiresAt"] <= (self._now if is_awaited else self._catalog.clock.certain()))
+
+    def _expire(self, envelope: Fields) -> None:
+        tx, now, process = self._tx, self._now, envelope["process"]
+        cause = f"no instance of {process} took the message {envelope['operation']} in time"
+        log.warning("A message is dropped: %s", cause)
+        refuse(tx, envelope["caller"], Fault("expired", cause), now)
+        detail = dumps({"output": envelope["message"], "secrets": envelope.get("secrets", ())})
+        version = definitions.versions(tx, "process", process, 1)[0]
+        history.append(tx, [Record(0, 0, version.id, "skipped", now, None, 0, f"expired: {cause}", detail=detail)])
+        alerts = Alerts(self._catalog, now)
+        alerts.tell(process, "expired", f"has lost a message: {cause}", None)
+        instances.create(tx, alerts.messages)
 
 
 def hold_start_keys(tx: Transaction, row: Claim, process: Process, input: Fields) -> None:
@@ -155,7 +186,7 @@ def hold_start_keys(tx: Transaction, row: Claim, process: Process, input: Fields
         waiters.add(tx, row, process.name, operation.holding_keys(uses, input["message"]))
 
 
-def _letter(envelope: Fields, key: str) -> Fields:
+def _event(envelope: Fields, key: str) -> Fields:
     return {"type": "message", "envelope": envelope, "key": key}
 
 
@@ -169,20 +200,3 @@ def _waiting_keys(versions: list[Operation], message: Json) -> list[str]:
     if len(faults) == len(versions):
         raise InvalidInput(faults[0].message or faults[0].name, "message")
     return [*dict.fromkeys(keys)]
-
-
-def prune(tx: Transaction, now: Instant) -> bool:
-    """Remove some messages that have expired and some old replies, and say whether there may be more."""
-    expired = mailboxes.expired(tx, now, _PRUNED_AT_ONCE)
-    for process in sorted({message.process for message in expired}):
-        mailboxes.lock(tx, process)
-    for message in expired:
-        if envelope := mailboxes.take(tx, message.id):
-            _expire(tx, envelope, now)
-    return _PRUNED_AT_ONCE in (replies.prune(tx, now - REPLIES_KEPT_FOR, _PRUNED_AT_ONCE), len(expired))
-
-
-def _expire(tx: Transaction, envelope: Fields, now: Instant) -> None:
-    cause = f"no instance of {envelope['process']} took the message {envelope['operation']} in time"
-    log.warning("A message is dropped: %s", cause)
-    refuse(tx, envelope["caller"], Fault("expired", cause), now)

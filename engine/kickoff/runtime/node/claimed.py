@@ -1,12 +1,14 @@
 """An instance that a node has claimed, and advances in memory."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import orjson
 
+from kickoff.interpreter import scheduling
 from kickoff.interpreter.definition import Process
 from kickoff.interpreter.interpreter import advance
+from kickoff.interpreter.packing import NOTHING, Stored, unpack
 from kickoff.interpreter.signals import (
     CRASHED,
     TICK,
@@ -21,38 +23,52 @@ from kickoff.interpreter.signals import (
     stopped,
 )
 from kickoff.interpreter.state import State
-from kickoff.model.clock import Instant, from_iso
-from kickoff.model.errors import Fault, StoreError
+from kickoff.model.clock import SECOND, Instant
+from kickoff.model.errors import Conflict, Fault, InvalidInput, NotFound, StoreError
 from kickoff.model.identity import Identity
 from kickoff.model.values import Fields
 from kickoff.runtime.catalog import Catalog
 from kickoff.runtime.workers.attempt import Attempt
-from kickoff.store.chains import Claim
-from kickoff.store.inbox import Letter
+from kickoff.store import inbox
+from kickoff.store.inbox import Mail
+from kickoff.store.instances import Claim
+from kickoff.store.tables import InstanceId
 
 log = logging.getLogger("kickoff")
 
 MAX_CRASHES = 3
 # Past this, even faulting its calls seems to kill nodes. The margin is for nodes that keep dying for other reasons.
 CRASHES_BEFORE_BLOCKING = 10
+# What would go wrong with an instance on any node. Other errors, such as a lack of memory, are this node's.
+ITS_OWN_FAULT = (
+    *(ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError, StopIteration),
+    *(Fault, InvalidInput, NotFound, Conflict),
+)
+_PUT_OFF_FOR = 2 * SECOND
+# The root of an instance whose first call an earlier release may have made, with a key that is made of its id.
+_KEYS_BY_ID = "schema 0005 "
+
+ReadValues = Callable[[InstanceId, Collection[str]], Mapping[str, list[str]]]
 
 
 class ClaimedInstance:
     __slots__ = (
+        "attempts",
         "calls",
-        "crashes",
         "effects",
         "identity",
         "is_dirty",
         "is_lost",
-        "jobs",
-        "letters_read",
+        "mail_read",
+        "mail_revision",
         "messages",
         "problem",
         "process",
+        "put_off_until",
         "row",
         "state",
-        "taken",
+        "taken_at",
+        "values",
     )
 
     process: Process
@@ -63,120 +79,189 @@ class ClaimedInstance:
     effects: list[Effect]
     """Those that the next commit carries out."""
 
-    def __init__(self, row: Claim, taken: float) -> None:
+    def __init__(self, row: Claim, taken_at: float, values: Stored = NOTHING) -> None:
         self.row = row
-        self.taken = taken
-        self.crashes = row.crashes
-        self.jobs: dict[int, Attempt] = {}
+        self.taken_at = taken_at
+        self.values = values
+        self.attempts: dict[int, Attempt] = {}
+        """By step."""
         self.messages: list[Fields] = []
-        self.letters_read: set[int] = set()
+        """What its calls have asked to be sent, each as a run of its own."""
+        self.mail_read: set[int] = set()
+        self.mail_revision: int | None = None
+        """The revision of its row at which it had read all of its mail."""
         self.is_dirty = True
         """Whether it must be saved before any further call starts."""
         self.is_lost = False
         """Whether an abort has taken its row away."""
         self.problem: str | None = None
-        """Why it cannot go on, and will be set aside."""
+        """Why it cannot go on, and will be blocked."""
+        self.put_off_until: Instant | None = None
+        """Set if this node cannot go on with it, and gives it back as it was last saved."""
 
     @property
-    def has_new_keys(self) -> bool:
-        return any(isinstance(effect, Listen) for effect in self.effects)
+    def is_sound(self) -> bool:
+        return not (self.problem or self.put_off_until)
 
-    def open(self, catalog: Catalog, letters: Sequence[Letter], now: Instant) -> None:
+    @property
+    def own_slot(self) -> Instant | None:
+        return self.identity.slot if self.identity.is_scheduled else None
+
+    @property
+    def needs_schedule(self) -> bool:
+        """Whether saving it concerns its schedule. A firing that goes well, and has a successor, does not."""
+        row = self.row
+        if row.name is None or not self.is_sound:
+            return bool(row.name and self.problem)
+        outcome, successor = self.state.outcome, self.state.successor
+        if outcome is None:
+            return successor is not None and not row.run_of
+        is_plain = outcome == "completed" and successor is not None and not scheduling.ends_the_schedule(successor)
+        return bool(row.needs_schedule or row.run_of or not is_plain)
+
+    def may_have_unread_mail(self, row: Claim) -> bool:
+        return bool(row.has_mail) and row.revision != self.mail_revision
+
+    def key_of(self, call: Call) -> str | None:
+        """None for a call that an earlier release began, which keeps the key that it had."""
+        lineage = self.state.lineage
+        is_old = not call.occurrence or lineage.root.startswith(_KEYS_BY_ID)
+        return None if is_old else lineage.key(call.occurrence, call.request)
+
+    def open(self, catalog: Catalog, read_values: ReadValues, mail: Sequence[Mail], now: Instant) -> None:
         """Read the stored state and bring it up to `now`."""
         row = self.row
         try:
             self.process = catalog.deployed(row.definition).process
-            self._load(now)
+            self._load(read_values, now)
         except StoreError:
             raise
         except Exception as error:
-            self.problem = f"its stored state cannot be read: {error!r}"
+            self._give_up("its stored state cannot be read", error, now)
             return
-        if self.crashes > CRASHES_BEFORE_BLOCKING:
-            self.problem = f"{self.crashes} nodes in a row died while they held it"
+        if row.crashes > CRASHES_BEFORE_BLOCKING:
+            self.problem = f"{row.crashes} nodes in a row died while they had it"
             return
         # A claim stands in for a checkpoint. The interpreter is pure, so after a crash the same state and the same
         # time lead to the same calls, with the same idempotency keys. Anything more than calls is saved first.
         claimed_at = row.claimed_at or now
-        if not letters or letters[0].sent_at > claimed_at:
+        if not mail or mail[0].sent_at > claimed_at:
             self.advance(TICK, claimed_at)
-            if self.calls and not (self.effects or self.problem) and self.state.successor is None:
+            if self.calls and self.is_sound and not self.effects and self.state.successor is None:
                 self.is_dirty = False
             elif claimed_at != now:
-                self._load(now)
+                self._load(read_values, now)
+        if row.crashes:
+            self._count_crashes()
         if self.state.is_stopping:
             self._answer_stopped_calls(now)
-        if letters:
-            self.read(letters, now)
-        if self.is_dirty and (letters or claimed_at != now):
+        if row.has_mail:
+            self.read(mail, now)
+        if self.is_dirty and (mail or claimed_at != now):
             self.advance(TICK, now)
-        if self.crashes >= MAX_CRASHES:
-            self._fail_calls(Fault(CRASHED, f"its node died {self.crashes} times while running it"), now)
+        if row.crashes >= MAX_CRASHES:
+            self._fail_crashed_calls(now)
 
-    def read(self, letters: Sequence[Letter], now: Instant) -> None:
-        for letter in letters:
-            if letter.id not in self.letters_read and not (self.problem or self.state.outcome):
-                self.letters_read.add(letter.id)
-                self.advance(load_event(orjson.loads(letter.event)), now)
+    def read(self, mail: Sequence[Mail], now: Instant) -> None:
+        """`mail` is the oldest in its inbox, as of its row's present revision."""
+        for item in mail:
+            if item.id in self.mail_read:
+                continue
+            if not self.is_sound or self.state.outcome:
+                return
+            self.mail_read.add(item.id)
+            stored = orjson.loads(item.event)
+            self.state.add_secrets(stored.get("envelope", stored).get("secrets", ()))
+            self.advance(load_event(stored), now)
+        if len(mail) < inbox.BATCH:
+            self.mail_revision = self.row.revision
 
     def advance(self, event: Event, now: Instant) -> None:
         self.is_dirty = True
-        if self.effects and event is TICK and self.has_new_keys:
+        if not self.is_sound:
+            return
+        if self.effects and event is TICK and any(isinstance(effect, Listen) for effect in self.effects):
             return  # a kept message may have come before the deadline, and is only found when the instance is saved
         try:
             effects = advance(self.process, self.state, event, self.identity, now)
         except Exception as error:
-            log.exception("Instance %s cannot go on", self.identity.id)
-            self.problem = f"the interpreter could not go on: {error!r}"
+            self._give_up("the interpreter could not go on", error, now)
             return
         for effect in effects:
             if isinstance(effect, Call):
                 self.calls.append(effect)
             elif isinstance(effect, StopCall):
-                if job := self.jobs.get(effect.step):
-                    job.cancel(stopped())
-            elif not isinstance(effect, CancelCall):
+                if attempt := self.attempts.get(effect.step):
+                    attempt.cancel(stopped())
+            elif isinstance(effect, CancelCall):
+                self.state.crashes.pop(effect.step, None)
+                if attempt := self.attempts.pop(effect.step, None):
+                    attempt.cancel(stopped("its branch of the process was ended"))
+            else:
                 self.effects.append(effect)
-            elif job := self.jobs.pop(effect.step, None):
-                job.cancel(stopped("its branch of the process was ended"))
         if self.state.is_stopping and not isinstance(event, Returned):
             self._answer_stopped_calls(now)
 
-    def _answer_stopped_calls(self, now: Instant) -> None:
-        """Those that are not running are never started."""
-        for call in [it for it in self.state.calls.values() if it.is_stopping and it.step not in self.jobs]:
-            self.advance(Returned(call.step, call.attempt, fault=stopped()), now)
-
-    def take_result(self, job: Attempt, node: str, now: Instant) -> None:
-        call = job.call
-        reruns, self.crashes = self.crashes, 0
-        self.messages += job.context.messages
-        self.advance(Returned(call.step, call.attempt, job.output, job.fault, job.began, node, reruns), now)
+    def take_result(self, ended: Attempt, node: str, now: Instant) -> None:
+        call, state = ended.call, self.state
+        self.messages += ended.context.messages
+        if ended.secrets:
+            state.add_secrets(ended.secrets)
+        reruns = state.crashes.pop(call.step, 0)
+        self.advance(
+            Returned(call.step, call.attempt, ended.output, ended.fault, ended.began, node, reruns, ended.unkept), now
+        )
 
     def wake_at(self, now: Instant) -> Instant | None:
-        """When one of its other branches is due, while it is held for a job."""
-        return self.state.wake_at(now) if self.jobs and not (self.is_lost or self.problem) else None
+        """When one of its other branches is due, while the node keeps it for a call."""
+        return self.state.wake_at(now) if self.attempts and self.is_sound and not self.is_lost else None
 
     def take_calls(self) -> list[Call]:
         open_calls = self.state.calls
         calls, self.calls = [call for call in self.calls if open_calls.get(call.step) is call], []
         return calls
 
-    def _load(self, now: Instant) -> None:
-        row = self.row
-        state = self.state = State.load(row.state or "", self.process.activities)
+    def _load(self, read_values: ReadValues, now: Instant) -> None:
+        row, process = self.row, self.process
+        stored = orjson.loads(row.state)
+        self.values = unpack(stored, lambda names: read_values(row.key, names), self.values)
+        state = self.state = State.load(stored, process.activities)
         self.calls, self.effects = [*state.calls.values()], []
-        if self.process.is_schedule:
-            # A run that was cut off begins anew, so the slots missed meanwhile count as an outage.
-            began = now if state.calls or row.claimed_at else row.began_at or row.queued_at or now
-            name, slot = state.input["schedule"]["name"], from_iso(state.input["slot"])
-            self.identity = Identity(row.chain, row.generation, name, began, slot)
+        if not process.is_schedule:
+            began = row.began_at or now
+        elif state.calls or row.claimed_at:
+            began = now  # a run that was cut off begins anew, so the slots missed meanwhile count as an outage
         else:
-            self.identity = Identity(row.chain, row.generation, row.name or self.process.name, row.began_at or now)
+            began = row.began_at or row.queued_at or now
+        _, slot, date, purpose = state.lineage
+        name = row.name or purpose or process.name
+        self.identity = Identity(row.chain, row.generation, name, began, slot, date, process.is_schedule)
 
-    def _fail_calls(self, fault: Fault, now: Instant) -> None:
-        calls = self.take_calls()
-        for call in calls:
-            self.advance(Returned(call.step, call.attempt, fault=fault, reruns=self.crashes - 1), now)
-        if calls:
-            self.crashes = 0
+    def _give_up(self, what: str, error: Exception, now: Instant) -> None:
+        # The JSON parser reports a lack of memory as malformed input.
+        is_short_of_memory = isinstance(error, orjson.JSONDecodeError) and "memory" in error.msg.lower()
+        if isinstance(error, ITS_OWN_FAULT) and not is_short_of_memory:
+            log.exception("Instance %s cannot go on", self.row.public_id)
+            self.problem = f"{what}: {error!r}"
+        else:
+            log.warning("Instance %s is put off, since %s on this node: %r", self.row.public_id, what, error)
+            self.put_off_until = now + _PUT_OFF_FOR
+
+    def _count_crashes(self) -> None:
+        """Each crash since the last save has cut off the calls that were open then, and no others."""
+        crashes = self.state.crashes
+        if new := self.row.crashes - max(crashes.values(), default=0):
+            crashes.update({step: crashes.get(step, 0) + new for step in self.state.calls})
+
+    def _fail_crashed_calls(self, now: Instant) -> None:
+        for step, crashes in [*self.state.crashes.items()]:
+            if crashes >= MAX_CRASHES and (call := self.state.calls.get(step)):
+                del self.state.crashes[step]
+                fault = Fault(CRASHED, f"its node died {crashes} times while running it")
+                self.advance(Returned(step, call.attempt, fault=fault, reruns=crashes - 1), now)
+
+    def _answer_stopped_calls(self, now: Instant) -> None:
+        """Those that are not running are never started."""
+        for call in [it for it in self.state.calls.values() if it.is_stopping and it.step not in self.attempts]:
+            self.state.crashes.pop(call.step, None)
+            self.advance(Returned(call.step, call.attempt, fault=stopped()), now)

@@ -1,42 +1,44 @@
-"""Saves a batch of held instances in one transaction. It changes nothing in memory, so it can be tried again."""
+"""Saves a batch of claimed instances in one transaction. It leaves their states alone, so it can be tried again."""
 
-import secrets
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
-from functools import partial
-from hashlib import sha256
 
-import orjson
-
+from kickoff.interpreter import scheduling
 from kickoff.model.clock import Instant
-from kickoff.model.errors import Fault, InvalidInput, NotFound
+from kickoff.model.errors import Fault
+from kickoff.model.secrets import masked
 from kickoff.model.values import Fields, clean, shorten
-from kickoff.runtime import family, rows
+from kickoff.runtime import chains
+from kickoff.runtime.alerts import Alerts
 from kickoff.runtime.catalog import Catalog
-from kickoff.runtime.messaging.children import Caller, Returns
-from kickoff.runtime.messaging.router import hold_start_keys
 from kickoff.runtime.node import succession
-from kickoff.runtime.node.claimed import ClaimedInstance
-from kickoff.runtime.node.effects import Effects
-from kickoff.store import chains, claims, history, inbox, marks
-from kickoff.store.chains import NOBODY, Chain, Claim
-from kickoff.store.database import Transaction
+from kickoff.runtime.node.claimed import ITS_OWN_FAULT, ClaimedInstance
+from kickoff.runtime.node.effects import Effects, mailboxes_needed
+from kickoff.runtime.node.saving import Saving, Written
+from kickoff.runtime.node.succession import Succession
+from kickoff.store import claims, history, instances, mailboxes, schedules
+from kickoff.store.database import LostRace, Transaction
 from kickoff.store.history import Record
-
-# With its escapes, a state must still fit MySQL's usual packet of 16 MiB.
-MAX_STATE_BYTES = 8_000_000
-_UNSTORABLE = (
-    *(ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError),
-    *(Fault, InvalidInput, NotFound),
-)
+from kickoff.store.instances import UNDER_WAY, Claim, Instance
+from kickoff.store.moves import NO_WORKER, NOBODY, Blocked, Created, Ended, Move, Released, Replaced, Saved, Succeeded
+from kickoff.store.schedules import Schedule
 
 
-def current_row(tx: Transaction, held: ClaimedInstance, revision: int | None, node: int) -> Claim | None:
-    """The held instance's row as it stands, or None if it is no longer this node's."""
-    if revision == held.row.revision:
-        return held.row
-    row = chains.get(tx, held.row.id)
-    return row if row and row.owner == node and row.generation == held.row.generation else None
+def current_rows(
+    tx: Transaction, batch: Collection[ClaimedInstance], node: int, *, lock: bool
+) -> dict[ClaimedInstance, Claim]:
+    """The rows as they stand, of those instances that are still this node's."""
+    ids = {claimed.row.id for claimed in batch}
+    if lock:  # with those that the commit will go on to change, so that all are locked in order
+        ids.update(id for claimed in batch if (id := claimed.row.parent or claimed.row.run_of))
+    found = claims.revisions(tx, ids, lock=lock)
+    rows = {it: it.row for it in batch if found.get(it.row.id) == (it.row.generation, it.row.revision)}
+    if len(rows) < len(batch):
+        changed = instances.by_row(tx, [claimed.row.id for claimed in batch if claimed not in rows])
+        for claimed in batch:
+            if (row := changed.get(claimed.row.id)) and (row.owner, row.generation) == (node, claimed.row.generation):
+                rows[claimed] = row
+    return rows
 
 
 class Commit:
@@ -46,190 +48,184 @@ class Commit:
         self._node = node
         self._label = label
         self._now = now
-        self._updates: list[Fields] = []
-        self._inserts: list[Fields] = []
-        self._deletes: list[int] = []
+        self._moves: list[tuple[int, Move]] = []
+        self._created: list[Created] = []
+        self._schedules: dict[int, Schedule] = {}
+        self._saving = Saving()
+        self._alerts = Alerts(catalog, now)
+        self._effects = Effects(tx, catalog, now)
         self.records: list[Record] = []
         """What it adds to the history."""
-        self._effects: list[tuple[ClaimedInstance, Claim]] = []
-        self._returns = Returns()
-        self._afterwards: list[Callable[[], object]] = []
+        self.written: dict[ClaimedInstance, Written] = {}
+        """The instances that go on."""
         self.kept: dict[ClaimedInstance, Claim] = {}
-        """The instances that the node still holds, with their rows."""
+        """Those of them that stay with the node, with their rows."""
         self.lost: list[ClaimedInstance] = []
-        """Those that were aborted while their jobs still run."""
+        """Those that were aborted while their calls still run."""
         self.blocked: list[str] = []
 
     def save(self, batch: Collection[ClaimedInstance], *, may_keep: bool) -> None:
-        """Without `may_keep`, an instance is kept only for jobs that are under way, not for its next calls."""
+        """Without `may_keep`, an instance is kept only for calls that are under way, not for its next ones."""
         tx = self._tx
-        ids = {held.row.id for held in batch} | {held.row.parent for held in batch if held.row.parent}
-        revisions = claims.revisions(tx, ids, lock=True)
-        for held in batch:
-            row = None if held.is_lost else current_row(tx, held, revisions.get(held.row.id), self._node)
-            if row is None:
-                self._record_real_outcome(held)
-            elif held.problem:
-                self._set_aside(row, held.problem)
-            else:
-                self._save_or_set_aside(held, row, may_keep)
-        chains.save_all(tx, self._updates)
-        chains.insert_all(tx, self._inserts)
-        chains.delete(tx, self._deletes)
+        mailboxes.lock_all(tx, mailboxes_needed(batch))
+        self._schedules = schedules.lock_alone(tx, {it.row.chain for it in batch if it.needs_schedule})
+        rows = current_rows(tx, batch, self._node, lock=True)
+        self._require_schedules(rows)
+        for claimed in batch:
+            try:
+                self._save(claimed, rows.get(claimed), may_keep)
+            except ITS_OWN_FAULT as error:
+                claimed.problem = f"its state cannot be stored: {error}"
+                raise LostRace(claimed.problem) from error  # it is blocked at the next try
+        instances.save_all(tx, self._moves)
+        instances.create(tx, [*self._created, *self._alerts.messages])
         history.append(tx, self.records)
-        for step in self._afterwards:
-            step()
-        for held, row in self._effects:
-            Effects(tx, self._catalog, held, row, self._returns, self._now).carry_out()
-        self._returns.post(tx, self._now)
-        for held, row in self._effects:
-            if held in self.kept:
-                self.kept[held] = chains.get(tx, row.id) or row  # it may have got mail by now
+        self._saving.write(tx)
+        self._save_schedules()
+        self._effects.carry_out()
+        # They may have got mail by now.
+        fresh = instances.by_row(tx, [row.id for claimed, row in self.kept.items() if claimed.effects])
+        self.kept = {claimed: fresh.get(row.id, row) for claimed, row in self.kept.items()}
 
-    def _save_or_set_aside(self, held: ClaimedInstance, row: Claim, may_keep: bool) -> None:
-        # Each of the three ways computes everything that can fail before it queues its first write.
-        try:
-            if held.state.outcome:
-                self._end(held, row)
-            elif held.state.successor is not None and row.head is None and not held.jobs:
-                self._split(held, row, held.state.successor)
+    def _require_schedules(self, rows: dict[ClaimedInstance, Claim]) -> None:
+        """A schedule is locked before its instances, so one that has changed since the claim means starting over."""
+        changed = [claimed for claimed, row in rows.items() if row is not claimed.row]
+        for claimed in changed:
+            claimed.row.needs_schedule = claimed.row.needs_schedule or rows[claimed].needs_schedule
+        if any(claimed.needs_schedule and claimed.row.chain not in self._schedules for claimed in changed):
+            raise LostRace("a schedule has changed")
+
+    def _save(self, claimed: ClaimedInstance, row: Claim | None, may_keep: bool) -> None:
+        if row is None:
+            self._record_real_outcome(claimed)
+            return
+        schedule = self._schedules.get(row.chain)
+        if claimed.problem:
+            self._block(row, schedule, claimed.problem)
+        elif claimed.put_off_until:
+            self._moves.append((row.id, Released(claimed.put_off_until)))
+        else:
+            if claimed.state.outcome:
+                self._end(claimed, row, schedule)
+            elif claimed.state.successor is not None and not (
+                row.run_of or claimed.attempts or (row.caller and claimed.state.is_stopping)
+            ):
+                self._split(claimed, row, schedule, claimed.state.successor)
+            elif claimed.attempts or (may_keep and claimed.calls):
+                self._moves.append((row.id, self._progress(claimed, row, self._node)))
+                self.kept[claimed] = row
             else:
-                self._checkpoint(held, row, keep=bool(held.jobs or (may_keep and held.calls)))
-        except _UNSTORABLE as error:
-            self._set_aside(row, f"its state cannot be stored: {error}")
-            return
-        if held.state.conversation and held.state.successor is not None and row.head is None and held not in self.kept:
-            self._afterwards.append(partial(self._hold_successors_keys, row))
-        if held.letters_read and not held.state.outcome:
-            self._afterwards.append(partial(inbox.remove, self._tx, held.letters_read))
-        if held.effects or (held.state.outcome and (row.has_mail or held.letters_read or held.state.conversation)):
-            self._effects.append((held, row))
-        for message in (message for message in held.messages if self._is_new(message, row)):
-            action = {**message, "name": held.identity.name}
-            columns = rows.for_single_run(self._catalog.timer_kickoff, action, self._now, self._now)
-            self._inserts.append({**columns, "parent": row.chain})
+                self._moves.append((row.id, self._progress(claimed, row, NOBODY)))
+            self._effects.add(claimed, row)
 
-    def _is_new(self, message: Fields, row: Claim) -> bool:
-        """A retry that finds its write's receipt hands in that write's messages again."""
-        if "key" not in message:
-            return True
-        step = sha256(message["key"].encode()).hexdigest()
-        return marks.set_once(self._tx, row.chain, row.generation, step, secrets.randbits(62))
-
-    def _hold_successors_keys(self, row: Claim) -> None:
-        following = chains.get(self._tx, row.id)
-        if following and following.state and following.generation != row.generation:
-            process = self._catalog.deployed(following.definition).process
-            hold_start_keys(self._tx, following, process, orjson.loads(following.state)["input"])
-
-    def _checkpoint(self, held: ClaimedInstance, row: Claim, keep: bool) -> None:
-        self._updates.append({"id": row.id, **self._progress(held, row), "owner": self._node if keep else NOBODY})
-        if keep:
-            self.kept[held] = row
-
-    def _progress(self, held: ClaimedInstance, row: Claim) -> Fields:
-        state = held.state
-        text = _within_limit(state.dump())
-        has_mail = row.has_mail and self._has_unread_mail(held, row)
+    def _progress(self, claimed: ClaimedInstance, row: Claim, owner: int) -> Saved:
+        state, now = claimed.state, self._now
+        written = self.written[claimed] = self._saving.state(claimed)
+        has_mail, crashes = claimed.may_have_unread_mail(row), max(state.crashes.values(), default=0)
         kinds = {call.kind for call in state.calls.values()}
-        crashes = held.crashes if kinds else 0
-        if crashes >= claims.CRASHES_BEFORE_RUNNING_ALONE:
-            lane = claims.ALONE
+        if crashes >= claims.CRASHES_OF_A_SUSPECT:
+            lane = claims.SUSPECT
         elif len(kinds) == 1 and not (state.timers or has_mail):
-            lane = rows.lane_of(*kinds)
+            [lane] = kinds
         else:
-            lane = chains.UNDER_WAY if held.process.is_schedule else claims.NO_WORKER
+            lane = UNDER_WAY if claimed.process.is_schedule else NO_WORKER
         # Open calls are due since the run began, so that work which is handed back keeps its place in the queue.
-        wake_at = min(held.identity.began, self._now) if kinds else self._now if has_mail else state.wake_at(self._now)
-        return {
-            "state": text,
-            "wake_at": wake_at,
-            "lane": lane,
-            "crashes": crashes,
-            "has_mail": 1 if has_mail else None,
-            "began_at": held.identity.began,
-            "claimed_at": None,
-        }
+        wake_at = min(claimed.identity.began, now) if kinds else now if has_mail else state.wake_at(now)
+        return Saved(written.text, wake_at, lane, crashes, 1 if has_mail else None, claimed.identity.began, owner)
 
-    def _has_unread_mail(self, held: ClaimedInstance, row: Claim) -> bool:
-        return len(inbox.read(self._tx, row, len(held.letters_read) + 1)) > len(held.letters_read)
-
-    def _split(self, held: ClaimedInstance, row: Claim, changed_inputs: Fields) -> None:
+    def _split(self, claimed: ClaimedInstance, row: Claim, schedule: Schedule | None, changed: Fields) -> None:
         """The successor takes the chain's row, and the instance goes on in a new one."""
-        head = chains.get(self._tx, row.id)
-        assert head is not None
-        moved = {
-            **{column: getattr(head, column) for column in ("process", "definition", "generation", "pinned", "slot")},
-            **self._progress(held, row),
-            "head": row.id,
-            "parent": row.id,
-            "caller": row.caller,
-            "created_at": self._now,
-        }
-        following = succession.succeed(self._catalog, held, row, changed_inputs, self._now)
-        self._inserts.append(moved)
-        self.records += following.skipped
-        self._leave_row(row, following.columns, has_runs=True)
+        saved, slot = self._progress(claimed, row, NOBODY), claimed.own_slot
+        own = Created(claimed.process.name, row.definition, saved.state, saved.wake_at, saved.lane, slot, row.runs)
+        progress = own._replace(crashes=saved.crashes, has_mail=saved.has_mail, began_at=saved.began_at)
+        self._created.append(
+            progress._replace(name=row.name, pinned=row.pinned, generation=row.generation, run_of=row.id)
+        )
+        if schedule and schedule.concurrency:
+            schedule.has_runs = 1
+        following = succession.succeed(self._catalog, claimed, row, schedule, changed, self._now)
+        self._hand_on(claimed, row, schedule, following)
 
-    def _end(self, held: ClaimedInstance, row: Claim) -> None:
-        state, now = held.state, self._now
-        record, successor = self._record(held, row), state.successor
-        if successor is None and state.outcome == "aborted" and held.process.is_schedule:
-            successor = succession.after_stop(held, now)
-        if row.head:
-            self._deletes.append(row.id)
-            self.records.append(record)
-            self._afterwards.append(partial(family.admit, self._tx, row.head, now, record.outcome))
-        elif successor is not None:
-            columns, skipped, has_run = succession.succeed(self._catalog, held, row, successor, now)
-            if has_run:
-                self.records.append(record)
-                columns.update(rows.health(row, record.outcome, now))
-            self.records += skipped
-            self._leave_row(row, columns)
-        elif state.fault and held.process.reinstantiates and not row.caller:
+    def _end(self, claimed: ClaimedInstance, row: Claim, schedule: Schedule | None) -> None:
+        state, now = claimed.state, self._now
+        record, changed = self._record(claimed, row), state.successor
+        if (state.is_stopping or state.outcome == "aborted") and row.caller:
+            changed = None  # its caller waits for the whole chain, so the stop is meant for that
+        elif state.outcome == "aborted" and changed is None and claimed.process.is_schedule:
+            changed = scheduling.after_stop(state.input, claimed.identity, now)
+        if row.run_of:
+            following = None
+        elif changed is not None:
+            following = succession.succeed(self._catalog, claimed, row, schedule, changed, now)
+        elif state.fault and claimed.process.reinstantiates and not row.caller:
             reason = f"it failed before it could re-instantiate: {record.reason}"
-            columns = succession.block(self._catalog, held, row, reason, now)
-            self.records.append(record._replace(slots=0))  # the slot is still to run
-            self._leave_row(row, {**columns, **rows.health(row, record.outcome, now)})
-            self.blocked.append(f"{held.identity.name} is blocked: {reason}")
+            following = succession.blocked_successor(self._catalog, claimed, row, reason, now)
+            record = record._replace(slots=0)  # the slot is still to run
+            self._tell_of_block(row, schedule, reason)
         else:
+            following = Succession(None, row.runs + 1)
+        if following is None or following.has_run:
             self.records.append(record)
-            finished = {**rows.EMPTY, "status": "finished", "runs": row.runs + 1}
-            self._leave_row(row, {**finished, **rows.health(row, record.outcome, now)})
-        if row.caller:
-            self._returns.add(Caller.load(row.caller), state.output, state.fault, record.began_at)
+            if schedule:
+                self._alerts.note_outcome(schedule, record.outcome, record.reason)
+        if following:
+            self._hand_on(claimed, row, schedule, following)
+        else:
+            self._moves.append((row.id, Ended()))
+            self._effects.end_chain(claimed, row)
 
-    def _leave_row(self, row: Claim, columns: Fields, has_runs: bool = False) -> None:
-        if row.name is None and columns["state"] is None:
-            self._deletes.append(row.id)
-            return
-        # Only a row that was read whole, or has been saved since, has more than these two columns to clear.
-        cleared = rows.CLEARED if isinstance(row, Chain) or row.began_at else {"owner": NOBODY, "claimed_at": None}
-        if row.last_generation and "generation" not in columns:
-            cleared = {**cleared, "last_generation": row.last_generation}
-        self._updates.append({"id": row.id, **cleared, **columns})
-        if has_runs or row.has_runs:
-            self._afterwards.append(partial(family.admit, self._tx, row.id, self._now))
+    def _hand_on(self, claimed: ClaimedInstance, row: Claim, schedule: Schedule | None, following: Succession) -> None:
+        move: Move
+        new = following.successor
+        self.records += following.skipped
+        if new is None:
+            move = Ended()
+            self._effects.end_chain(claimed, row)
+            if schedule:
+                chains.finish(schedule, row.generation, following.runs)
+        elif schedule:
+            schedule.edited_at = None
+            move = Replaced.by(chains.as_current(schedule, new, schedule.generation_after(row.generation)))
+        elif isinstance(row, Instance) or row.began_at or new.reason:
+            move = Replaced.by(new._replace(generation=row.generation + 1))
+        else:
+            move = Succeeded(*new[1:7], row.generation + 1)
+        self._moves.append((row.id, move))
+        if new and claimed.state.conversation:
+            self._effects.hold_successors_keys(row.id)
 
-    def _set_aside(self, row: Claim, problem: str) -> None:
+    def _block(self, row: Claim, schedule: Schedule | None, problem: str) -> None:
         reason = shorten(clean(problem))
-        blocked = {"status": "blocked", "reason": reason, "owner": NOBODY, "wake_at": None, "crashes": 0}
-        self._updates.append({"id": row.id, **blocked, "lane": claims.NO_WORKER})
-        if row.head or row.has_runs:
-            outcome = "faulted" if row.head else ""
-            self._afterwards.append(partial(family.admit, self._tx, row.chain, self._now, outcome))
-        self.blocked.append(f"{row.name or f'Instance {row.chain}.{row.generation}'} is blocked: {reason}")
+        self._moves.append((row.id, Blocked(reason)))
+        self._tell_of_block(row, schedule, reason)
+        if schedule and row.run_of:
+            self._alerts.note_outcome(schedule, "faulted", reason)
 
-    def _record_real_outcome(self, held: ClaimedInstance) -> None:
-        if held.jobs and not held.problem:
-            self.lost.append(held)
-        elif not held.problem and held.state.trail:
-            with suppress(*_UNSTORABLE):
-                history.amend_aborted(self._tx, self._record(held, held.row))
+    def _tell_of_block(self, row: Claim, schedule: Schedule | None, reason: str) -> None:
+        name = row.name or f"Instance {row.public_id}"
+        self.blocked.append(f"{name} is blocked: {reason}")
+        if schedule:
+            self._alerts.open(schedule, "blocked", f"is blocked: {reason}")
 
-    def _record(self, held: ClaimedInstance, row: Claim) -> Record:
-        state, identity = held.state, held.identity
+    def _save_schedules(self) -> None:
+        current = instances.by_row(self._tx, [it.id for it in self._schedules.values() if it.concerns(0)])
+        for id, schedule in self._schedules.items():
+            schedule.current = current.get(id)
+            chains.update_instances(self._tx, schedule, self._now)
+        schedules.save_standing(self._tx, self._schedules.values())
+
+    def _record_real_outcome(self, claimed: ClaimedInstance) -> None:
+        if claimed.problem or claimed.put_off_until:
+            return
+        if claimed.attempts:
+            self.lost.append(claimed)
+        elif claimed.state.trail:
+            with suppress(*ITS_OWN_FAULT):
+                history.amend_aborted(self._tx, self._record(claimed, claimed.row))
+
+    def _record(self, claimed: ClaimedInstance, row: Claim) -> Record:
+        state, identity = claimed.state, claimed.identity
+        reason = masked(str(Fault.load(state.fault)), state.secrets) if state.fault else None
         return Record(
             identity.chain,
             identity.generation,
@@ -237,16 +233,10 @@ class Commit:
             state.outcome or "aborted",
             self._now,
             identity.slot,
-            0 if identity.slot is None or row.origin else 1,
-            shorten(clean(str(Fault.load(state.fault))), 500) if state.fault else None,
+            1 if identity.is_scheduled and not row.origin else 0,
+            reason and shorten(clean(reason), 500),
             identity.began,
             self._label,
             row.origin,
-            _within_limit(state.dump_record()),
+            self._saving.record(claimed).text,
         )
-
-
-def _within_limit(text: str) -> str:
-    if len(text) > MAX_STATE_BYTES // 4 and len(text.encode()) > MAX_STATE_BYTES:
-        raise ValueError(f"it has grown past {MAX_STATE_BYTES:,} bytes")
-    return text

@@ -1,7 +1,8 @@
-"""Carries out an instance's effects on other rows, in the transaction that saves it."""
+"""Carries out instances' effects on other rows, in the transaction that saves them."""
 
-from dataclasses import dataclass
-from functools import cached_property
+import secrets
+from collections.abc import Collection, Iterable, Iterator
+from hashlib import sha256
 from typing import TypeVar
 
 import orjson
@@ -9,110 +10,172 @@ import orjson
 from kickoff.interpreter.signals import Answer, CancelChild, Hold, Listen, PassOn, Send, StartChild, StopChild
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Conflict, Fault, InvalidInput, NotFound
-from kickoff.runtime.abort import abort
+from kickoff.model.values import Fields
+from kickoff.runtime import new_instances
+from kickoff.runtime.abort import abort_chain
 from kickoff.runtime.catalog import Catalog
-from kickoff.runtime.messaging.children import Caller, Returns, post_all, start_children
+from kickoff.runtime.messaging.outbox import STOP, Caller, Outbox, post
 from kickoff.runtime.messaging.replies import reply
-from kickoff.runtime.messaging.router import Router
+from kickoff.runtime.messaging.router import Router, Sender, hold_start_keys
 from kickoff.runtime.node.claimed import ClaimedInstance
-from kickoff.store import chains, inbox, waiters
-from kickoff.store.chains import Chain, Claim
+from kickoff.store import inbox, instances, marks, waiters
 from kickoff.store.database import Transaction
+from kickoff.store.instances import Claim, Instance
+from kickoff.store.moves import Created
 
 E = TypeVar("E")
 
-_FEW = 20
+MAX_DEPTH = 100
+_NOT_AWAITED = "its caller no longer waits for it"
 
 
-@dataclass
+def mailboxes_needed(batch: Collection[ClaimedInstance]) -> set[str]:
+    """The processes whose waiting instances, or kept messages, saving `batch` may touch."""
+    needed: set[str] = set()
+    for claimed in batch:
+        if claimed.is_sound and (claimed.effects or claimed.state.conversation):
+            needed.update(send.process for send in _all(claimed, Send) if send.process.isprintable())
+            if claimed.state.conversation and _waits_for_messages(claimed):
+                needed.add(claimed.process.name)
+    return needed
+
+
 class Effects:
-    tx: Transaction
-    catalog: Catalog
-    held: ClaimedInstance
-    row: Claim
-    returns: Returns
-    now: Instant
+    def __init__(self, tx: Transaction, catalog: Catalog, now: Instant) -> None:
+        self._tx = tx
+        self._catalog = catalog
+        self._now = now
+        self._batch: list[tuple[ClaimedInstance, Claim]] = []
+        self._successors: list[int] = []
+        self._outbox = Outbox()
+        self._router = Router(tx, catalog, now)
+
+    def add(self, claimed: ClaimedInstance, row: Claim) -> None:
+        if claimed.effects or claimed.messages or row.has_mail or claimed.state.conversation:
+            self._batch.append((claimed, row))
+
+    def end_chain(self, claimed: ClaimedInstance, row: Claim) -> None:
+        if row.caller:
+            state = claimed.state
+            self._outbox.returned(
+                Caller.load(row.caller), state.output, state.fault, claimed.identity.began, state.secrets
+            )
+
+    def hold_successors_keys(self, chain: int) -> None:
+        self._successors.append(chain)
 
     def carry_out(self) -> None:
-        if starts := self._all(StartChild):
-            start_children(self.tx, self.catalog, self.row, starts, self.returns, self.now)
-        if stops := self._all(StopChild):
-            self._stop_children({Caller.at(self.row, effect).dump() for effect in stops})
-        if cancellations := self._all(CancelChild):
-            self._cancel_children({Caller.at(self.row, effect).dump() for effect in cancellations})
-        # The instance stops waiting first, so that no message that it sends or passes on is handed to it by mistake.
-        keys = self._stop_waiting()
-        for effect in self._all(PassOn):
-            self._office.route(effect.envelope)
-        for send in self._all(Send):
-            self._send(send)
-        for answer in self._all(Answer):
-            reply(self.tx, answer, self.returns, self.now)
-        if self.held.state.outcome:
-            self._leave(keys)
-        else:
-            self._wait(keys)
+        """What many instances commonly do takes the same few statements as for one."""
+        tx = self._tx
+        inbox.remove(tx, [id for claimed, _ in self._batch for id in claimed.mail_read])
+        instances.create(tx, [new for claimed, row in self._batch for new in self._started_by(claimed, row)])
+        for successor in instances.by_row(tx, self._successors).values():
+            process = self._catalog.deployed(successor.definition).process
+            hold_start_keys(tx, successor, process, orjson.loads(successor.state)["input"])
+        for claimed, row in self._batch:
+            self._end_children(claimed, row)
+            self._converse(claimed, row)
+        self._outbox.post(tx, self._now)
 
-    @cached_property
-    def _office(self) -> Router:
-        return Router(self.tx, self.catalog, self.now)
+    def _started_by(self, claimed: ClaimedInstance, row: Claim) -> Iterator[Created]:
+        for start in _all(claimed, StartChild):
+            caller = Caller.at(row, start.step, start.attempt)
+            try:
+                new = self._child(claimed, start, caller)
+                yield new._replace(parent=row.chain, pinned=row.pinned, caller=caller.dump())
+            except (InvalidInput, NotFound) as error:
+                self._outbox.returned(caller, None, Fault("invalidRequest", str(error)).dump(), self._now)
+        for message in claimed.messages:
+            if self._is_new(message, row):
+                action = {**message, "name": claimed.identity.name}
+                new = new_instances.for_action(self._catalog.timer_kickoff, action, self._now)
+                yield new._replace(parent=row.chain)
 
-    def _all(self, kind: type[E]) -> list[E]:
-        return [effect for effect in self.held.effects if isinstance(effect, kind)]
+    def _child(self, claimed: ClaimedInstance, start: StartChild, caller: Caller) -> Created:
+        deployed, state = self._catalog.newest(start.process), claimed.state
+        if deployed.process.is_schedule:
+            raise InvalidInput(f"{start.process} is a schedule, and cannot be called")
+        if caller.depth > MAX_DEPTH:
+            raise InvalidInput(f"processes call one another more than {MAX_DEPTH} deep")
+        lineage = state.lineage.passed_on(start.occurrence or str(start.step), [start.process, start.input])
+        input = deployed.process.accept(start.input)
+        return new_instances.for_input(deployed, input, lineage, self._now, secrets=state.secrets)
 
-    def _stop_children(self, callers: set[str]) -> None:
-        for child in self._children(callers):
+    def _is_new(self, message: Fields, row: Claim) -> bool:
+        """A retry that finds its write's receipt hands in that write's messages again."""
+        if "key" not in message:
+            return True
+        mark = sha256(message["key"].encode()).hexdigest()
+        return marks.set_once(self._tx, row.key, mark, secrets.randbits(62), even_if_ended=True)
+
+    def _end_children(self, claimed: ClaimedInstance, row: Claim) -> None:
+        stopping = self._children(row, _all(claimed, StopChild))
+        post(self._tx, [(child, [STOP]) for child in stopping if child.status != "blocked"], self._now)
+        for child in stopping:
             if child.status == "blocked":
-                abort(self.tx, child, "its caller no longer waits for it", self.now)
-            else:
-                post_all(self.tx, child, [{"type": "stop"}], self.now)
+                abort_chain(self._tx, child.id, _NOT_AWAITED, self._now)
+        for child in self._children(row, _all(claimed, CancelChild)):
+            abort_chain(self._tx, child.id, _NOT_AWAITED, self._now, tells_caller=False)
 
-    def _cancel_children(self, callers: set[str]) -> None:
-        for child in self._children(callers):
-            child.caller = None
-            abort(self.tx, child, "its caller no longer waits for it", self.now)
+    def _children(self, row: Claim, effects: Iterable[StopChild | CancelChild]) -> list[Instance]:
+        callers = {Caller.at(row, effect.step, effect.attempt).dump() for effect in effects}
+        return instances.called_by(self._tx, row.chain, callers)
 
-    def _children(self, callers: set[str]) -> list[Chain]:
-        tx, chain = self.tx, self.row.chain
-        # Each look-up passes over all the children, so many are found in one pass.
-        is_many = len(callers) > _FEW
-        found = chains.children(tx, chain) if is_many else [chains.child_of(tx, chain, it) for it in callers]
-        return [child for child in found if child and child.caller in callers]
+    def _converse(self, claimed: ClaimedInstance, row: Claim) -> None:
+        # The instance stops waiting first, so that no message that it sends or passes on is handed to it by mistake.
+        keys = self._stop_waiting(claimed, row)
+        for effect in _all(claimed, PassOn):
+            self._router.route(effect.envelope)
+        for send in _all(claimed, Send):
+            self._send(claimed, row, send)
+        for answer in _all(claimed, Answer):
+            reply(self._tx, answer, self._outbox, self._now, claimed.state.secrets)
+        if claimed.state.outcome:
+            self._leave(claimed, row, keys)
+        elif conversation := claimed.state.conversation:
+            process = claimed.process.name
+            waiters.add(self._tx, row, process, {effect.key for effect in _all(claimed, Hold)})
+            if keys := keys & conversation.listeners.keys():
+                self._router.listen(row, process, keys)
 
-    def _send(self, send: Send) -> None:
-        caller = Caller.at(self.row, send)
-        parent = self.row.chain if send.process == self.held.process.name else None
-        address = [*caller] if send.waits else None
+    def _send(self, claimed: ClaimedInstance, row: Claim, send: Send) -> None:
+        caller, state = Caller.at(row, send.step, send.attempt), claimed.state
+        sender = Sender(
+            reply_to=[*caller] if send.waits else None,
+            parent=row.chain if send.process == claimed.process.name else None,
+            root=state.lineage.key(send.occurrence or str(send.step), [send.process, send.operation, send.message]),
+            secrets=state.secrets,
+        )
         try:
-            sent = self._office.send(send.process, send.operation, send.message, address, parent=parent)
+            sent = self._router.send(send.process, send.operation, send.message, sender)
         except (InvalidInput, NotFound, Conflict) as error:
             name = "noReceiver" if isinstance(error, NotFound) else "invalidRequest"
-            self.returns.add(caller, None, Fault(name, str(error)).dump())
+            self._outbox.returned(caller, None, Fault(name, str(error)).dump())
             return
         if not (send.waits and sent.will_reply):
-            self.returns.add(caller, None, None)
+            self._outbox.returned(caller, None, None)
 
-    def _stop_waiting(self) -> set[str]:
+    def _stop_waiting(self, claimed: ClaimedInstance, row: Claim) -> set[str]:
         """Take the instance from under the keys that have changed, and return those."""
-        if self.held.state.outcome:
-            has_keys = any(operation.later for operation in self.held.process.operations.values())
-            return {*waiters.remove_all(self.tx, self.row)} if has_keys else set()
-        keys = {effect.key for effect in self.held.effects if isinstance(effect, Listen | Hold)}
-        waiters.remove(self.tx, self.row.chain, self.row.generation, keys)
+        if claimed.state.outcome:
+            return {*waiters.remove_all(self._tx, row)} if _waits_for_messages(claimed) else set()
+        keys = {effect.key for effect in claimed.effects if isinstance(effect, Listen | Hold)}
+        waiters.remove(self._tx, *row.key, keys)
         return keys
 
-    def _wait(self, changed: set[str]) -> None:
-        process, conversation = self.held.process.name, self.held.state.conversation
-        waiters.add(self.tx, self.row, process, {effect.key for effect in self._all(Hold)})
-        if conversation and (keys := changed & conversation.listeners.keys()):
-            self._office.listen(self.row, process, keys)
-
-    def _leave(self, keys: set[str]) -> None:
+    def _leave(self, claimed: ClaimedInstance, row: Claim, keys: set[str]) -> None:
         """The instance has ended. The messages that it did not get to read go to others."""
-        if self.row.has_mail or self.held.letters_read:
-            for letter in inbox.take_all(self.tx, self.row):
-                envelope = letter.id not in self.held.letters_read and orjson.loads(letter.event).get("envelope")
-                if envelope:
-                    self._office.route(envelope)
-        if keys and self.held.process.held_sets:
-            self._office.release(self.held.process.name, keys)
+        if claimed.may_have_unread_mail(row):
+            for mail in inbox.take_all(self._tx, row.key):
+                if envelope := orjson.loads(mail.event).get("envelope"):
+                    self._router.route(envelope)
+        if keys and claimed.process.held_sets:
+            self._router.release(claimed.process.name, keys)
+
+
+def _all(claimed: ClaimedInstance, kind: type[E]) -> list[E]:
+    return [effect for effect in claimed.effects if isinstance(effect, kind)]
+
+
+def _waits_for_messages(claimed: ClaimedInstance) -> bool:
+    return any(operation.later for operation in claimed.process.operations.values())

@@ -11,7 +11,7 @@ log = logging.getLogger("kickoff")
 
 
 @dataclass
-class Chore:
+class Routine:
     seconds: float
     work: Callable[[], bool | None]
     """Does one small piece, and returns True if there is more. Every node may be doing the same."""
@@ -21,20 +21,20 @@ class Chore:
 class Housekeeping:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._chores: list[Chore] = []
+        self._routines: list[Routine] = []
 
     def every(self, seconds: float, work: Callable[[], bool | None]) -> None:
-        self._chores.append(Chore(seconds, work))
+        self._routines.append(Routine(seconds, work))
 
     def do_due(self) -> bool:
-        """Do a piece of each chore that is due, and say whether any has more."""
+        """Do a piece of each routine that is due, and say whether any has more."""
         has_more = False
-        for chore in self._chores:
-            if chore.due <= self._clock.monotonic():
-                chore.due = self._clock.monotonic() + chore.seconds
+        for routine in self._routines:
+            if routine.due <= self._clock.monotonic():
+                routine.due = self._clock.monotonic() + routine.seconds
                 try:
-                    if chore.work():
-                        chore.due, has_more = 0.0, True
+                    if routine.work():
+                        routine.due, has_more = 0.0, True
                 except StoreError as error:
                     log.debug("Housekeeping waits: %s", error)  # the loop reports an outage
                 except Exception:

@@ -1,36 +1,37 @@
 """One turn of a node: take in results, then save them and claim more in a single transaction."""
 
 import logging
-import threading
 from dataclasses import dataclass, field
 from functools import partial
 
 from kickoff.activities import ACTIVITIES
 from kickoff.model.clock import SECOND, Clock, Instant
-from kickoff.model.context import Host
-from kickoff.runtime import family
+from kickoff.runtime import chains
 from kickoff.runtime.catalog import Catalog
-from kickoff.runtime.node.commit import Commit, current_row
+from kickoff.runtime.node.commit import Commit, current_rows
 from kickoff.runtime.node.membership import HEARTBEAT, Membership
 from kickoff.runtime.node.metrics import Metrics
 from kickoff.runtime.node.run_log import log_commit
-from kickoff.runtime.node.unsavable import blame, is_an_outage
+from kickoff.runtime.node.unsavable import find_unsavable, is_an_outage
 from kickoff.runtime.node.workload import Workload
-from kickoff.store import claims, inbox, nodes
-from kickoff.store.chains import UNDER_WAY, Claim
-from kickoff.store.claims import ALONE, CRASHES_BEFORE_RUNNING_ALONE, NO_WORKER, Outlook
-from kickoff.store.database import Database, Transaction
-from kickoff.store.inbox import Letter
+from kickoff.store import claims, inbox, instances, nodes, schedules
+from kickoff.store.claims import CRASHES_OF_A_SUSPECT, SUSPECT, Outlook
+from kickoff.store.database import Database, LostRace, Transaction
+from kickoff.store.inbox import Mail
+from kickoff.store.instances import UNDER_WAY, Claim
+from kickoff.store.moves import NO_WORKER, Claimed, Queued
+from kickoff.store.tables import InstanceId
 
 log = logging.getLogger("kickoff")
 
-LANES = (NO_WORKER, UNDER_WAY, ALONE, *ACTIVITIES)
+LANES = (NO_WORKER, UNDER_WAY, SUSPECT, *ACTIVITIES)
 MAX_BATCH = 500
+
 # All in seconds.
-POLL = 0.25  # how soon other processes' writes are noticed
-LINGER = 0.02  # while jobs queue for workers, results are gathered for this long
+POLL = 0.25  # how soon other processes' writes are noticed, if nothing wakes the node
+LINGER = 0.02  # while calls queue for workers, results are gathered for this long
 BACK_OFF = 0.01  # after a claim that found its rows locked by another node
-PROBATION = 3.0  # for how long work that has been cut off twice has the node to itself
+PROBATION = 3.0  # for how long after a suspect's start nothing of its kind is started
 
 
 @dataclass
@@ -40,26 +41,18 @@ class Exchange:
     turn: int
     now: Instant
     commit: Commit
-    claimed: list[tuple[Claim, list[Letter]]] = field(default_factory=list)
+    claimed: list[Claim] = field(default_factory=list)
+    mail: dict[InstanceId, list[Mail]] = field(default_factory=dict)
     outlook: Outlook = field(init=False)
 
 
 class Loop:
-    def __init__(
-        self,
-        database: Database,
-        catalog: Catalog,
-        host: Host,
-        clock: Clock,
-        label: str,
-        workers: int,
-        wakeup: threading.Event,
-    ) -> None:
+    def __init__(self, database: Database, catalog: Catalog, clock: Clock, label: str, workload: Workload) -> None:
         self._database = database
         self._catalog = catalog
         self._clock = clock
         self.membership = Membership(database, clock, label)
-        self.workload = Workload(catalog, host, clock, label, workers, wakeup)
+        self.workload = workload
         self.metrics = Metrics()
         self.drain_ends: float | None = None
         self.is_stale = True
@@ -67,9 +60,7 @@ class Loop:
         self._turn = 0
         self._wakes: dict[str, Instant] = {}
         self._unconfirmed: Exchange | None = None
-        self._unopened: list[tuple[Claim, list[Letter]]] = []
-        self._claimed_at: Instant = 0
-        self._next_poll = self._next_heartbeat = self._next_exchange = 0.0
+        self._next_poll = self._next_heartbeat = self._next_exchange = self._probation_ends = 0.0
 
     @property
     def is_draining(self) -> bool:
@@ -77,14 +68,14 @@ class Loop:
 
     @property
     def holds_nothing(self) -> bool:
-        return not (self.workload.all or self._unopened or self._unconfirmed)
+        return not (self.workload.all or self.workload.is_behind or self._unconfirmed)
 
     def turn(self) -> bool:
         """Do what there is to do now, and say whether there was anything. After a `StoreError`, just turn again."""
         node = self.membership.id or self.membership.join()
         if self._unconfirmed:
             self._confirm(node, self._unconfirmed)
-        self._open_claims()
+        self.workload.open_claims()
         monotonic = self._clock.monotonic()
         if self.is_stale or monotonic >= self._next_poll:
             self._poll(node)
@@ -96,20 +87,21 @@ class Loop:
         is_busy = bool(self.workload.unsaved or wanted) and monotonic >= self._not_before()
         if is_busy or monotonic >= self._next_heartbeat:
             try:
-                self._exchange(node, wanted, now)
+                self._exchange_twice_if_need_be(node, wanted, now)
             except Exception as error:
                 new_commit = partial(self._new_commit, node, now)
-                if is_an_outage(error) or not blame(self._database, self.workload.unsaved, new_commit):
+                if is_an_outage(error) or not find_unsavable(self._database, self.workload.unsaved, new_commit):
                     raise
                 return True
+            self.workload.open_claims()
         if monotonic >= self._next_heartbeat and self.membership.id:
             self._next_heartbeat = monotonic + HEARTBEAT
             if self.membership.reap():
                 self.is_stale = True
-        return is_busy or self.is_stale
+        return is_busy or self.is_stale or self.workload.is_behind
 
     def idle_seconds(self) -> float:
-        """How long nothing will need doing, unless a job ends or the database changes."""
+        """How long nothing will need doing, unless a call ends or the database changes."""
         now, monotonic = self._clock.now(), self._clock.monotonic()
         moments = [self._next_poll, self._next_heartbeat, self.workload.workers.next_deadline(monotonic)]
         if self.workload.unsaved or self._wanted(now, monotonic):
@@ -129,33 +121,45 @@ class Loop:
     def _wanted(self, now: Instant, monotonic: float) -> dict[str, int]:
         """How many rows to claim from each lane."""
         due = [lane for lane, wake in self._wakes.items() if wake <= now]
-        if self.is_draining or not due:
-            return {}
-        recent = [held for held in self.workload.all if held.taken > monotonic - PROBATION]
-        if ALONE in due:
-            return {} if recent else {ALONE: 1}
-        if any(held.crashes >= CRASHES_BEFORE_RUNNING_ALONE for held in recent):
+        if self.is_draining or self.workload.is_behind or not due:
             return {}
         rooms = {lane: self.workload.workers.room(lane, monotonic) for lane in due}
-        return {lane: min(room or MAX_BATCH, MAX_BATCH) for lane, room in rooms.items() if room is None or room > 0}
+        wanted = {lane: min(room or MAX_BATCH, MAX_BATCH) for lane, room in rooms.items() if room is None or room > 0}
+        if monotonic < self._probation_ends and (held_back := self._lanes_on_probation(monotonic)):
+            return {lane: limit for lane, limit in wanted.items() if lane not in held_back}
+        # A suspect gets a claim to itself, so that no work of its kind starts along with it.
+        return {SUSPECT: 1} if SUSPECT in wanted else wanted
+
+    def _lanes_on_probation(self, monotonic: float) -> set[str]:
+        """If the node dies now, it should be plain who killed it. Work of other kinds goes on."""
+        recent = (it for it in self.workload.all if it.taken_at > monotonic - PROBATION and it.is_sound)
+        suspects = [claimed for claimed in recent if claimed.row.crashes >= CRASHES_OF_A_SUSPECT]
+        return {SUSPECT, *(call.kind for it in suspects for call in it.state.calls.values())} if suspects else set()
 
     def _poll(self, node: int) -> None:
-        """Learn what others have changed: wake times, definitions, and the rows that this node holds."""
+        """Learn what others have changed: wake times, definitions, and the rows that this node has claimed."""
         self.is_stale = False
         self._next_poll = self._clock.monotonic() + POLL
-        running = [held for held in self.workload.all if held.jobs and not held.is_lost]
+        running = [claimed for claimed in self.workload.all if claimed.attempts and not claimed.is_lost]
         with self._database.reading() as tx:
             self._see(claims.look_ahead(tx, self.membership.label, LANES))
-            revisions = claims.revisions(tx, [held.row.id for held in running], lock=False) if running else {}
-            for held in running:
-                row = current_row(tx, held, revisions.get(held.row.id), node)
-                if row is None:
-                    self.workload.lose(held)
-                    continue
-                held.row = row
-                if row.has_mail and (letters := inbox.read(tx, row)):
-                    held.read(letters, self._clock.now())
-                    self.workload.unsaved[held] = None
+            rows = current_rows(tx, running, node, lock=False) if running else {}
+            mail = inbox.read_all(tx, [row.key for claimed, row in rows.items() if claimed.may_have_unread_mail(row)])
+        for claimed in running:
+            if (row := rows.get(claimed)) is None:
+                self.workload.lose(claimed)
+                continue
+            claimed.row = row
+            if claimed.may_have_unread_mail(row):
+                claimed.read(mail[row.key], self._clock.now())
+                self.workload.unsaved[claimed] = None
+
+    def _exchange_twice_if_need_be(self, node: int, wanted: dict[str, int], now: Instant) -> None:
+        try:
+            self._exchange(node, wanted, now)
+        except LostRace:
+            self._unconfirmed = None
+            self._exchange(node, wanted, now)
 
     def _exchange(self, node: int, wanted: dict[str, int], now: Instant) -> None:
         self._turn += 1
@@ -167,24 +171,19 @@ class Loop:
             if self.workload.unsaved:
                 exchange.commit.save(self.workload.unsaved, may_keep=not self.is_draining)
             for lane, limit in wanted.items():
-                exchange.claimed += self._claim(tx, node, lane, limit, now)
+                exchange.claimed += claims.claim(tx, Claimed(node, now), self.membership.label, lane, limit)
+            exchange.claimed = _without_those_that_queue(tx, exchange.claimed, now)
+            exchange.mail = inbox.read_all(tx, [row.key for row in exchange.claimed if row.has_mail])
             exchange.outlook = claims.look_ahead(tx, self.membership.label, LANES)
             self._unconfirmed = exchange
+        if SUSPECT in wanted:
+            self._probation_ends = self._clock.monotonic() + PROBATION
         self._conclude(exchange)
         pause = LINGER if self.workload.workers.has_backlog else BACK_OFF if wanted and not exchange.claimed else 0
         self._next_exchange = self._clock.monotonic() + pause
 
     def _new_commit(self, node: int, now: Instant, tx: Transaction) -> Commit:
         return Commit(tx, self._catalog, node, self.membership.label, now)
-
-    def _claim(
-        self, tx: Transaction, node: int, lane: str, limit: int, now: Instant
-    ) -> list[tuple[Claim, list[Letter]]]:
-        return [
-            (row, inbox.read(tx, row) if row.has_mail else [])
-            for row in claims.claim(tx, node, self.membership.label, lane, limit, now)
-            if not (row.has_runs and family.must_queue(tx, row, now))
-        ]
 
     def _confirm(self, node: int, exchange: Exchange) -> None:
         """The answer to a commit was lost. The node's own row tells whether it went through."""
@@ -198,16 +197,8 @@ class Loop:
         log_commit(exchange.commit, self.workload.unsaved)
         self.workload.saved(exchange.commit, may_dispatch=not self.is_draining)
         self.metrics.add(exchange.commit.records)
-        self.is_stale |= any(row.has_mail for row in exchange.commit.kept.values())
-        self._unopened, self._claimed_at = exchange.claimed[::-1], exchange.now
-        self._open_claims()
-
-    def _open_claims(self) -> None:
-        # Opening one may need its definition from the database, and so may fail and be tried again.
-        monotonic = self._clock.monotonic()
-        while self._unopened:
-            self.workload.take(*self._unopened[-1], self._claimed_at, monotonic)
-            self._unopened.pop()
+        self.is_stale |= any(claimed.may_have_unread_mail(row) for claimed, row in exchange.commit.kept.items())
+        self.workload.take(exchange.claimed, exchange.mail, exchange.now)
 
     def _see(self, outlook: Outlook) -> None:
         self._wakes = outlook.wakes
@@ -218,3 +209,12 @@ class Loop:
         self.workload.drop_all()
         self.membership.id = None
         self.is_stale = True
+
+
+def _without_those_that_queue(tx: Transaction, rows: list[Claim], now: Instant) -> list[Claim]:
+    """Put back the instances whose schedules' other runs leave them no place."""
+    ids = [row.id for row in rows if row.needs_schedule and not (row.run_of or row.has_begun)]
+    full = [it.current for it in schedules.by_id(tx, ids) if it.current and chains.has_no_room(tx, it)]
+    instances.move_all(tx, [(row, Queued(row.queued_at or now)) for row in full])
+    queued = {row.id for row in full}
+    return [row for row in rows if row.id not in queued] if full else rows

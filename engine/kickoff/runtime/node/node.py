@@ -1,4 +1,4 @@
-"""A running engine: the loop and its chores, each on a thread."""
+"""A running engine: the loop and its housekeeping, each on a thread."""
 
 import atexit
 import logging
@@ -7,14 +7,17 @@ import socket
 import threading
 import time
 
-from kickoff.model.clock import Clock
+from kickoff.model.clock import Clock, Instant
 from kickoff.model.errors import InvalidInput, StoreError
 from kickoff.model.inputs import check_name
+from kickoff.runtime import wrong_clock
 from kickoff.runtime.catalog import Catalog
 from kickoff.runtime.host import ActivityHost
 from kickoff.runtime.node.housekeeping import Housekeeping
 from kickoff.runtime.node.loop import Loop
 from kickoff.runtime.node.membership import LEASE
+from kickoff.runtime.node.workload import Workload
+from kickoff.runtime.workers.workers import Workers
 from kickoff.store.database import Database, LostRace
 
 log = logging.getLogger("kickoff")
@@ -36,10 +39,12 @@ class Node:
         self.label = check_name(label or socket.gethostname())
         self._clock = clock
         self._host = ActivityHost(database, catalog)
-        # Both may need the database, and neither may wait for it in the middle of a run or a transaction.
-        _ = self._host.installation, catalog.timer_kickoff
+        self._database = database
+        self._catalog = catalog
         self.wakeup = threading.Event()
-        self.loop = Loop(database, catalog, self._host, clock, self.label, workers, self.wakeup)
+        self.workers = Workers(workers, self.wakeup)
+        workload = Workload(database, catalog, self._host, clock, self.label, self.workers)
+        self.loop = Loop(database, catalog, clock, self.label, workload)
         self.metrics = self.loop.metrics
         self.housekeeping = Housekeeping(clock)
         self._pid = os.getpid()
@@ -48,6 +53,8 @@ class Node:
         self._is_closed = False
         self._turned_at: float | None = None
         self._trouble: str | None = None
+        self._latest_time: Instant | None = None
+        self._next_rewind = 0.0
 
     @property
     def is_running(self) -> bool:
@@ -65,7 +72,7 @@ class Node:
 
     def start(self) -> None:
         self.turn()
-        for name, target in (("loop", self._run), ("chores", self._do_chores)):
+        for name, target in (("loop", self._run), ("housekeeping", self._keep_house)):
             self._threads.append(thread := threading.Thread(target=target, name=f"kickoff-{name}", daemon=True))
             thread.start()
         # An application that never calls `stop`, such as a recycled web worker, should not count as a crash.
@@ -93,6 +100,7 @@ class Node:
     def turn(self) -> bool:
         """One turn of the loop. It says whether there was anything to do, and survives a database that is away."""
         try:
+            self._mind_the_clock()
             was_busy = self.loop.turn()
         except LostRace:
             return True
@@ -114,12 +122,27 @@ class Node:
         self._is_closed = True
         self._stopping.set()
         self.loop.workload.drop_all()
-        self.loop.workload.workers.close()
+        self.workers.close()
         try:
             self.loop.membership.leave()
         except StoreError as error:
             log.warning("Other nodes will take this one's work after its lease: %s", error)
         self._host.close()
+
+    def _mind_the_clock(self) -> None:
+        """When the node starts, and whenever the clock is set back, undo what a leap has done to schedules."""
+        now = self._clock.now()
+        if self._latest_time is None or now < self._latest_time - wrong_clock.SET_BACK:
+            if self._clock.monotonic() < self._next_rewind:
+                return
+            with self._database.reading() as tx:
+                has_leapt = wrong_clock.has_leapt(tx, now)
+            if has_leapt:
+                if not self._database.write(lambda tx: wrong_clock.rewind(tx, self._catalog, now)):
+                    self._next_rewind = self._clock.monotonic() + _RETRY  # what is left is running
+                self.loop.is_stale = True
+                return
+        self._latest_time = now
 
     def _run(self) -> None:
         while not self._has_drained():
@@ -137,7 +160,7 @@ class Node:
         ends = self.loop.drain_ends
         return ends is not None and (self.loop.holds_nothing or self._clock.monotonic() > ends + _WIND_DOWN)
 
-    def _do_chores(self) -> None:
-        # Between the pieces of a long chore, the loop gets its turn at the database.
+    def _keep_house(self) -> None:
+        # Between the pieces of a long routine, the loop gets its turn at the database.
         while not self._stopping.wait(0.02 if self.housekeeping.do_due() else 1.0):
             pass

@@ -18,7 +18,7 @@ def log_commit(commit: Commit, batch: Iterable[ClaimedInstance]) -> None:
         log.warning("%s", warning)
     wanted = {outcome for outcome, level in _LEVELS.items() if log.isEnabledFor(level)}
     if records := [record for record in commit.records if record.outcome in wanted]:
-        names = {held.row.chain: held.identity.name for held in batch if not held.problem}
+        names = {claimed.row.chain: claimed.identity.name for claimed in batch if claimed.is_sound}
         for record in records:
             _log(record, names.get(record.chain))
 

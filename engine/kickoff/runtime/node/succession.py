@@ -1,66 +1,63 @@
-"""How a chain goes on after an instance, in the same transaction as that instance's end."""
+"""Works out the instance that follows another in its chain."""
 
 from typing import NamedTuple
 
-import orjson
-
-from kickoff.languages.yaml.expressions.time_filters import to_inputs, to_position
+from kickoff.interpreter import scheduling
 from kickoff.model.clock import Instant
 from kickoff.model.values import Fields
-from kickoff.runtime import rows
+from kickoff.runtime import new_instances
 from kickoff.runtime.catalog import Catalog
 from kickoff.runtime.node.claimed import ClaimedInstance
-from kickoff.store.chains import Chain, Claim
 from kickoff.store.history import Record
-from kickoff.timing.catch_up import Position, after_edit, after_running
+from kickoff.store.instances import Claim
+from kickoff.store.moves import Created
+from kickoff.store.schedules import Schedule
+from kickoff.timing.catch_up import Position, after_edit
 from kickoff.timing.rule import Rule
 
 
 class Succession(NamedTuple):
-    columns: Fields
-    skipped: list[Record]
-    has_run: bool
+    successor: Created | None
+    """None if the chain is at its end."""
+    runs: int
+    has_run: bool = True
     """False if the instance only passed over its slot."""
+    skipped: tuple[Record, ...] = ()
 
 
-def succeed(catalog: Catalog, held: ClaimedInstance, row: Claim, changed_inputs: Fields, now: Instant) -> Succession:
-    """The instance has re-instantiated itself."""
-    deployed, input = catalog.newest_like(held.process.name, row.definition), held.state.input
-    if not held.process.is_schedule:
-        columns = rows.for_instance(deployed, {**input, **changed_inputs}, held.identity.name, now)
-        return Succession(
-            {**columns, "runs": row.runs + 1, "lane": "", "generation": rows.next_generation(row)}, [], True
-        )
-    schedule, position = input["schedule"], to_position({**input, **changed_inputs})
-    has_run = position.runs > input["runs"]
-    if row.edited_at is not None:
-        schedule, position = _apply_edit(held, row, position, now)
-    columns = rows.for_slot(deployed, schedule, position, now)
-    if position.slot is not None:
-        columns["generation"] = rows.next_generation(row)
-    if row.status == "paused":
-        columns["wake_at"] = None
-    return Succession(columns, rows.skipped_records(row, position, now) if position.skipped else [], has_run)
+def succeed(
+    catalog: Catalog, claimed: ClaimedInstance, row: Claim, schedule: Schedule | None, changed: Fields, now: Instant
+) -> Succession:
+    """The instance has re-instantiated itself, with these inputs `changed`."""
+    state, deployed = claimed.state, catalog.newest_like(claimed.process.name, row.definition)
+    if not claimed.process.is_schedule:
+        input, runs = {**state.input, **changed}, row.runs + 1
+        lineage = state.lineage.passed_on("successor", None)
+        new = new_instances.for_input(deployed, input, lineage, now, row.name, state.secrets)
+        return Succession(new._replace(runs=runs, pinned=row.pinned), runs)
+    fields, position, has_run = wanted = scheduling.next_slot(state.input, changed)
+    if schedule and schedule.edited_at is not None:
+        fields, position = schedule.resolved_fields, _after_edit(claimed, wanted, schedule, now)
+    slot, runs, passed_over = position
+    skipped = tuple(new_instances.skipped_records(row.key, row.definition, position, now)) if passed_over else ()
+    if slot is None:
+        return Succession(None, runs, has_run, skipped)
+    root = schedule.uid if schedule else state.lineage.root
+    successor = new_instances.for_slot(deployed, fields, root, slot, runs, now, is_named=bool(row.name))
+    return Succession(successor, runs, has_run, skipped)
 
 
-def after_stop(held: ClaimedInstance, now: Instant) -> Fields:
-    """The next inputs of a schedule that was stopped where no handler re-instantiates it, such as in its wait."""
-    input, identity = held.state.input, held.identity
-    return to_inputs(after_running(Rule(input["schedule"]), identity.slot or 0, input["runs"], identity.began, now))
-
-
-def block(catalog: Catalog, held: ClaimedInstance, row: Claim, reason: str, now: Instant) -> Fields:
+def blocked_successor(catalog: Catalog, claimed: ClaimedInstance, row: Claim, reason: str, now: Instant) -> Succession:
     """The instance has failed before it could re-instantiate. Its successor gets the same input, and waits."""
-    columns = rows.for_instance(
-        catalog.newest_like(held.process.name, row.definition), held.state.input, held.identity.name, now
-    )
-    return {**columns, "generation": rows.next_generation(row), "wake_at": None, "status": "blocked", "reason": reason}
+    state, deployed = claimed.state, catalog.newest_like(claimed.process.name, row.definition)
+    slot = claimed.own_slot
+    lineage = state.lineage if slot is not None else state.lineage.passed_on("successor", None)
+    new = new_instances.for_input(deployed, state.input, lineage, now, row.name, state.secrets)
+    blocked = new._replace(slot=slot, runs=row.runs, pinned=row.pinned, wake_at=None, status="blocked", reason=reason)
+    return Succession(blocked, row.runs)
 
 
-def _apply_edit(held: ClaimedInstance, row: Claim, position: Position, now: Instant) -> tuple[Fields, Position]:
-    assert isinstance(row, Chain), "an edited row is read whole"
-    old, new = Rule(held.state.input["schedule"]), Rule(orjson.loads(row.settled or ""))
-    slot, began = held.identity.slot or 0, held.identity.began
-    has_run = position.runs > held.state.input["runs"]
-    pending = Position(old.without_limits().after(slot) if has_run else slot, position.runs)
-    return new.schedule, after_edit(old, new, pending, row.edited_at or now, now, began)
+def _after_edit(claimed: ClaimedInstance, wanted: scheduling.NextSlot, edited: Schedule, now: Instant) -> Position:
+    old, new, slot = Rule(wanted.schedule), Rule(edited.resolved_fields), claimed.identity.slot or 0
+    pending = Position(old.without_limits().after(slot) if wanted.has_run else slot, wanted.position.runs)
+    return after_edit(old, new, pending, edited.edited_at or now, now, claimed.identity.began)

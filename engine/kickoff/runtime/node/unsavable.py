@@ -12,20 +12,23 @@ log = logging.getLogger("kickoff")
 
 
 def is_an_outage(error: Exception) -> bool:
-    return isinstance(error, StoreError) and not isinstance(error, Unstorable)
+    """Whether it is the fault of the database or the node, and of no instance."""
+    return isinstance(error, StoreError | MemoryError | OSError) and not isinstance(error, Unstorable)
 
 
-def blame(database: Database, batch: Iterable[ClaimedInstance], new_commit: Callable[[Transaction], Commit]) -> bool:
+def find_unsavable(
+    database: Database, batch: Iterable[ClaimedInstance], new_commit: Callable[[Transaction], Commit]
+) -> bool:
     """Rehearse saving each alone, and give a `problem` to those that fail. False if none does."""
     has_found = False
-    for held in [held for held in batch if not held.problem]:
+    for claimed in [claimed for claimed in batch if claimed.is_sound]:
         try:
             with database.writing() as tx:
-                new_commit(tx).save([held], may_keep=True)
+                new_commit(tx).save([claimed], may_keep=True)
                 tx.connection.rollback()
         except Exception as error:
             if is_an_outage(error):
                 raise
-            log.exception("Instance %s cannot be saved", held.identity.id)
-            held.problem, has_found = f"its state cannot be stored: {error}", True
+            log.exception("Instance %s cannot be saved", claimed.row.public_id)
+            claimed.problem, has_found = f"its state cannot be stored: {error}", True
     return has_found

@@ -1,8 +1,9 @@
-"""Everything that a node holds, between its transactions: instances in memory, and their jobs."""
+"""Everything that a node has between its transactions: claimed instances in memory, and their calls."""
 
-import threading
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Collection, Mapping, Sequence
 
+from kickoff.interpreter.packing import NOTHING, Stored
 from kickoff.interpreter.signals import TICK, stopped
 from kickoff.model.clock import Clock, Instant
 from kickoff.model.context import Context, Host
@@ -12,123 +13,164 @@ from kickoff.runtime.node.claimed import ClaimedInstance
 from kickoff.runtime.node.commit import Commit
 from kickoff.runtime.workers.attempt import Attempt
 from kickoff.runtime.workers.workers import Workers
-from kickoff.store.chains import Claim
-from kickoff.store.claims import CRASHES_BEFORE_RUNNING_ALONE
-from kickoff.store.inbox import Letter
+from kickoff.store import large_values
+from kickoff.store.claims import CRASHES_OF_A_SUSPECT
+from kickoff.store.database import Database
+from kickoff.store.inbox import Mail
+from kickoff.store.instances import Claim
+from kickoff.store.tables import InstanceId
 
-# A job that no worker has started after this many seconds goes back to the database, where another node can take it.
-PATIENCE = 0.25
-# A claim needs no checkpoint before its first call, but one that lasts is saved, so that its page shows the call.
-SHOW_AFTER = 1.0
+# All in seconds.
+PATIENCE = 0.25  # a call that no worker has started by then goes back to the database, where another node can take it
+SHOW_AFTER = 1.0  # a claim needs no checkpoint before its first call, but one that lasts is saved, to be seen
+SLICE = 0.5  # the interpreter gets no more at a time, so that heartbeats do not wait for it
 
 HANDED_BACK = Fault("handedBack", "its node is stopping")
+_INSTANCES_REMEMBERED = 8
 
 
 class Workload:
-    def __init__(self, catalog: Catalog, host: Host, clock: Clock, label: str, size: int, wakeup: threading.Event):
+    def __init__(
+        self, database: Database, catalog: Catalog, host: Host, clock: Clock, label: str, workers: Workers
+    ) -> None:
+        self._database = database
         self._catalog = catalog
         self._host = host
         self._clock = clock
         self._label = label
         self._next_give_back = 0.0
-        self.workers = Workers(size, wakeup)
+        self._unopened: deque[tuple[Claim, Sequence[Mail], Instant]] = deque()
+        self._ended: deque[Attempt] = deque()
+        self._recent_values: dict[InstanceId, Stored] = {}
+        """Those of the instances that it gave up last, which often come back at once."""
+        self.workers = workers
         self.all: dict[ClaimedInstance, None] = {}
         self.unsaved: dict[ClaimedInstance, None] = {}
 
-    def take(self, row: Claim, letters: Sequence[Letter], now: Instant, monotonic: float) -> None:
-        held = ClaimedInstance(row, monotonic)
-        held.open(self._catalog, letters, now)
-        self.all[held] = None
-        if held.is_dirty:
-            self.unsaved[held] = None
-        else:
-            self._dispatch(held)
+    @property
+    def is_behind(self) -> bool:
+        """Whether the interpreter has work left over from its last slice."""
+        return bool(self._unopened or self._ended)
+
+    def take(self, rows: Sequence[Claim], mail: Mapping[InstanceId, list[Mail]], claimed_at: Instant) -> None:
+        self._unopened += [(row, mail.get(row.key, ()) if row.has_mail else (), claimed_at) for row in rows]
+
+    def open_claims(self) -> None:
+        """One may need its definition or its values from the database, and so may fail and be tried again."""
+        clock, unopened = self._clock, self._unopened
+        began = clock.monotonic()
+        while unopened and clock.monotonic() < began + SLICE:
+            row, mail, claimed_at = unopened[0]
+            claimed = ClaimedInstance(row, began, self._recent_values.pop(row.key, NOTHING))
+            claimed.open(self._catalog, self._read_values, mail, claimed_at)
+            unopened.popleft()
+            self.all[claimed] = None
+            if claimed.is_dirty:
+                self.unsaved[claimed] = None
+            else:
+                self._dispatch(claimed)
 
     def progress(self, now: Instant, monotonic: float) -> None:
-        """Take in the jobs that have ended and the timers that are due, and give back what has waited too long."""
-        for job in self.workers.collect(monotonic):
-            held = job.instance
-            if held.jobs.get(job.call.step) is job and held in self.all:
-                del held.jobs[job.call.step]
-                if job.fault is None or job.fault.name != HANDED_BACK.name:
-                    held.take_result(job, self._label, now)
-                self.unsaved[held] = None
-        for held in self.all:
-            if (wake := held.wake_at(now)) is not None and wake <= now:
-                held.advance(TICK, now)
-                self.unsaved[held] = None
-            elif held.row.began_at is None and held.taken < monotonic - SHOW_AFTER and not held.is_lost:
-                self.unsaved[held] = None
+        """Take in the calls that have ended and the timers that are due, and give back what has waited too long."""
+        clock, ended = self._clock, self._ended
+        ended += self.workers.collect(monotonic)
+        while ended and clock.monotonic() < monotonic + SLICE:
+            attempt = ended.popleft()
+            if self._detach(attempt) and (attempt.fault is None or attempt.fault.name != HANDED_BACK.name):
+                attempt.instance.take_result(attempt, self._label, now)
+        for claimed in self.all:
+            if (wake := claimed.wake_at(now)) is not None and wake <= now and clock.monotonic() < monotonic + 2 * SLICE:
+                claimed.advance(TICK, now)
+                self.unsaved[claimed] = None
+            elif claimed.row.began_at is None and claimed.taken_at < monotonic - SHOW_AFTER and not claimed.is_lost:
+                self.unsaved[claimed] = None
         if monotonic >= self._next_give_back:
             self._next_give_back = monotonic + PATIENCE / 2
             self._give_back(monotonic - PATIENCE)
 
     def next_wake(self, now: Instant) -> Instant | None:
-        wakes = [held.wake_at(now) for held in self.all]
+        wakes = [claimed.wake_at(now) for claimed in self.all]
         return min((wake for wake in wakes if wake is not None), default=None)
 
     def saved(self, commit: Commit, *, may_dispatch: bool) -> None:
         """The transaction that saved `unsaved` has been committed."""
         batch, self.unsaved = self.unsaved, {}
-        for held in commit.lost:
-            del batch[held]
-            self.lose(held)
-        for held in batch:
-            if row := commit.kept.get(held):
-                held.row, row.began_at = row, held.identity.began
-                held.effects, held.messages, held.letters_read, held.is_dirty = [], [], set(), False
+        for claimed in commit.lost:
+            del batch[claimed]
+            self.lose(claimed)
+        for claimed in batch:
+            written = commit.written.get(claimed)
+            if written and (row := commit.kept.get(claimed)):
+                claimed.row, row.began_at, claimed.values = row, claimed.identity.began, written.values
+                claimed.state.forget_trail(written.steps, written.entries)
+                claimed.effects, claimed.messages, claimed.mail_read, claimed.is_dirty = [], [], set(), False
                 if may_dispatch:
-                    self._dispatch(held)
-                elif not held.jobs:
-                    self.unsaved[held] = None  # it was kept for its next calls just before the drain began
-            else:
-                del self.all[held]
-                for job in held.jobs.values():
-                    job.cancel(stopped("its instance was set aside"))
+                    self._dispatch(claimed)
+                elif not claimed.attempts:
+                    self.unsaved[claimed] = None  # it was kept for its next calls just before the drain began
+                continue
+            del self.all[claimed]
+            for attempt in claimed.attempts.values():
+                attempt.cancel(stopped("its instance was set aside"))
+            if written and written.values.names:
+                self._recent_values[claimed.row.key] = written.values
+                if len(self._recent_values) > _INSTANCES_REMEMBERED:
+                    del self._recent_values[next(iter(self._recent_values))]
 
-    def lose(self, held: ClaimedInstance) -> None:
-        """An abort has taken its row. Once its jobs have ended, it is saved one last time for their outcome."""
-        held.is_lost = True
-        for job in held.jobs.values():
-            job.cancel(stopped("it was aborted"))
+    def lose(self, claimed: ClaimedInstance) -> None:
+        """An abort has taken its row. Once its calls have ended, it is saved one last time for their outcome."""
+        claimed.is_lost = True
+        for attempt in claimed.attempts.values():
+            attempt.cancel(stopped("it was aborted"))
 
     def hand_back(self, *, running_too: bool) -> None:
         """The node is stopping."""
-        for job in self.workers.withdraw(lambda job: True):
-            self._unassign(job)
+        for attempt in self.workers.withdraw(lambda attempt: True):
+            self._unassign(attempt)
         if running_too:
-            for held in self.all:
-                for job in held.jobs.values():
-                    job.cancel(HANDED_BACK, grace=0)
+            for claimed in self.all:
+                for attempt in claimed.attempts.values():
+                    attempt.cancel(HANDED_BACK, grace=0)
 
     def drop_all(self) -> None:
         """The node was taken for dead, and its work belongs to others."""
         self.hand_back(running_too=True)
         self.all, self.unsaved = {}, {}
+        self._unopened.clear()
 
-    def _dispatch(self, held: ClaimedInstance) -> None:
-        for call in held.take_calls():
-            context = Context(self._host, held.identity, call.step, call.attempt + held.crashes)
-            job = held.jobs[call.step] = Attempt(held, call, context, self._clock)
-            self.workers.submit(job)
-        if not held.jobs:
-            self.unsaved[held] = None
+    def _read_values(self, id: InstanceId, names: Collection[str]) -> Mapping[str, list[str]]:
+        with self._database.reading() as tx:
+            return large_values.read(tx, id, names)
+
+    def _dispatch(self, claimed: ClaimedInstance) -> None:
+        for call in claimed.take_calls():
+            number = call.attempt + claimed.state.crashes.get(call.step, 0)
+            context = Context(self._host, claimed.identity, call.step, number, claimed.key_of(call))
+            attempt = claimed.attempts[call.step] = Attempt(claimed, call, context, self._clock)
+            self.workers.submit(attempt)
+        if not claimed.attempts:
+            self.unsaved[claimed] = None
 
     def _give_back(self, queued_before: float) -> None:
-        def is_stale(job: Attempt) -> bool:
-            # Work that must run alone would be claimed again at once, and keep the node from all other lanes.
-            may_move = len(job.instance.jobs) == 1 and job.instance.crashes < CRASHES_BEFORE_RUNNING_ALONE
-            return job.give_up_at is not None or (job.queued < queued_before and may_move)
+        def is_stale(attempt: Attempt) -> bool:
+            # A suspect would be claimed again at once.
+            may_move = len(attempt.instance.attempts) == 1 and attempt.instance.row.crashes < CRASHES_OF_A_SUSPECT
+            return attempt.is_cancelled or (attempt.queued < queued_before and may_move)
 
         if self.workers.has_backlog:
-            for job in self.workers.withdraw(is_stale):
-                self._unassign(job)
+            for attempt in self.workers.withdraw(is_stale):
+                self._unassign(attempt)
 
-    def _unassign(self, job: Attempt) -> None:
-        held = job.instance
-        if held.jobs.get(job.call.step) is job and held in self.all:
-            del held.jobs[job.call.step]
-            if job.context.cancellation:
-                job.fault = job.context.cancellation
-                held.take_result(job, self._label, self._clock.now())
-            self.unsaved[held] = None
+    def _unassign(self, attempt: Attempt) -> None:
+        if self._detach(attempt) and attempt.context.cancellation:
+            attempt.fault = attempt.context.cancellation
+            attempt.instance.take_result(attempt, self._label, self._clock.now())
+
+    def _detach(self, attempt: Attempt) -> bool:
+        """False if its instance no longer waits for it."""
+        claimed = attempt.instance
+        if claimed.attempts.get(attempt.call.step) is not attempt or claimed not in self.all:
+            return False
+        del claimed.attempts[attempt.call.step]
+        self.unsaved[claimed] = None
+        return True

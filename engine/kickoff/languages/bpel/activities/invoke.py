@@ -53,6 +53,10 @@ class PartnerInvoke(Invoke):
                 [correlation] = read_correlations([use], output, declared)
                 self._inward.append(replace(correlation, initiate="no") if on_request else correlation)
 
+    @property
+    def uses_result(self) -> bool:
+        return self._partner.operation.output is not None
+
     def _request(self, run: Variables) -> Fields:
         assert isinstance(run, Run)
         message = self._message(run)

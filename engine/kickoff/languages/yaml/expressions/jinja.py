@@ -23,15 +23,21 @@ from kickoff.languages.yaml.expressions.sandbox import (
 from kickoff.model import secrets
 from kickoff.model.clock import to_iso
 from kickoff.model.errors import Fault, InvalidInput, quoted, within
+from kickoff.model.identity import Identity
 from kickoff.model.values import Fields, Json, map_text, storable
 
 BUILT_INS: dict[str, Expression] = {
     "now": lambda variables: to_iso(variables.now),
     "began": lambda variables: to_iso(variables.instance.began),
-    "instance": lambda variables: {"id": variables.instance.id, "name": variables.instance.name},
+    "instance": lambda variables: _described(variables.instance),
 }
 _URL_PART = "kickoff.url_part"
 sandbox.filters[_URL_PART] = lambda value: quote(str(settled(value)), safe="")
+
+
+def _described(instance: Identity) -> Fields:
+    slot = None if instance.slot is None else to_iso(instance.slot)
+    return {"id": instance.id, "name": instance.name, "slot": slot, "date": instance.date}
 
 
 def is_template(value: object) -> bool:

@@ -2,23 +2,15 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import lru_cache
 from typing import Any
 
+from kickoff.interpreter.scheduling import to_inputs
 from kickoff.model.clock import Instant, from_iso, to_datetime, to_instant, to_iso
 from kickoff.model.values import Fields
 from kickoff.timing import catch_up
-from kickoff.timing.catch_up import Position, Skipped
 from kickoff.timing.durations import parse_duration
 from kickoff.timing.moments import find_zone, read_moment
 from kickoff.timing.rule import Rule
-from kickoff.timing.series import Span
-
-
-@lru_cache(maxsize=4096)
-def instant_of(moment: str) -> Instant:
-    """A moment without an offset is read in UTC, so that every node reads it alike."""
-    return to_instant(_aware(moment, "UTC"))
 
 
 def later(instant: Instant, duration: str, zone: str = "UTC", times: int = 1) -> Instant:
@@ -26,18 +18,6 @@ def later(instant: Instant, duration: str, zone: str = "UTC", times: int = 1) ->
     if step.months or step.days:
         instant = to_instant(step.move_wall_clock(to_datetime(instant).astimezone(find_zone(zone)), times))
     return instant + times * step.elapsed
-
-
-def to_inputs(position: Position) -> Fields:
-    """What `reinstantiate` is given in a schedule's process."""
-    slot = None if position.slot is None else to_iso(position.slot)
-    return {"slot": slot, "runs": position.runs, "skipped": [[reason, *span] for reason, span in position.skipped]}
-
-
-def to_position(inputs: Fields) -> Position:
-    slot = inputs["slot"]
-    skipped = [Skipped(reason, Span(*span)) for reason, *span in inputs.get("skipped", ())]
-    return Position(None if slot is None else instant_of(slot), int(inputs["runs"]), tuple(skipped))
 
 
 def _aware(moment: str, zone: str) -> datetime:

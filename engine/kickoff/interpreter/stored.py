@@ -1,0 +1,85 @@
+"""Reads a stored state, record or step for showing. It needs no process, and takes what is damaged as empty."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from kickoff.interpreter.scheduling import schedule_in
+from kickoff.interpreter.state import HIDDEN
+from kickoff.model.clock import Instant
+from kickoff.model.values import Fields, Json
+
+
+class OpenFrame(NamedTuple):
+    """One that has no other inside it."""
+
+    activity: int
+    wakes_at: Instant | None
+    has_call: bool
+    attempt: int | None
+
+
+class StoredInstance:
+    def __init__(self, document: Fields) -> None:
+        self._document = document
+        self._root = ("progress",) if "progress" in document else ()
+        self._progress: Fields = document.get("progress", document)
+        self.input: Fields = document.get("input", {})
+        self.secrets: Sequence[str] = document.get("secrets", ())
+        self.steps: int = self._progress.get("steps", 0)
+        """How many are stored as rows. The trail goes on from there."""
+        self.trail: list[Fields] = self._progress.get("trail", [])
+        self.output: Json = self._progress.get("output")
+        self.has_fault = bool(self._progress.get("fault")) or self.is_left_out("fault")
+        self.fault: Fields | None = None if self.is_left_out("fault") else self._progress.get("fault")
+        self._last_call = next((n for n in reversed(range(len(self.trail))) if "attempt" in self.trail[n]), None)
+
+    @property
+    def last_call(self) -> Fields:
+        return {} if self._last_call is None else self.trail[self._last_call]
+
+    @property
+    def variables(self) -> Fields:
+        scopes = [self._progress.get("variables", {}), *(frame[4] or {} for frame in self._frames)]
+        return {name: value for scope in scopes for name, value in scope.items() if not name.startswith(HIDDEN)}
+
+    @property
+    def slot(self) -> Instant | None:
+        slot: Instant | None = self._document.get("lineage", (None, None))[1]
+        return slot
+
+    @property
+    def purpose(self) -> str:
+        """The name of the schedule that a run belongs to. An alert's says whom it is about."""
+        schedule = schedule_in(self.input) if "schedule" in self.input else None
+        return str(schedule.get("name", "")) if isinstance(schedule, dict) else ""
+
+    def result(self) -> tuple[Json, bool]:
+        """Its output or else its last call's, and whether that is left out because it is stored apart."""
+        if self.is_left_out("output"):
+            return None, True
+        if self.output is not None or self._last_call is None:
+            return self.output, False
+        return self.output_of(self._last_call)
+
+    def output_of(self, entry: int) -> tuple[Json, bool]:
+        """Like `result`, for an entry of the trail."""
+        return (None, True) if self.is_left_out("trail", entry, "output") else (self.trail[entry].get("output"), False)
+
+    def is_left_out(self, *place: str | int) -> bool:
+        """Whether a value, or a part of it, is stored apart and has not been unpacked."""
+        path = [*self._root, *place]
+        return any(apart[0][: len(path)] == path for apart in self._document.get("apart", ()))
+
+    def open_frames(self) -> Iterator[OpenFrame]:
+        parents, timers = {frame[2] for frame in self._frames}, dict(self._document.get("timers", ()))
+        calls = {call[0] for call in self._progress.get("calls", ())}
+        for id, index, _, data, *_ in self._frames:
+            if id not in parents:
+                yield OpenFrame(
+                    index, timers.get(id), id in calls, data.get("attempt") if isinstance(data, dict) else None
+                )
+
+    @property
+    def _frames(self) -> list[list[Json]]:
+        frames: list[list[Json]] = self._document.get("frames", [])
+        return frames

@@ -1,0 +1,60 @@
+"""Who changed what, from what to what. This is the audit log."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from kickoff.model.clock import Instant
+from kickoff.store.columns import LongText, Serial, sparse_index
+from kickoff.store.database import Transaction
+from kickoff.store.tables import among, metadata
+
+changes = sa.Table(
+    "kickoff_changes",
+    metadata,
+    sa.Column("id", Serial, primary_key=True),
+    sa.Column("at", sa.BigInteger, nullable=False),
+    sa.Column("actor", sa.Text, nullable=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("target", sa.Text, nullable=False),
+    sa.Column("chain", sa.BigInteger),
+    sa.Column("old", LongText),
+    sa.Column("new", LongText),
+    sparse_index("changes_chain", "chain", "id", where="chain IS NOT NULL"),
+)
+
+
+class Change(NamedTuple):
+    at: Instant
+    actor: str
+    action: str
+    target: str
+    chain: int | None
+    old: str | None
+    new: str | None
+    """JSON, as `old` is."""
+
+
+def append(tx: Transaction, made: Sequence[Change]) -> None:
+    if made:
+        tx.dialect.insert(tx.connection, changes, Change._fields, made)
+
+
+def page(tx: Transaction, before: int | None, limit: int, chain: int | None = None) -> list[tuple[int, Change]]:
+    """Newest first, each with its id."""
+    query = sa.select(changes.c.id, *changes.c[Change._fields]).order_by(changes.c.id.desc()).limit(limit)
+    if before is not None:
+        query = query.where(changes.c.id < before)
+    if chain is not None:
+        query = query.where(changes.c.chain == chain)
+    return [(id, Change(*rest)) for id, *rest in tx.execute(query)]
+
+
+def prune(tx: Transaction, since: Instant, most: int, batch: int) -> int:
+    """Delete up to `batch` of those from before `since`, or beyond the newest `most`. Returns how many."""
+    newest = tx.execute(sa.select(sa.func.max(changes.c.id))).scalar() or 0
+    oldest = tx.execute(sa.select(changes.c.id, changes.c.at).order_by(changes.c.id).limit(batch))
+    if stale := [id for id, at in oldest if at < since or id <= newest - most]:
+        tx.sql(f"DELETE FROM kickoff_changes WHERE id IN {among(stale)}")
+    return len(stale)
