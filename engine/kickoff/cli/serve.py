@@ -7,27 +7,24 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 import click
 from click.core import ParameterSource
-from waitress.server import create_server
 
 from kickoff.cli.common import db_option, open_engine
-from kickoff.console import create_app, long_requests
-from kickoff.engine import Engine
-from kickoff.model.errors import InvalidInput
+from kickoff.console import create_app
+from kickoff.console.server import WebServer
 from kickoff.model.values import dumps
-from kickoff.runtime.node.node import DEFAULT_DRAIN, DEFAULT_WORKERS, MAX_WORKERS, Node
+from kickoff.runtime.node.node import DEFAULT_DRAIN, DEFAULT_WORKERS, MAX_WORKERS
 
 log = logging.getLogger("kickoff")
 
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _EXIT_SECONDS = 3.0
 _OBJECTS_BETWEEN_COLLECTIONS = 10_000
-_MAX_REQUEST_BYTES = 32 * 1024 * 1024  # the console's own, lower limit gives the clearer message
 
 
 @click.command()
@@ -75,9 +72,10 @@ def serve(
     engine = open_engine(db, create=True)
     node = engine.make_node(label, workers=workers)
     has_port = click.get_current_context().get_parameter_source("port") != ParameterSource.DEFAULT
-    server = _listen(engine, node, host, port, pages=not no_console) if has_port or not no_console else None
-    if server:
-        os.environ["KICKOFF_OWN_URL"] = _address(server, host)
+    server = None
+    if has_port or not no_console:
+        server = WebServer(create_app(engine, node=node, pages=not no_console, host=host), host, port)
+        os.environ["KICKOFF_OWN_URL"] = server.address
     if definitions:
         engine.definitions.serve(definitions, node)
 
@@ -90,12 +88,17 @@ def serve(
     _handle_signals(on_signal)
     # Once the node runs, a database that blinks must not end the process, so this comes first.
     password = engine.access.ensure_admin() if server else None
-    node.start()
+    try:
+        if server:
+            server.start()
+        node.start()
+    except RuntimeError as error:
+        node.stop(0)
+        raise click.ClickException(f"{error}; raise this process's limit on threads or memory") from None
     log.info("Node %s is running on %s", node.label, engine.core.database.address)
     if server:
-        click.echo(f"API:      {_address(server, host)}/api/" if no_console else f"Console:  {_address(server, host)}/")
+        click.echo(f"API:      {server.address}/api/" if no_console else f"Console:  {server.address}/")
         _announce_login(password)
-        threading.Thread(target=server.run, name="kickoff-web", daemon=True).start()
     gc.freeze()  # what start-up has made stays, so the collector need not look at it again
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     stopping.wait()
@@ -104,7 +107,8 @@ def serve(
     # Python's exit waits for the threads and processes of tasks that were given up, which may never end.
     last_resort = threading.Timer(_EXIT_SECONDS, os._exit, [0])
     last_resort.daemon = True
-    last_resort.start()
+    with suppress(RuntimeError):
+        last_resort.start()
 
 
 def _handle_signals(handler: Callable[..., None]) -> None:
@@ -126,29 +130,6 @@ def _handle_signals(handler: Callable[..., None]) -> None:
 
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(before=hold, after_in_parent=release, after_in_child=restore)
-
-
-def _listen(engine: Engine, node: Node, host: str, port: int, pages: bool) -> Any:
-    app = create_app(engine, node=node, pages=pages, host=host)
-    try:
-        return create_server(
-            app,
-            host=host,
-            port=port,
-            threads=long_requests.THREADS,
-            ident="Kickoff",
-            max_request_body_size=_MAX_REQUEST_BYTES,
-            connection_limit=500,
-            asyncore_use_poll=True,
-            clear_untrusted_proxy_headers=False,  # the console decides which to trust
-        )
-    except (OSError, ValueError) as error:
-        raise InvalidInput(f"cannot listen on {host}:{port}: {getattr(error, 'strerror', None) or error}") from None
-
-
-def _address(server: Any, host: str) -> str:
-    port = server.effective_listen[0][1] if hasattr(server, "effective_listen") else server.effective_port
-    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
 
 def _announce_login(password: str | None) -> None:

@@ -249,5 +249,5 @@ class SQLite(Dialect):
 
 def dialect_named(name: DialectName) -> Dialect:
     if name == "postgresql" and not find_spec("psycopg"):
-        raise InvalidInput("PostgreSQL needs the extra `postgres`: install timer-kickoff[postgres]")
+        raise InvalidInput("PostgreSQL needs psycopg; install Kickoff with its extra `postgres`")
     return {"mysql": MySQL, "postgresql": PostgreSQL, "sqlite": SQLite}[name]()  # type: ignore[abstract]

@@ -44,7 +44,7 @@ class PostgreSQL(Dialect):
 
     def connect(self, url: sa.URL, create: bool) -> sa.Engine:
         if not find_spec("psycopg"):
-            raise InvalidInput("PostgreSQL needs the extra `postgres`: install timer-kickoff[postgres]", "db")
+            raise InvalidInput("PostgreSQL needs psycopg; install Kickoff with its extra `postgres`", "db")
         url = url.set(drivername="postgresql+psycopg", query={**_TIMEOUTS, **url.query, "client_encoding": "utf8"})
         return connect_to_server(url, _connect_for_statements, self.lost_a_race, use_native_hstore=False)
 

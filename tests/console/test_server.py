@@ -1,0 +1,88 @@
+"""`kickoff serve` on a busy network, and on a small machine."""
+
+import resource
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import pytest
+import requests
+
+from kickoff.console.server import MAX_CONNECTIONS, MAX_UPLOADING_BYTES
+from tests.support.server import KICKOFF, Server
+from tests.support.web import eventually, free_port
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+
+MIB = 2**20
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("server")
+    with Server(f"sqlite:///{folder}/kickoff.db", folder, env={"TMPDIR": str(folder)}) as server:
+        yield server
+    assert "Traceback" not in server.log.read_text()
+
+
+@pytest.fixture
+def connect(server):
+    with ExitStack() as sockets:
+        yield lambda: sockets.enter_context(socket.create_connection(("127.0.0.1", server.port), 30))
+
+
+def spooled(server):
+    total = 0
+    for file in Path(f"/proc/{server.process.pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            total += file.stat().st_size if str(file.readlink()).endswith("(deleted)") else 0
+    return total
+
+
+def test_an_idle_server_has_few_threads(server):
+    assert len([*Path(f"/proc/{server.process.pid}/task").iterdir()]) < 16
+
+
+@pytest.mark.parametrize("begun", [b"", b"GET /healthz HTTP/1.1\r\nHost: "])
+def test_idle_connections_make_way_for_probes(server, connect, begun):
+    idle = [connect() for _ in range(MAX_CONNECTIONS + 100)]
+    for connection in idle:
+        with suppress(OSError):
+            connection.sendall(begun)
+    assert [requests.get(f"{server.url}/{probe}", timeout=30).ok for probe in ("healthz", "readyz")] == [True, True]
+
+
+def test_unfinished_uploads_are_bounded_and_make_way_once_they_stall(server, connect):
+    def upload(_):
+        with suppress(OSError):
+            connect().sendall(b"POST /api/schedules HTTP/1.1\r\nContent-Length: 9000000\r\n\r\n" + bytes(6 * MIB))
+        return spooled(server)
+
+    with ThreadPoolExecutor(4) as threads:
+        most = max(threads.map(upload, range(40)))
+    assert MAX_UPLOADING_BYTES / 2 < most < MAX_UPLOADING_BYTES + 16 * MIB
+
+    def large_request_is_read():
+        with suppress(requests.ConnectionError):
+            return requests.post(f"{server.url}/api/schedules", bytes(20 * MIB), timeout=30).status_code == 401
+        time.sleep(0.5)
+        return False
+
+    eventually(large_request_is_read)
+
+
+def test_a_limit_on_threads_is_named_without_a_traceback(tmp_path):
+    def allow_no_thread():
+        resource.setrlimit(resource.RLIMIT_STACK, (4096 * MIB, resource.RLIM_INFINITY))  # what each one takes
+        resource.setrlimit(resource.RLIMIT_AS, (2048 * MIB, 2048 * MIB))
+
+    command = [KICKOFF, "serve", "--db", f"sqlite:///{tmp_path}/kickoff.db", "--port", str(free_port())]
+    ended = subprocess.run(command, preexec_fn=allow_no_thread, capture_output=True, text=True, timeout=100)
+    assert (ended.returncode, ended.stderr.strip()) == (
+        1,
+        "Error: can't start new thread; raise this process's limit on threads or memory",
+    )
