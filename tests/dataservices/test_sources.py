@@ -86,7 +86,7 @@ def test_a_service_made_in_the_console(deploy, login, sqlite_db, monkeypatch):
     assert services.save_source("main", {**fields, "password": PASSWORD}).password == "encrypted"
     services.save_source("main", {**fields, "maxConnections": 2})
     assert services.test_source(name="main").ok
-    assert not services.test_source({**fields, "url": f"{login[0]}?x=1"}, name="main").ok  # it goes to no other URL
+    assert services.test_source({**fields, "url": f"{login[0]}?connect_timeout=5"}, name="main").ok
     services.save_operation("New", "get", {"sql": "select :n as n", "source": "main"})
     assert services.call("New.get", {"n": 2}) == {"rows": [{"n": 2}]}
     assert PASSWORD not in stored(sqlite_db)

@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
-from kickoff.console import api, health, long_requests, masking, metrics, security, soap
+from kickoff.console import api, data_endpoints, health, long_requests, masking, metrics, security, soap
 from kickoff.console.api.problems import is_refusal, problem
 from kickoff.console.pages import register as register_pages
 from kickoff.console.site import HOST_AS_SENT, Site
@@ -58,6 +58,7 @@ def create_app(engine: Engine, *, node: Node | None = None, pages: bool = True, 
     metrics.register(app, engine, node)
     api.register(app)
     app.register_blueprint(soap.blueprint)
+    app.register_blueprint(data_endpoints.blueprint)
     if pages:
         register_pages(app)
     return app

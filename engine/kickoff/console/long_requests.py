@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from threading import BoundedSemaphore
 
 from flask import Flask, current_app
+from werkzeug.exceptions import TooManyRequests
 
 LIMITS = {"soap": 64, "data": 16, "replies": 16}
 # What `kickoff serve` runs with. The rest are always free for the console and the API.
@@ -25,3 +26,12 @@ def place(kind: str) -> Iterator[bool]:
     finally:
         if is_taken:
             places.release()
+
+
+@contextmanager
+def data_call() -> Iterator[None]:
+    with place("data") as has_place:
+        if not has_place:
+            refusal = f"{LIMITS['data']} calls to data sources are under way, which is the limit"
+            raise TooManyRequests(refusal, retry_after=1)
+        yield

@@ -1,52 +1,40 @@
 """SOAP endpoints for BPEL processes."""
 
-import logging
-from collections.abc import Iterable
+from flask import Blueprint, Response, request
+from werkzeug.exceptions import ServiceUnavailable
 
-from flask import Blueprint, Response, g, request
-from werkzeug.exceptions import HTTPException, ServiceUnavailable
-
-from kickoff.activities.soap.envelope import (
-    SOAP_11,
-    SOAP_12,
-    Envelope,
-    Version,
-    WrongVersion,
-    read_envelope,
-    write_envelope,
-    write_fault,
-)
-from kickoff.console.api.problems import status_of
+from kickoff.activities.soap.envelope import SOAP_11
+from kickoff.console import data_endpoints
+from kickoff.console.envelopes import request_action, request_envelope, soap_fault, soap_reply
 from kickoff.console.long_requests import LIMITS, place
 from kickoff.console.security import current_engine, requires
 from kickoff.languages.bpel.compiler import BpelProcess
 from kickoff.languages.bpel.declarations import Project
-from kickoff.languages.bpel.partners.faults import detail_of
 from kickoff.languages.bpel.partners.published import published
-from kickoff.languages.bpel.partners.routing import NotUnderstood, route
-from kickoff.management.messages import NoReply
-from kickoff.model.errors import Fault, InvalidInput, KickoffError, NotFound, quoted
-
-log = logging.getLogger("kickoff")
+from kickoff.languages.bpel.partners.routing import route
+from kickoff.model.errors import NotFound, quoted
 
 REPLY_SECONDS = 60.0
 
-_CODES = {WrongVersion: "VersionMismatch", NotUnderstood: "MustUnderstand", InvalidInput: "Client", NotFound: "Client"}
-
 blueprint = Blueprint("soap", __name__, url_prefix="/services")
+blueprint.register_error_handler(Exception, soap_fault)
 
 
 @blueprint.get("/<process>")
 @requires("operator")
 def wsdl(process: str) -> Response:
-    text = published(_project(process), request.base_url, request.args.get("wsdl", ""))
+    if (project := _project(process)) is None:
+        return data_endpoints.serve(process)
+    text = published(project, request.base_url, request.args.get("wsdl", ""))
     return Response(text, content_type=SOAP_11.media_type)
 
 
 @blueprint.post("/<process>")
 @requires("operator")
 def call(process: str) -> Response:
-    project, messages = _project(process), current_engine().messages
+    if (project := _project(process)) is None:
+        return data_endpoints.serve(process)
+    messages = current_engine().messages
     routed = route(project, request_envelope(), request_action(), request.args.get("partnerLink"))
     if not routed.response:
         messages.send(process, routed.entrance.name, routed.message)
@@ -59,60 +47,14 @@ def call(process: str) -> Response:
     return soap_reply(*routed.response.write(reply))
 
 
-def request_envelope() -> Envelope:
-    """The reply to this request will be in the same version of SOAP."""
-    envelope = read_envelope(_content())
-    g.soap_version = envelope.version
-    return envelope
-
-
-def request_action() -> str:
-    return request.mimetype_params.get("action") or request.headers.get("SOAPAction", "").strip('" ')
-
-
-def soap_reply(body: Iterable[str], headers: Iterable[str] = ()) -> Response:
-    return Response(write_envelope(body, headers, _version()), content_type=_version().media_type)
-
-
-@blueprint.errorhandler(Exception)
-def soap_fault(error: Exception) -> Response:
-    if isinstance(error, Fault):
-        return _fault("Server", str(error), 500, detail_of(error))
-    if isinstance(error, HTTPException):
-        response = _fault("Server" if status_of(error) >= 500 else "Client", error.description or "", status_of(error))
-        response.headers.extend(header for header in error.get_headers() if header[0] != "Content-Type")
-        return response
-    if not isinstance(error, KickoffError):
-        log.error("%s %r failed", request.method, request.path, exc_info=error)
-        return _fault("Server", "Kickoff has met a fault of its own; the server's log has more", 500)
-    code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), "Server")
-    status = 504 if isinstance(error, NoReply) else status_of(error)
-    if status not in (404, 503, 504):
-        status = 400 if code == "Client" and _version() is SOAP_12 else 500
-    return _fault(code, str(error), status)
-
-
-def _project(name: str) -> Project:
-    process = current_engine().definitions.process(name)
-    if not isinstance(process, BpelProcess):
-        raise NotFound(f"{quoted(name)} is not a BPEL process, so it has no SOAP endpoint")
-    return process.project
-
-
-def _content() -> bytes | str:
-    """A charset in the header overrides what the XML itself declares."""
-    charset = request.mimetype_params.get("charset")
+def _project(name: str) -> Project | None:
+    """None if the name is only that of a data service."""
     try:
-        return request.get_data().decode(charset) if charset else request.get_data()
-    except (LookupError, ValueError):
-        raise InvalidInput(f"the message is not in the charset {quoted(charset)} that its header names") from None
-
-
-def _version() -> Version:
-    """Until the envelope has been read, the request's media type tells."""
-    version: Version = g.get("soap_version", SOAP_12 if request.mimetype == "application/soap+xml" else SOAP_11)
-    return version
-
-
-def _fault(code: str, reason: str, status: int, detail: Iterable[str] = ()) -> Response:
-    return Response(write_fault(code, reason, detail, _version()), status, content_type=_version().media_type)
+        process = current_engine().definitions.process(name)
+        if not isinstance(process, BpelProcess):
+            raise NotFound(f"{quoted(name)} is not a BPEL process, so it has no SOAP endpoint")
+    except NotFound:
+        if data_endpoints.find_service(name):
+            return None
+        raise
+    return process.project

@@ -66,6 +66,14 @@ def scheme_of(url: str) -> str:
     return scheme[0] if scheme else ""
 
 
+def hosts_in(url: str) -> list[str]:
+    """All that says to which machine a URL leads: its host and the options that overrule it, or else the whole URL."""
+    address, _, query = url.partition("?")
+    host = re.search(r"//(?:[^/]*@)?([^/]*?)(?::\d+)?(?:/|$)", address)
+    options = [value for name, value in parse_qsl(query) if name in ("host", "hostaddr", "service", "unix_socket")]
+    return [host[1].lower(), *options] if host else [url]
+
+
 def split_password(url: str) -> tuple[str, str | None]:
     """The URL without its password, and the password."""
     if dialect_of(url) == "sqlite":

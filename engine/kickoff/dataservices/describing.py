@@ -2,7 +2,7 @@
 
 from kickoff.dataservices.database_url import dialect_of
 from kickoff.dataservices.model import DataService, DataSource, Endpoint
-from kickoff.dataservices.sql import Placeholder, Script, parse_query
+from kickoff.dataservices.sql import Script, parse_query
 from kickoff.dataservices.views import OperationView, ServiceView, SourceView
 from kickoff.model.definition import Document
 from kickoff.model.errors import InvalidInput
@@ -36,10 +36,8 @@ def _operation_view(service_name: str, service: DataService, name: str, endpoint
     except InvalidInput:
         script = Script([], query.parameters)
     arguments = {endpoint.argument_for(parameter): parameter for parameter in script.parameters}
-    placeholders = [
-        part for statement in script.statements for part in statement.parts if isinstance(part, Placeholder)
-    ]
-    in_lists = {it.parameter.name for it in placeholders if it.follows == ("in", "(") and not it.parameter.type}
+    placeholders = (each for statement in script.statements for each in statement.placeholders)
+    in_lists = {it.parameter.name for it in placeholders if it.is_in_list and not it.parameter.type}
     return OperationView(
         name=name,
         description=endpoint.description,

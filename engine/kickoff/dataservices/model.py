@@ -1,5 +1,6 @@
 """A data service as it is stored, whichever kind of file or form it came from."""
 
+import re
 from collections.abc import Container, Iterator
 from itertools import count
 from typing import Literal
@@ -167,6 +168,20 @@ class DataService(Model):
 
     def document(self, name: str, file: str | None) -> Document:
         return Document("dataService", name, _FORMAT, self.model_dump(exclude_defaults=True), file)
+
+    def endpoint(self, name: str) -> Endpoint:
+        return self.operations.get(name) or self.resources[name]
+
+    def resource_at(self, method: str, path: str) -> tuple[str, dict[str, str]] | None:
+        """The resource that a method and a decoded path match, and the values in the path."""
+        # A fixed segment wins over a variable one.
+        for route in sorted(self.resources, key=lambda route: route.count("{")):
+            pieces = re.split(r"\{([^{}]*)\}", route)
+            if match := re.fullmatch(
+                "([^/]+)".join(map(re.escape, pieces[::2])), f"{method.upper()} {path.strip('/')}"
+            ):
+                return route, dict(zip(pieces[1::2], match.groups(), strict=True))
+        return None
 
     def reachable_from(self, query: str) -> dict[str, Query]:
         """A query, and all that are nested in it."""

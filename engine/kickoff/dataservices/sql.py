@@ -43,12 +43,20 @@ class Placeholder(NamedTuple):
     follows: tuple[str, str]
     """The two tokens before it, in lower case."""
 
+    @property
+    def is_in_list(self) -> bool:
+        return self.follows == ("in", "(")
+
 
 @dataclass
 class Statement:
     parts: list[str | Placeholder] = field(default_factory=list)
     words: list[str] = field(default_factory=list)
     """Its keywords and names, in lower case."""
+
+    @property
+    def placeholders(self) -> list[Placeholder]:
+        return [part for part in self.parts if isinstance(part, Placeholder)]
 
     @property
     def verb(self) -> str:

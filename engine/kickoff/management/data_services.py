@@ -1,14 +1,14 @@
-"""Calling data services by hand, looking at them, and editing those that come from no file."""
+"""Calling data services directly, looking at them, and editing those that come from no file."""
 
 import builtins
 import logging
-import re
 from collections.abc import Callable
 
+from kickoff.dataservices.database_url import dialect_of, hosts_in
 from kickoff.dataservices.describing import service_view, source_view
 from kickoff.dataservices.model import DataService, DataSource
-from kickoff.dataservices.passwords import Passwords
 from kickoff.dataservices.running.operation import Operation
+from kickoff.dataservices.running.passwords import Passwords
 from kickoff.dataservices.views import ServiceView, SourceTest, SourceView
 from kickoff.dataservices.yaml_reader import SourceInput, add_operation, check_nesting
 from kickoff.management import changes
@@ -52,21 +52,43 @@ class DataServices:
         service, _, name = operation.strip().rpartition(".")
         if not service or not name:
             raise InvalidInput(f"{quoted(operation)} should be Service.Operation", "operation")
-        return self._call(service, name, parameters, timeout)
+        return self.call_endpoint(service, name, parameters, timeout)
 
     def call_resource(self, service: str, method: str, path: str, parameters: Json = None) -> Json:
         """Run the resource that a method and a decoded path match. The path's values join the parameters."""
-        wanted = f"{method.upper()} {path.strip('/')}"
-        # A fixed segment wins over a variable one.
-        for route in sorted(DataService(**self._document(service).body).resources, key=lambda route: route.count("{")):
-            pieces = re.split(r"\{([^{}]*)\}", route)
-            if match := re.fullmatch("([^/]+)".join(map(re.escape, pieces[::2])), wanted):
-                if values := dict(zip(pieces[1::2], match.groups(), strict=True)):
-                    if not isinstance(parameters, dict | None):
-                        raise InvalidInput("expected a mapping of names to values", "parameters")
-                    parameters = {**(parameters or {}), **values}
-                return self._call(service, route, parameters, DEFAULT_TIMEOUT)
-        raise NotFound(f"{quoted(service)} has no resource {quoted(wanted)}")
+        found = DataService(**self._document(service).body).resource_at(method, path)
+        if found is None:
+            raise NotFound(f"{quoted(service)} has no resource {quoted(method.upper() + ' ' + path.strip('/'))}")
+        route, values = found
+        if values and not isinstance(parameters, dict | None):
+            raise InvalidInput("expected a mapping of names to values", "parameters")
+        return self.call_endpoint(service, route, {**(parameters or {}), **values} if values else parameters)
+
+    def call_endpoint(self, service: str, name: str, parameters: Json, timeout: str = DEFAULT_TIMEOUT) -> Json:
+        """Run an operation, or a resource by a name such as `GET employees/{number}`."""
+        with within("timeout"):
+            seconds = parse_duration(timeout).length / SECOND
+        catalog = self._core.catalog
+        catalog.refresh()
+        context = Context(self._host, Identity(0, 0, service, self._core.clock.now()), 0, 1)
+        try:
+            result = self._operation.call_directly(service, name, parameters, context, seconds)
+        except Fault as fault:
+            raise OperationFailed(fault.message) from None
+
+        def write(tx: Transaction, now: Instant) -> None:
+            actions = [{**message, "name": service} for message in context.messages]
+            instances.create(tx, [new_instances.for_action(catalog.timer_kickoff, action, now) for action in actions])
+            changes.record(tx, now, "call", f"{service}.{name}")
+
+        try:
+            self._core.write(write)
+        except StoreError as error:
+            if context.messages:
+                raise
+            # An error would tell the caller that the call had failed, and have them make it twice.
+            log.error("Missing from the audit log: the call of %s.%s: %s", service, name, error)
+        return result
 
     # Looking
 
@@ -75,6 +97,11 @@ class DataServices:
 
     def get(self, name: str) -> ServiceView:
         return service_view(self._document(name))
+
+    def definition(self, name: str) -> DataService | None:
+        self._core.catalog.refresh()
+        document = self._host.find_document("dataService", name)
+        return DataService(**document.body) if document else None
 
     def sources(self) -> builtins.list[SourceView]:
         """The data sources that are defined on their own."""
@@ -96,7 +123,7 @@ class DataServices:
             return SourceTest(ok=False, message=fault.message)
 
     def save_source(self, name: str, fields: object) -> SourceView:
-        """`fields` are those of `SourceInput`. With no password, the last one is kept if URL and user are unchanged."""
+        """`fields` are those of `SourceInput`. With no password the last one is kept, and an empty one removes it."""
         name = check_name(name)
         source = self._typed_source(fields, self._host.find_document("dataSource", name))
         self._edit("save source", "dataSource", name, lambda tx, stored: source.document(name, None))
@@ -148,31 +175,6 @@ class DataServices:
         operation: Operation = self._host.activity("operation")
         return operation
 
-    def _call(self, service: str, name: str, parameters: Json, timeout: str) -> Json:
-        with within("timeout"):
-            seconds = parse_duration(timeout).length / SECOND
-        catalog = self._core.catalog
-        catalog.refresh()
-        context = Context(self._host, Identity(0, 0, service, self._core.clock.now()), 0, 1)
-        try:
-            result = self._operation.call_by_hand(service, name, parameters, context, seconds)
-        except Fault as fault:
-            raise OperationFailed(fault.message) from None
-
-        def write(tx: Transaction, now: Instant) -> None:
-            actions = [{**message, "name": service} for message in context.messages]
-            instances.create(tx, [new_instances.for_action(catalog.timer_kickoff, action, now) for action in actions])
-            changes.record(tx, now, "call", f"{service}.{name}")
-
-        try:
-            self._core.write(write)
-        except StoreError as error:
-            if context.messages:
-                raise
-            # An error would tell the caller that the call had failed, and have them make it twice.
-            log.error("Missing from the audit log: the call of %s.%s: %s", service, name, error)
-        return result
-
     def _document(self, name: str, kind: DefinitionKind = "dataService") -> Document:
         self._core.catalog.refresh()
         return self._host.document(kind, name)
@@ -183,11 +185,14 @@ class DataServices:
         return [self._core.catalog.document(version.id) for version in versions]
 
     def _typed_source(self, fields: object, stored: Document | None) -> DataSource:
-        source, password = SourceInput.parse(fields).split()
-        before = DataSource(**stored.body) if stored else DataSource()
+        typed, before = SourceInput.parse(fields), DataSource(**stored.body) if stored else DataSource()
+        source, password = typed.split()
+        could_keep = typed.password is None and not source.password and dialect_of(source.url) != "sqlite"
         if password:
             source.sealed_password = Passwords(self._host).seal(password)
-        elif not source.password and (source.url, source.user) == (before.url, before.user):
+        elif could_keep and (before.password or before.sealed_password):
+            if hosts_in(source.url or "") != hosts_in(before.url or ""):
+                raise InvalidInput("type it again: a stored password is not sent to another host", "password")
             source.password, source.sealed_password = before.password, before.sealed_password
         return source
 

@@ -11,7 +11,7 @@ from tests.support.api import PASSWORD, csrf_token, log_in, refusal, with_token
 POLICY = [
     (r"GET /(static/.*|healthz|readyz)|\w+ /login", None),
     (r"\w+ (/api)?/(users|tokens|audit|data/source|data/operation).*", "admin"),
-    (r"\w+ (/api/data-services/x/resources/x|/api/replies/x|/services/x)", "operator"),
+    (r"\w+ (/api/data-services/x/resources/x|/api/replies/x|/services/x.*)", "operator"),
     (r"\w+ (/start/x|/send/x|/schedules/x/backfill|/data/.*/try)", "operator"),
     (r"(PUT|PATCH|DELETE) .*|POST /api/(schedules|data-sources.*)|\w+ (/api)?/schedules/x/(edit|revert)", "admin"),
     (r"GET .*|POST /(logout|account|api/preview)", "viewer"),

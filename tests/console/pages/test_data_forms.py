@@ -28,6 +28,22 @@ def test_saving_an_untouched_source_changes_nothing(admin, engine, services):
         assert engine.definitions.get("dataSource", name).version == 1
 
 
+def test_editing_a_url_keeps_the_password_or_asks_for_it(admin, services, monkeypatch):
+    monkeypatch.setenv("KICKOFF_SECRET_KEY", "a key")
+    services.save_source("main", {"url": "mysql://127.0.0.1:9/a", "user": "me", "password": "t0p-s3cret"})
+
+    def save(**fields):
+        page = admin.open("/data/source/main").press("Save", **fields)
+        return page.text(), services.sources()[0].url, services.sources()[0].password
+
+    edited = "jdbc:mysql://127.0.0.1:10/b?useSSL=true"
+    assert save(url=edited, user="you")[1:] == (edited, "encrypted")
+    for elsewhere in ("mysql://127.0.0.2:9/a", "mysql://127.0.0.1:9/a?host=127.0.0.2"):
+        text, url, password = save(url=elsewhere)
+        assert ("type it again" in text, url, password) == (True, edited, "encrypted")
+    assert save(url=elsewhere, noPassword="true")[1:] == (elsewhere, "none")
+
+
 def test_an_operation_is_edited_tried_and_removed(admin, services):
     admin.open("/data/operation/Stock/list").press("Save", sql="select nome from stock")
     assert "no such column: nome" in admin.open("/data/services/Stock/list/try").press("Run it").text(

@@ -1,11 +1,11 @@
 """SOAP 1.1 and 1.2 envelopes."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from xml.sax.saxutils import escape
 
-from kickoff.model.errors import InvalidInput
+from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.xml import Element, local_name, parse_xml
 
 ADDRESSING = "http://www.w3.org/2005/08/addressing"
@@ -39,11 +39,16 @@ SOAP_12 = Version(
 VERSIONS = (SOAP_11, SOAP_12)
 
 _BY_ENVELOPE = {f"{{{version.namespace}}}Envelope": version for version in VERSIONS}
+_ADDRESSING = ("Action", "To", "From", "MessageID", "RelatesTo", "ReplyTo", "FaultTo")
 _CODES_IN_12 = {"Client": "Sender", "Server": "Receiver"}
 
 
 class WrongVersion(InvalidInput):
     """The envelope is neither SOAP 1.1's nor 1.2's."""
+
+
+class NotUnderstood(InvalidInput):
+    """A header that must be understood is not."""
 
 
 @dataclass(frozen=True)
@@ -56,18 +61,27 @@ class Envelope:
     def fault(self) -> Element | None:
         return self.body[0] if self.body and self.body[0].tag == f"{{{self.version.namespace}}}Fault" else None
 
-    def must_understand(self) -> list[Element]:
-        """The headers that the receiver may not pass over."""
+    def check_headers(self, understood: Collection[str] = ()) -> None:
+        """Refuse a header that may not be passed over, unless it is one of these or of WS-Addressing."""
         own, role = f"{{{self.version.namespace}}}", "actor" if self.version is SOAP_11 else "role"
         ours = (each for each in self.headers if each.get(own + role, "/next").endswith(("/next", "/ultimateReceiver")))
-        return [each for each in ours if each.get(f"{own}mustUnderstand") in ("1", "true")]
+        for each in ours:
+            if each.get(f"{own}mustUnderstand") in ("1", "true") and local_name(each) not in (
+                *understood,
+                *_ADDRESSING,
+            ):
+                raise NotUnderstood(f"the header {quoted(local_name(each))} is not supported")
+
+
+def read_xml(content: bytes | str) -> Element:
+    """Text is what has been decoded already, whatever its XML declaration says."""
+    return parse_xml(_DECLARATION.sub("", content).encode() if isinstance(content, str) else content)
 
 
 def read_envelope(content: bytes | str) -> Envelope:
-    """Text is what has been decoded already, whatever its XML declaration says."""
     if len(content) > MAX_ENVELOPE_BYTES:
         raise InvalidInput(f"the message takes more than {MAX_ENVELOPE_BYTES:,} bytes")
-    root = parse_xml(_DECLARATION.sub("", content).encode() if isinstance(content, str) else content)
+    root = read_xml(content)
     version = _BY_ENVELOPE.get(root.tag)
     if version is None and local_name(root) == "Envelope":
         raise WrongVersion(f"the envelope's namespace should be {SOAP_11.namespace} or {SOAP_12.namespace}")

@@ -1,15 +1,12 @@
 """Data services and data sources."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated
 
 from flask import request
 from pydantic import RootModel
-from werkzeug.exceptions import TooManyRequests
 
 from kickoff.console.api.routes import Paging, route
-from kickoff.console.long_requests import LIMITS, place
+from kickoff.console.long_requests import data_call
 from kickoff.dataservices.views import ServiceView, SourceTest, SourceView
 from kickoff.dataservices.yaml_reader import OperationInput, SourceInput
 from kickoff.engine import Engine
@@ -50,7 +47,7 @@ def remove_data_service(engine: Engine, service: str) -> None:
 @route("POST /data-services/<service>/operations/<operation>", "operator")
 def call_operation(engine: Engine, service: str, operation: str, query: Deadline, body: Json = None) -> Result:
     """Call an operation. The body holds its parameters, or a list of such sets to run in one transaction."""
-    with _place():
+    with data_call():
         return Result(engine.data_services.call(f"{service}.{operation}", body, timeout=query.timeout))
 
 
@@ -59,7 +56,7 @@ def call_resource(engine: Engine, service: str, path: str, query: Fields, body: 
     """Call the resource that this method and path match. Its other parameters are in the query or in the body."""
     if query and body is not None:
         raise InvalidInput("give the parameters in the query or in the body, not both")
-    with _place():
+    with data_call():
         return Result(engine.data_services.call_resource(service, request.method, path, query or body))
 
 
@@ -98,14 +95,5 @@ def remove_data_source(engine: Engine, name: str) -> None:
 @route("POST /data-sources/<name>/test", "admin")
 def try_data_source(engine: Engine, name: str, body: Annotated[Fields, SourceInput] | None = None) -> SourceTest:
     """Connect to a data source. With a body, connect as that would, and store nothing."""
-    with _place():
+    with data_call():
         return engine.data_services.test_source(body, name=name)
-
-
-@contextmanager
-def _place() -> Iterator[None]:
-    with place("data") as has_place:
-        if not has_place:
-            refusal = f"{LIMITS['data']} calls to data sources are under way, which is the limit"
-            raise TooManyRequests(refusal, retry_after=1)
-        yield

@@ -33,6 +33,7 @@ _SOURCE = (
         "isolation", "Isolation level", "choice", "Without one, the database's own.", choices=("", *get_args(Isolation))
     ),
 )
+_NO_PASSWORD = Field("noPassword", "Remove the stored password", "flag")
 _OPERATION_NAMES = (
     Field("service", "Data service", help="A new name makes a new service.", example="EmployeeDataService"),
     Field("name", "Operation", example="UpdateEmployeeOp"),
@@ -49,10 +50,14 @@ _QUERY = (
 def data_source(name: str | None = None) -> ResponseReturnValue:
     services, test = current_engine().data_services, None
     stored = DataSource(**_stored("dataSource", name)).model_dump() if name else {}
-    form = Form(_SOURCE if name else (_SOURCE_NAME, *_SOURCE), {**stored, "password": None})
+    has_password = stored.get("password") or stored.get("sealedPassword")
+    shown = (*_SOURCE, _NO_PASSWORD) if has_password else _SOURCE
+    form = Form(shown if name else (_SOURCE_NAME, *shown), {**stored, "password": None})
     if form.is_posted:
         with form.catching():
             fields = {field: value for field, value in form.values().items() if field != "name"}
+            if fields.pop("noPassword", None):
+                fields.setdefault("password", "")
             if form.intent == "test":
                 test = services.test_source(fields, name=name)
             elif form.intent == "remove" and name:

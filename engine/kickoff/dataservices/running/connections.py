@@ -10,8 +10,8 @@ from sqlalchemy.pool import PoolProxiedConnection, QueuePool
 
 from kickoff.dataservices.database_url import parse_address, split_password
 from kickoff.dataservices.model import DataSource
-from kickoff.dataservices.passwords import Passwords
 from kickoff.dataservices.running.dialects import Connection, SQLite, Trouble, dialect_named
+from kickoff.dataservices.running.passwords import Passwords
 from kickoff.model.context import Context, Host
 from kickoff.model.errors import Fault, InvalidInput
 from kickoff.model.secrets import Secrets

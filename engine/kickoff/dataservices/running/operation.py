@@ -1,4 +1,4 @@
-"""The activity `operation`, which also serves tasks and calls by hand."""
+"""The activity `operation`, which also serves tasks and direct calls."""
 
 import threading
 import time
@@ -32,7 +32,7 @@ class Operation(Performer):
             raise Fault("resultTooLarge", f"an earlier attempt made this write, whose result {result.cause}")
         return result
 
-    def call_by_hand(self, service: str, operation: str, parameters: object, context: Context, seconds: float) -> Json:
+    def call_directly(self, service: str, operation: str, parameters: object, context: Context, seconds: float) -> Json:
         """Run it outside any run. Nothing tries it again, so it fails at once if the source is away."""
         work = Work(self._services.plan(service, operation), parameters, context)
         timer = threading.Timer(seconds, context.cancel, [Fault("timeout", f"it did not end within {seconds:g} s")])

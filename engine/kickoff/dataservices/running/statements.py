@@ -42,7 +42,7 @@ def _generated_keys(session: Session, query: Query, statement: Statement, table:
 def _run(session: Session, query: Query, statement: Statement, values: Fields) -> Table:
     dialect = session.dialect
     is_call = statement.verb == "call"
-    outs = [p.parameter.name for p in statement.parts if isinstance(p, Placeholder) and p.parameter.direction != "in"]
+    outs = [p.parameter.name for p in statement.placeholders if p.parameter.direction != "in"]
     # MySQL hands a procedure's OUT parameters back through variables, and PostgreSQL as a row.
     variables = {name: f"@kickoff_{n}" for n, name in enumerate(outs)} if is_call and dialect.name == "mysql" else {}
     for name, variable in variables.items():
@@ -82,12 +82,12 @@ def _bind(statement: Statement, values: Fields, dialect: Dialect, variables: dic
 
 
 def _expands(placeholder: Placeholder) -> bool:
-    return placeholder.parameter.is_list or placeholder.follows == ("in", "(")
+    return placeholder.parameter.is_list or placeholder.is_in_list
 
 
 def _nothing(placeholder: Placeholder, before: list[str], dialect: Dialect) -> str:
     """What stands for an empty list. In PostgreSQL, this rewrites the IN that comes `before`."""
-    if placeholder.follows != ("in", "("):
+    if not placeholder.is_in_list:
         raise InvalidInput("is an empty list, which can stand only in IN (...)", placeholder.parameter.name)
     if dialect.name == "mysql":
         return "SELECT NULL FROM DUAL WHERE FALSE"

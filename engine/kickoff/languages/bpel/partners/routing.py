@@ -7,14 +7,8 @@ from kickoff.languages.bpel.declarations import Entrance, Project
 from kickoff.languages.bpel.names import local
 from kickoff.languages.bpel.partners.conversations import RELATES_TO, link_in
 from kickoff.languages.bpel.types.bindings import Layout
-from kickoff.model.errors import InvalidInput, quoted
+from kickoff.model.errors import InvalidInput
 from kickoff.model.values import Fields
-
-_ADDRESSING = ("Action", "To", "From", "MessageID", "RelatesTo", "ReplyTo", "FaultTo")
-
-
-class NotUnderstood(InvalidInput):
-    """A header that must be understood is not."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +37,7 @@ def route(project: Project, envelope: Envelope, action: str, link: str | None) -
         names = ", ".join(each.name for each in fitting)
         raise InvalidInput(f"the message fits {names}; the header SOAPAction or ?partnerLink= must say which is meant")
     request, response = styles[fitting[0].name]
-    understood = {local(shape.tag) for shape in request.type.parts.values()}.union(_ADDRESSING)
-    for header in envelope.must_understand():
-        if local(header.tag) not in understood:
-            raise NotUnderstood(f"the header {quoted(local(header.tag))} is not supported")
+    envelope.check_headers([local(shape.tag) for shape in request.type.parts.values()])
     message = request.read(envelope.body + envelope.headers)
     if response and request.lacks_accessors(envelope.body):
         response = replace(response, has_accessors=False)
