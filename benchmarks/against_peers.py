@@ -24,6 +24,7 @@ class Work(NamedTuple):
 
 WORKS = {
     "burst": Work("Burst of 5,000, firings/s", "burst"),
+    "served": Work("Burst of 5,000 through `kickoff serve`, firings/s", "burst", kickoff_driver="served_burst"),
     "burst-others": Work("Burst of 5,000, firings/s", "burst", ("DBOS", "Quartz")),
     "cron": Work("Burst with cron rules, firings/s", "burst", options=(("trigger", "cron"),)),
     "http": Work("Burst of 2,000 HTTP calls, firings/s", "burst", options=(("count", 2000), ("threads", 16))),

@@ -4,7 +4,7 @@ import secrets
 import time
 from datetime import UTC, datetime, timedelta
 
-from benchmarks.drivers import work
+from benchmarks.drivers import served, work
 from kickoff import Engine
 from kickoff.testing import ManualClock
 
@@ -49,6 +49,11 @@ def burst(url, count=work.BURST, trigger="interval", task="empty", target=None, 
     return rate
 
 
+def served_burst(url, count=work.BURST):
+    with served.serving(url):
+        return count / served.seconds_for(url, count, "empty", add_due)
+
+
 def create(url, count=2000):
     engine = Engine(url)
     engine.schedule("first", manual=True)
@@ -87,4 +92,4 @@ def steps(url, count=1000):
 
 
 if __name__ == "__main__":
-    work.main({it.__name__: it for it in (burst, create, create_in_bulk, lateness, steps)})
+    work.main({it.__name__: it for it in (burst, served_burst, create, create_in_bulk, lateness, steps)})

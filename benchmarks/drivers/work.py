@@ -1,5 +1,6 @@
 """What every Python contender is asked to do. It needs the standard library alone, as the peers' environment does."""
 
+import asyncio
 import json
 import os
 import sys
@@ -21,6 +22,18 @@ def empty():
 def waiting():
     time.sleep(0.05)
     done.append(None)
+
+
+def computing():
+    sum(number * number for number in range(30_000_000))
+
+
+async def empty_async():
+    done.append(None)
+
+
+async def sleeping_async():
+    await asyncio.sleep(1)
 
 
 def daily_times(count):

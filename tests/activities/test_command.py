@@ -154,3 +154,10 @@ def test_it_runs_as_its_user_or_not_at_all(run, monkeypatch):
         assert run(command="id -un; echo $USER", shell=True, user="nobody").output["stdout"] == "nobody\nnobody\n"
     monkeypatch.setattr(os, "geteuid", lambda: 54321)
     assert "only a node that is root can switch users" in run(command="true", user="nobody").reason
+
+
+def test_what_it_leaves_in_the_background_may_go_on_printing(run, tmp_path):
+    script = "(until [ -e gate ]; do sleep 0.02; done; echo more; touch finished) &"
+    assert run(command=script, shell=True, cwd=tmp_path).outcome == "completed"
+    (tmp_path / "gate").touch()
+    eventually((tmp_path / "finished").exists)

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from kickoff import InvalidInput
-from kickoff.activities.task import instances
+from kickoff.activities.task import objects
 from kickoff.activities.task.signature import signature_of
 from tests.support.web import eventually
 
@@ -349,7 +349,7 @@ def test_a_failed_init_is_tried_again(timeline, module):
 
 
 def test_the_least_recently_used_object_goes_when_there_are_too_many(timeline, module, monkeypatch):
-    monkeypatch.setattr(instances, "MAX_INSTANCES", 1)
+    monkeypatch.setattr(objects, "MAX_OBJECTS", 1)
     jobs = module(COUNTER)
     for tag in "ab":
         counter(timeline, tag, tag)
@@ -377,7 +377,6 @@ def test_an_async_object_stays_on_the_loop_of_its_init(timeline, module):
     timeline.advance("PT1M")
     timeline.node.close()
     assert (len(jobs.loops), len(set(jobs.loops))) == (4, 1)
-    eventually(jobs.loops[0].is_closed)
 
 
 def test_a_task_from_another_script_says_so(run):

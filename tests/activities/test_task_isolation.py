@@ -6,8 +6,10 @@ from types import SimpleNamespace
 import pytest
 
 from kickoff import NotFound
-from kickoff.activities.task import isolation
-from tests.support.activities import is_alive, new_context, pids_in
+from kickoff.runtime.host import ActivityHost
+from kickoff.runtime.workers.attempt import Attempt
+from kickoff.runtime.workers.processes import fleet
+from tests.support.activities import is_alive, pids_in
 from tests.support.web import eventually
 
 JOBS = """
@@ -35,7 +37,8 @@ def leave(): sys.exit(4)
 
 def hang(context):
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    pathlib.Path(context.input["file"]).write_text(f"{os.getpid()} {subprocess.Popen(['sleep', '600']).pid}\\n")
+    child = subprocess.Popen(["sleep", "600"], start_new_session=True)
+    pathlib.Path(context.input["file"]).write_text(f"{os.getpid()} {child.pid}\\n")
     time.sleep(600)
 
 def listen(context):
@@ -57,15 +60,14 @@ def test_it_has_the_same_context_in_another_process(run):
     assert pid != os.getpid()
 
 
-def test_operations_run_on_the_node():
+def test_operations_run_on_the_node(run, monkeypatch):
     def invoke(service, operation, parameters, context):
         if operation == "Absent":
             raise NotFound("no such operation")
         return {"gross": parameters["net"] * 2}
 
-    context = new_context()
-    context.host.activity = lambda kind: SimpleNamespace(invoke=invoke)
-    assert isolation.run_isolated("jobs:operate", context) == ["no such operation", {"gross": "2.20"}]
+    monkeypatch.setattr(ActivityHost, "activity", lambda host, kind: SimpleNamespace(invoke=invoke))
+    assert run(task="jobs:operate", isolate=True).output == ["no such operation", {"gross": "2.20"}]
 
 
 @pytest.mark.parametrize(
@@ -75,7 +77,7 @@ def test_operations_run_on_the_node():
         ("jobs:vanish", "taskCrashed: its process exited with 3"),
         ("jobs:leave", "SystemExit: the task exited with 4"),
         ("absent:run", "taskNotFound: cannot load absent:run"),
-        ("__main__:run", "taskNotFound: __main__:run cannot be isolated"),
+        ("__main__:run", "taskNotFound: cannot load __main__:run: it is defined in a script"),
     ],
 )
 def test_its_end_faults_only_that_run(run, task, reason):
@@ -89,11 +91,12 @@ def test_a_fault_keeps_its_traceback(run):
 
 @pytest.mark.parametrize(("ending", "outcome"), [("abort", "aborted"), ("time", "faulted")])
 def test_a_task_that_hangs_is_killed_with_its_children(timeline, tmp_path, monkeypatch, ending, outcome):
-    monkeypatch.setattr(isolation, "GRACE_SECONDS", 0.1)
+    monkeypatch.setattr(fleet, "KILL_GRACE", 0.1)
+    monkeypatch.setattr(Attempt.cancel, "__defaults__", (0.1,))
     file = tmp_path / "pids"
     timeline.engine.schedule("job", task="jobs:hang", isolate=True, timeout="PT1M", input={"file": str(file)})
     timeline.settle(until=lambda: pids_in(file))
-    timeline.engine.abort("job") if ending == "abort" else timeline.clock.advance("PT1M")
+    timeline.engine.abort("job") if ending == "abort" else timeline.clock.advance("PT3M")
     timeline.settle()
     eventually(lambda: not any(map(is_alive, pids_in(file))))
     assert timeline.engine.history("job").items[0].outcome == outcome

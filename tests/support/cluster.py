@@ -53,7 +53,7 @@ class Peer:
         return [job for claimed in self.node.loop.workload.all for job in claimed.attempts.values()]
 
     def has_ended(self, job):
-        return job in self.node.loop.workload.workers._ended
+        return job in self.node.loop.workload.workers._reports._ended
 
     def vanish(self):
         """Like a killed process, it tells the database nothing."""

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from kickoff.activities import Performer
-from kickoff.activities.process_group import POLL_SECONDS, ProcessGroup
+from kickoff.activities.process_group import POLL_SECONDS, ProcessGroup, describe_exit, discard_output
 from kickoff.model.clock import to_iso
 from kickoff.model.context import Context
 from kickoff.model.errors import Fault, quoted
@@ -53,7 +53,9 @@ class Command(Performer):
             raise Fault(cancellation.name, cancellation.message, result)
         if group.leader.returncode:
             last_words = shorten(context.masked(stderr).strip().rpartition("\n")[2], 300)
-            raise Fault("commandFailed", f"it {group.describe_end()}{last_words and ': '}{last_words}", result)
+            raise Fault(
+                "commandFailed", f"it {describe_exit(group.leader.returncode)}{last_words and ': '}{last_words}", result
+            )
         return result
 
 
@@ -157,6 +159,8 @@ class _Output(selectors.PollSelector):
         """Take what the pipes hold, but wait for nothing that the command left in the background."""
         for _ in range(_CHUNKS_IN_A_PIPE):
             self._read(0)
+        for key in self.get_map().values():
+            discard_output(key.fd)
         return [stream.text() for stream in self._streams]
 
     def _read(self, seconds: float) -> None:

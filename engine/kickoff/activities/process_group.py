@@ -1,6 +1,7 @@
 """A subprocess and all that it starts, which end together and do not outlive a node that is killed."""
 
 import os
+import select
 import signal
 import subprocess
 import time
@@ -55,10 +56,6 @@ class ProcessGroup:
             self._signal(signal.SIGKILL)
         self.leader.wait()
 
-    def describe_end(self) -> str:
-        code = self.leader.wait()
-        return f"exited with {code}" if code >= 0 else f"was killed by signal {-code} ({signal.strsignal(-code)})"
-
     def _signal(self, number: int) -> bool:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.leader.pid, number)
@@ -68,3 +65,40 @@ class ProcessGroup:
     def _dismiss_guard(self) -> None:
         with self._guard:
             self._guard.kill()
+
+
+def describe_exit(code: int) -> str:
+    return f"exited with {code}" if code >= 0 else f"was killed by signal {-code} ({signal.strsignal(-code)})"
+
+
+def kill_with_descendants(leader: int) -> None:
+    """Its process group, and those of its descendants that have left the group."""
+    import psutil
+
+    descendants = []
+    with suppress(psutil.Error):
+        descendants = psutil.Process(leader).children(recursive=True)
+    for kill in (os.killpg, os.kill):  # one that has only just started leads no group yet
+        with suppress(ProcessLookupError, PermissionError):
+            kill(leader, signal.SIGKILL)
+    for process in descendants:
+        with suppress(psutil.Error):
+            process.kill()
+
+
+def discard_output(pipe: int) -> None:
+    """Let processes that were left in the background go on writing to a pipe, even once this one has exited."""
+    poller = select.poll()
+    poller.register(pipe, select.POLLIN)
+    if not any(events & select.POLLHUP for _, events in poller.poll(0)):
+        os.set_blocking(pipe, True)
+        with suppress(OSError):
+            subprocess.run(
+                ["/bin/sh", "-c", "exec 3<&0; cat <&3 &"],
+                stdin=pipe,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env={"PATH": os.defpath},
+                cwd="/",
+                start_new_session=True,
+            )

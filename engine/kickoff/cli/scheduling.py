@@ -35,7 +35,7 @@ def _options_of(model: type[BaseModel]) -> Callable[[Handler], Handler]:
         for name, field in reversed(model.model_fields.items()):
             flag = f"--{name.replace('_', '-')}"
             how: dict[str, Any] = {"metavar": "VALUE"}
-            if field.annotation is bool:
+            if field.annotation in (bool, bool | None):
                 flag, how = f"{flag}/--no-{flag[2:]}", {"default": None}
             elif name in MAPPINGS:
                 how = {"multiple": True, "metavar": "NAME=VALUE|JSON"}

@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,11 +13,13 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
+from kickoff.activities.signals import handle_signals
 from kickoff.cli.common import db_option, open_engine
 from kickoff.console import create_app
 from kickoff.console.server import WebServer
 from kickoff.model.values import dumps
 from kickoff.runtime.node.node import DEFAULT_DRAIN, DEFAULT_WORKERS, MAX_WORKERS
+from kickoff.runtime.workers.room import DEFAULT_MEMORY_MIB
 
 log = logging.getLogger("kickoff")
 
@@ -42,7 +43,15 @@ _OBJECTS_BETWEEN_COLLECTIONS = 10_000
     type=click.IntRange(1, MAX_WORKERS),
     default=DEFAULT_WORKERS,
     show_default=True,
-    help="Threads for each kind of activity.",
+    help="Calls of each kind of activity at a time. Async tasks do not count.",
+)
+@click.option(
+    "--worker-memory",
+    type=click.IntRange(1),
+    default=DEFAULT_MEMORY_MIB,
+    show_default=True,
+    envvar="KICKOFF_WORKER_MEMORY",
+    help="MiB by which a worker process may grow before it is replaced.",
 )
 @click.option(
     "--drain",
@@ -61,6 +70,7 @@ def serve(
     port: int,
     label: str | None,
     workers: int,
+    worker_memory: int,
     drain: float,
     no_console: bool,
     log_format: str,
@@ -71,6 +81,8 @@ def serve(
     sys.path.append(str(Path.cwd()))
     engine = open_engine(db, create=True)
     node = engine.make_node(label, workers=workers)
+    if os.name == "posix":
+        node.workers.use_processes(worker_memory)
     has_port = click.get_current_context().get_parameter_source("port") != ParameterSource.DEFAULT
     server = None
     if has_port or not no_console:
@@ -85,7 +97,7 @@ def serve(
         node.begin_draining(0 if stopping.is_set() else drain)
         stopping.set()
 
-    _handle_signals(on_signal)
+    handle_signals(_SIGNALS, on_signal)
     # Once the node runs, a database that blinks must not end the process, so this comes first.
     password = engine.access.ensure_admin() if server else None
     try:
@@ -109,27 +121,6 @@ def serve(
     last_resort.daemon = True
     with suppress(RuntimeError):
         last_resort.start()
-
-
-def _handle_signals(handler: Callable[..., None]) -> None:
-    """In this process only: one that a task forks, as multiprocessing does, has to end when it is told to."""
-    usual = {number: signal.signal(number, handler) for number in _SIGNALS}
-    forking = threading.local()
-
-    def hold() -> None:
-        # A signal that came before the child had its handlers back would be lost.
-        forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
-
-    def release() -> None:
-        signal.pthread_sigmask(signal.SIG_SETMASK, forking.mask)
-
-    def restore() -> None:
-        while usual:
-            signal.signal(*usual.popitem())
-        release()
-
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(before=hold, after_in_parent=release, after_in_child=restore)
 
 
 def _announce_login(password: str | None) -> None:

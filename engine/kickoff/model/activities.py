@@ -40,6 +40,8 @@ class Kind(NamedTuple):
     """For requests that give none."""
     wind_down: float = 0
     """The seconds for which a call that is out of time may clean up, before its thread is abandoned."""
+    runs_users_code: bool = False
+    """If so, its own field names the code, and it may be performed in a worker process, where there is no host."""
 
 
 KINDS: dict[str, Kind] = {}
@@ -54,13 +56,15 @@ def kind_of(request: Fields) -> str | None:
 
 
 def activity(
-    label: str, performer: str, timeout: str | None = None, wind_down: float = 0
+    label: str, performer: str, timeout: str | None = None, wind_down: float = 0, runs_users_code: bool = False
 ) -> Callable[[_Model], _Model]:
     """Register a kind. The model's first field names it; the others have a meaning only beside that one."""
 
     def register(fields: _Model) -> _Model:
         model: type[Input] = fields
-        KINDS[to_camel(next(iter(model.model_fields)))] = Kind(label, fields, performer, timeout, wind_down)
+        KINDS[to_camel(next(iter(model.model_fields)))] = Kind(
+            label, fields, performer, timeout, wind_down, runs_users_code
+        )
         return fields
 
     return register
@@ -78,12 +82,12 @@ class HttpFields(Input):
     """The HTTP body: text as it is, anything else as JSON."""
 
 
-@activity("Python", "kickoff.activities.task.performer:PythonTask")
+@activity("Python", "kickoff.activities.task.performer:PythonTask", runs_users_code=True)
 class TaskFields(Input):
     task: TaskName | None = None
     """Run this Python code: module:function or module:Class."""
-    isolate: bool = False
-    """Run the task in a subprocess, which can be killed."""
+    isolate: bool | None = None
+    """True gives each run a process of its own. False keeps the task in the node's process."""
 
 
 @activity("Data operation", "kickoff.dataservices.running.operation:Operation", wind_down=5)

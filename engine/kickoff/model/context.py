@@ -14,6 +14,7 @@ from kickoff.model.clock import to_datetime
 from kickoff.model.definition import DefinitionKind, Document
 from kickoff.model.errors import Fault
 from kickoff.model.identity import Identity
+from kickoff.model.run_log import RunLog
 from kickoff.model.secrets import Secrets
 from kickoff.model.values import Fields, Json
 
@@ -68,7 +69,9 @@ class Context:
     __slots__ = (
         "_cancellation",
         "_listeners",
+        "_log",
         "_secrets",
+        "affinity",
         "attempt",
         "host",
         "input",
@@ -95,6 +98,10 @@ class Context:
         self._cancellation: Fault | None = None
         self._listeners: list[Callable[[], object]] = []
         self._secrets: Secrets | None = None
+        self._log: RunLog | None = None
+        self.affinity = 0.0
+        """Set by a performer that keeps something in memory for this chain's next call of its kind, which then prefers
+        the same worker process: the seconds for which that worker should stay."""
 
     @property
     def name(self) -> str:
@@ -166,6 +173,14 @@ class Context:
 
     def masked(self, value: Json) -> Json:
         return value if self._secrets is None else self._secrets.mask(value)
+
+    def log(self, source: str, text: str) -> str:
+        """Add to the run's log. Returns the lines that this completes, masked."""
+        self._log = self._log or RunLog(self.masked)
+        return self._log.write(source, text)
+
+    def finish_log(self) -> str:
+        return self._log.finish() if self._log else ""
 
     def send(self, request: Fields) -> None:
         """Have `request` (an action, with its data protected by `secrets.literal`) done as a durable run of its own."""

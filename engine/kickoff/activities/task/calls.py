@@ -6,10 +6,10 @@ import inspect
 import os
 import sys
 import traceback
-from contextlib import suppress
 from operator import attrgetter
 from typing import Any, NoReturn
 
+from kickoff.activities.task.event_loop import event_loop
 from kickoff.activities.task.signature import Code, signature_of
 from kickoff.model.context import Context
 from kickoff.model.errors import Fault, InvalidInput
@@ -29,22 +29,61 @@ def find(name: str) -> Code:
     return code
 
 
-def call(code: Code, input: Fields, context: Context, loop: asyncio.AbstractEventLoop | None = None) -> Any:
-    """Async code runs on `loop`, or else on one of its own, and is cancelled with the run."""
-    pid = os.getpid()
+def is_async(code: Code) -> bool:
+    return not isinstance(code, type) and signature_of(code).is_async
+
+
+def call(code: Code, input: Fields, context: Context) -> Any:
+    """Whatever is async in it runs on the event loop, while this thread waits."""
+    with _NoForkReturns():
+        result = _begin(code, input, context)
+        if inspect.isgenerator(result):
+            return [*result]
+    return event_loop().run(_finish(result, context)) if _is_pending(result) else result
+
+
+async def call_async(code: Code, input: Fields, context: Context) -> Any:
+    return await _finish(_begin(code, input, context), context)
+
+
+def _begin(code: Code, input: Fields, context: Context) -> Any:
     try:
-        result = _call(code, input, context, loop)
-    except BaseException as error:
-        if os.getpid() != pid:
-            _end_forked_child(error)
+        args, kwargs = signature_of(code).to_arguments(input, context)
+    except InvalidInput as error:
+        raise Fault("invalidInput", str(error)) from None
+    return code(*args, **kwargs)
+
+
+def _is_pending(result: object) -> bool:
+    return result is not None and (inspect.isawaitable(result) or inspect.isasyncgen(result))
+
+
+async def _finish(work: Any, context: Context) -> Any:
+    """It is cancelled with the run."""
+    task = asyncio.current_task()
+    assert task
+    try:
+        with context.watching(lambda: task.get_loop().call_soon_threadsafe(task.cancel)), _NoForkReturns():
+            while _is_pending(work):
+                work = [item async for item in work] if inspect.isasyncgen(work) else await work
+            return work
+    except asyncio.CancelledError:
+        context.raise_if_cancelled()
         raise
-    if os.getpid() != pid:
-        _end_forked_child(SystemExit())
-    return result
 
 
-def _end_forked_child(error: BaseException) -> NoReturn:
-    """As a script would end. Otherwise it would live on as a copy of the worker, with the jobs that were queued."""
+class _NoForkReturns:
+    """A fork that reaches the block's end exits as a script would. It must not live on as a copy of the worker."""
+
+    def __enter__(self) -> None:
+        self._pid = os.getpid()
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if os.getpid() != self._pid:
+            _exit(error or SystemExit())
+
+
+def _exit(error: BaseException) -> NoReturn:
     code = error.code if isinstance(error, SystemExit) else "".join(traceback.format_exception(error))
     try:
         if not isinstance(code, int | None):
@@ -52,42 +91,3 @@ def _end_forked_child(error: BaseException) -> NoReturn:
         sys.stdout.flush()
     finally:
         os._exit(code if isinstance(code, int) else int(code is not None))
-
-
-def _call(code: Code, input: Fields, context: Context, loop: asyncio.AbstractEventLoop | None) -> Any:
-    try:
-        args, kwargs = signature_of(code).to_arguments(input, context)
-    except InvalidInput as error:
-        raise Fault("invalidInput", str(error)) from None
-    result = code(*args, **kwargs)
-    if result is None:
-        return None
-    if inspect.isgenerator(result):
-        return [*result]
-    if not _is_pending(result):
-        return result
-    if loop is None:
-        return asyncio.run(_until_cancelled(result, context))
-    return asyncio.run_coroutine_threadsafe(_until_cancelled(result, context), loop).result()
-
-
-def _is_pending(result: object) -> bool:
-    return inspect.isawaitable(result) or inspect.isasyncgen(result)
-
-
-async def _until_cancelled(work: Any, context: Context) -> Any:
-    task = asyncio.current_task()
-    assert task
-
-    def cancel() -> None:
-        with suppress(RuntimeError):  # the loop has closed already
-            task.get_loop().call_soon_threadsafe(task.cancel)
-
-    context.on_cancel(cancel)
-    try:
-        while _is_pending(work):
-            work = [item async for item in work] if inspect.isasyncgen(work) else await work
-        return work
-    except asyncio.CancelledError:
-        context.raise_if_cancelled()
-        raise

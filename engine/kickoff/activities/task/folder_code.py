@@ -39,6 +39,11 @@ class FolderCode:
         return spec_from_file_location(name, file, loader=_Loader(name, file, self.sources[file]))
 
 
+def installed_code() -> tuple[FolderCode, ...]:
+    """It is equal to an earlier answer unless a folder's code has been replaced since."""
+    return tuple([finder for finder in sys.meta_path if isinstance(finder, FolderCode)])
+
+
 class _Loader(SourceFileLoader):
     def __init__(self, name: str, path: str, source: bytes) -> None:
         super().__init__(name, path)

@@ -10,6 +10,7 @@ from types import FunctionType, MethodType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 import orjson
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from kickoff.model.context import Context
 from kickoff.model.errors import InvalidInput, suggestion, within
@@ -34,6 +35,9 @@ class Signature:
             del parameters[:skip]
         owner = inspect.unwrap(getattr(code, "func", code))
         self.result = Annotation(self._signature.return_annotation, owner)
+        self.is_async = any(
+            inspect.iscoroutinefunction(it) or inspect.isasyncgenfunction(it) for it in (code, type(code).__call__)
+        )
         self._parameters = parameters
         self._types = {it.name: Annotation(it.annotation, owner) for it in parameters}
         self._rest = next((it.name for it in parameters if it.kind is it.VAR_KEYWORD), None)
@@ -147,8 +151,6 @@ class Annotation:
         """A JSON value as this type."""
         if self.type is Any or type(value) is self.type:
             return value
-        from pydantic import ValidationError  # a worker whose tasks need no pydantic is smaller without it
-
         try:
             return self._adapter.validate_json(orjson.dumps([value]), by_alias=True, by_name=True)[0]
         except ValidationError as error:
@@ -158,8 +160,6 @@ class Annotation:
 
     @cached_property
     def _adapter(self) -> Any:
-        from pydantic import ConfigDict, TypeAdapter
-
         # Inside a tuple, since a model or a dataclass by itself takes no configuration.
         return TypeAdapter(tuple[self.type], config=ConfigDict(arbitrary_types_allowed=True))  # type: ignore[name-defined]
 

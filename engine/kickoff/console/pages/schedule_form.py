@@ -36,6 +36,7 @@ _TYPES: dict[str, FieldType] = {
     "calendar": "textOrJson",
     "args": "json",
     "input": "json",
+    "isolate": "line",
     "stdin": "text",
     "description": "text",
     "mail.body": "text",
@@ -43,6 +44,7 @@ _TYPES: dict[str, FieldType] = {
 _EXAMPLES = {
     "startDate": "now, or 2027-01-04T09:00:00Z",
     "interval": "PT30M",
+    "isolate": "true or false",
     "cron": "30 2 * * MON-FRI",
     "timezone": "Europe/Berlin",
     "calendar": "market=NYSE",

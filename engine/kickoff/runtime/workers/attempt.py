@@ -1,6 +1,9 @@
 """One attempt at one call, as a worker performs it."""
 
-from collections.abc import Sequence
+import threading
+from collections import deque
+from collections.abc import Coroutine, Sequence
+from types import CoroutineType
 from typing import Any
 
 import orjson
@@ -22,21 +25,21 @@ _OPENING = OPENING.encode()
 
 
 class Attempt:
-    __slots__ = (
-        "began",
-        "call",
-        "clock",
-        "context",
-        "fault",
-        "give_up_at",
-        "instance",
-        "output",
-        "queued",
-        "secrets",
-        "started",
-        "timeout",
-        "unkept",
-    )
+    # Most attempts never change these.
+    started: float | None = None
+    began: Instant | None = None
+    output: Json | Poll = None
+    fault: Fault | None = None
+    unkept: str | None = None
+    """Why the result could not be kept, if so. The output is then None."""
+    secrets: Sequence[str] = ()
+    """Those that stand in the output or the fault, which are not masked."""
+    is_cancelled = False
+    grace = 0.0
+    give_up_at: float | None = None
+    """When its thread is abandoned."""
+    _is_out_of_time = False
+    _allowance = 0.0
 
     def __init__(self, instance: Any, call: Call, context: Context, clock: Clock) -> None:
         self.instance = instance
@@ -46,58 +49,98 @@ class Attempt:
         self.clock = clock
         self.queued = clock.monotonic()
         self.timeout: str | None = call.request.get("timeout") or ACTIVITIES[call.kind].timeout
-        self.started: float | None = None
-        self.began: Instant | None = None
-        self.give_up_at: float | None = None
-        self.output: Json | Poll = None
-        self.fault: Fault | None = None
-        self.unkept: str | None = None
-        """Why the result could not be kept, if so. The output is then None."""
-        self.secrets: Sequence[str] = ()
-        """Those that stand in the output or the fault, which are not masked."""
 
     @property
-    def is_cancelled(self) -> bool:
-        return self.give_up_at is not None
+    def name(self) -> str:
+        return self.context.instance.name
 
-    def perform(self) -> Outcome:
-        """Runs on a worker's thread. Whatever the activity does, the answer is fit to be stored."""
-        self.started, self.began = self.clock.monotonic(), self.clock.now()
+    def begin(self, allowance: float = 0) -> None:
+        """`allowance` is added to its timeout."""
+        self.started, self.began, self._allowance = self.clock.monotonic(), self.clock.now(), allowance
+
+    def perform(self) -> Outcome | Coroutine[Any, Any, Any]:
+        """On the calling thread, unless it turns out to be async."""
+        self.begin()
+        context = self.context
         try:
-            return returned(self._call_activity(self.call.request, self.context), self.context)
+            context.raise_if_cancelled()
+            request = self.resolved_request()
+            if "input" in request:
+                context.input = orjson.loads(orjson.dumps(request["input"]))  # a copy, which the task may change
+            if "onCrash" in request:
+                self.mark_started()
+            result = context.host.activity(self.call.kind).perform(request, context)
+            return result if type(result) is CoroutineType else returned(result, context)
         except BaseException as error:
-            return raised(error, self.context)
+            return raised(error, context)
+
+    def resolved_request(self) -> Fields:
+        request: Fields = self.call.request
+        if _OPENING in orjson.dumps(request):
+            request = self.context.secrets.resolve(self.context.host.activity(self.call.kind).before_secrets(request))
+        return request
+
+    def mark_started(self) -> None:
+        if not self.context.host.mark_started(self.context, f"{self.call.step}.{self.call.attempt}"):
+            raise Fault(OUTCOME_UNKNOWN, "outcome unknown: the run was cut off, and onCrash forbids running it again")
 
     def end(self, outcome: Outcome) -> None:
+        context = self.context
+        if self._is_out_of_time and ACTIVITIES[self.call.kind].runs_users_code and (reason := context.cancellation):
+            outcome = Outcome(fault=Fault(reason.name, reason.message, trace=(outcome.fault or reason).trace))
         self.output, self.fault, self.unkept = outcome
-        if self.context.has_secrets:
-            self.secrets = self.context.secrets.found_in([self.output, self.fault and self.fault.dump(), self.unkept])
+        context.finish_log()
+        if context.has_secrets:
+            self.secrets = context.secrets.found_in([self.output, self.fault and self.fault.dump(), self.unkept])
 
     def cancel(self, reason: Fault, grace: float = CANCEL_GRACE) -> None:
-        if self.give_up_at is None:
-            self.give_up_at = self.clock.monotonic() + max(grace, ACTIVITIES[self.call.kind].wind_down)
-            self.context.cancel(reason)
+        """Users' code counts as running until it has really stopped, unless there is no `grace` at all."""
+        kind = ACTIVITIES[self.call.kind]
+        if self.give_up_at is None and not (kind.runs_users_code and grace):
+            self.give_up_at = self.clock.monotonic() + max(grace, kind.wind_down)
+        self._ask_to_end(reason, grace)
 
-    def deadline(self, now: float) -> float | None:
+    def deadline(self) -> float | None:
         """When `is_overdue` next has something to do."""
-        if self.give_up_at is not None or self.timeout is None:
+        if self.is_cancelled or self.timeout is None or (started := self.started) is None:
             return self.give_up_at
-        return (now if self.started is None else self.started) + parse_duration(self.timeout).length / SECOND
+        return started + self._allowance + parse_duration(self.timeout).length / SECOND
 
     def is_overdue(self, now: float) -> bool:
-        """Cancel it if it is out of time. True if it has also used up its grace."""
-        deadline = self.deadline(now)
-        if self.timeout and deadline is not None and now >= deadline:
-            self.cancel(timed_out(self.timeout), grace=0)
+        """Cancel it if it is out of time. True if its thread should now be abandoned."""
+        if self.timeout and not self.is_cancelled and (deadline := self.deadline()) is not None and now >= deadline:
+            self._is_out_of_time = True
+            ask = self._ask_to_end if ACTIVITIES[self.call.kind].runs_users_code else self.cancel
+            ask(timed_out(self.timeout), 0)
         return self.give_up_at is not None and self.clock.monotonic() >= self.give_up_at
 
-    def _call_activity(self, request: Fields, context: Context) -> Json | Poll:
-        context.raise_if_cancelled()
-        performer = context.host.activity(self.call.kind)
-        if _OPENING in orjson.dumps(request):
-            request = context.secrets.resolve(performer.before_secrets(request))
-        if "input" in request:
-            context.input = orjson.loads(orjson.dumps(request["input"]))  # a copy, which the task may change
-        if "onCrash" in request and not context.host.mark_started(context, f"{self.call.step}.{self.call.attempt}"):
-            raise Fault(OUTCOME_UNKNOWN, "outcome unknown: the run was cut off, and onCrash forbids running it again")
-        return performer.perform(request, context)
+    def _ask_to_end(self, reason: Fault, grace: float) -> None:
+        if not self.is_cancelled:
+            self.is_cancelled, self.grace = True, grace
+            self.context.cancel(reason)
+
+
+class Reports:
+    """What other threads have to tell the node's own about its attempts."""
+
+    def __init__(self, wakeup: threading.Event) -> None:
+        self._wakeup = wakeup
+        self._ended: deque[Attempt] = deque()
+        self._moved: deque[Attempt] = deque()
+
+    def ended(self, attempt: Attempt, outcome: Outcome) -> None:
+        attempt.end(outcome)
+        self._ended.append(attempt)
+        if not self._wakeup.is_set():
+            self._wakeup.set()
+
+    def moved_to_event_loop(self, attempt: Attempt) -> None:
+        self._moved.append(attempt)
+        if not self._wakeup.is_set():
+            self._wakeup.set()
+
+    def take_ended(self) -> list[Attempt]:
+        return [self._ended.popleft() for _ in range(len(self._ended))]
+
+    def take_moved(self) -> list[Attempt]:
+        return [self._moved.popleft() for _ in range(len(self._moved))]

@@ -1,5 +1,6 @@
 """What a call returned or raised, as values that can be stored."""
 
+from collections.abc import Awaitable
 from typing import NamedTuple
 
 from kickoff.model.context import Context, Poll, Unkept
@@ -31,6 +32,13 @@ def returned(value: object, context: Context) -> Outcome:
     except InvalidInput as error:
         return Outcome(unkept=str(error))
     except Exception as error:  # reading a lazy result runs the user's code
+        return raised(error, context)
+
+
+async def awaited(work: Awaitable[object], context: Context) -> Outcome:
+    try:
+        return returned(await work, context)
+    except BaseException as error:
         return raised(error, context)
 
 
