@@ -74,7 +74,7 @@ class Stage:
 
     def wait(self, seconds):
         end = self.now + seconds * SECOND
-        while self.state.timers and (due := min(self.state.timers.values())) <= end:
+        while self.state.timers and not self.state.is_blocked and (due := min(self.state.timers.values())) <= end:
             self.now = max(self.now, due)
             self.apply(TICK)
         self.now = end
@@ -96,11 +96,14 @@ class Stage:
         self._settle()
         return self
 
+    def _is_ready(self):
+        return self.state.agenda and not self.state.is_blocked
+
     def _settle(self):
-        while (self._events or self.state.agenda) and not self.state.outcome:
+        while (self._events or self._is_ready()) and not self.state.outcome:
             if self.reloads:
                 self.state = reloaded(self.state, self.process)
-            event = TICK if self.state.agenda else self._events.popleft()
+            event = TICK if self._is_ready() else self._events.popleft()
             for effect in interpreter.advance(self.process, self.state, event, IDENTITY, self.now):
                 self._carry_out(effect)
 

@@ -8,7 +8,7 @@ from kickoff.interpreter.expression import Overlay as Overlay
 from kickoff.interpreter.expression import Variables as Variables
 from kickoff.interpreter.inbound import Inbound
 from kickoff.interpreter.signals import Delivered, Returned
-from kickoff.model.errors import Fault
+from kickoff.model.errors import Fault, InvalidInput, quoted
 from kickoff.model.values import Fields, Json
 
 Parts = Sequence[tuple[str, "Activity"]]
@@ -56,6 +56,8 @@ class Activity:
     """What the user wrote, in any form that does not change with layout. Without it, its parts stand for it."""
     step_id = ""
     """Unique in the process, and the same in every version that has this step. `Process` works it out."""
+    blocks_on_fault = False
+    """True if its fault waits for a person, before any handler sees it."""
     has_twin = False
     """True if another step is written exactly alike, so that only their order tells their ids apart."""
     summary = ""
@@ -130,6 +132,27 @@ class Activity:
     def wind_down(self, run: AnyRun, frame: Frame) -> bool:
         """The frame is being terminated, and nothing inside it is open. True if it has more to wait for."""
         return False
+
+    def why_not_resumable(self, frame: Frame) -> str | None:
+        """Asked of a frame that has failed, before it is resumed."""
+        return None
+
+    def check_result(self, given: Json) -> Json:
+        """Turns what a person gives into the result for `skip`, or raises `InvalidInput`."""
+        if given is not None:
+            raise InvalidInput(f"the step {quoted(self.label)} has no result")
+        return None
+
+    def redo(self, run: AnyRun, frame: Frame) -> None:
+        """The frame has failed, and the instance is resumed."""
+        self.enter(run, frame)
+
+    def skip(self, run: AnyRun, frame: Frame, result: Json) -> None:
+        """The frame has failed, and a person lets the instance go on after it."""
+        run.finish(frame)
+
+    def reopen(self, run: AnyRun, frame: Frame) -> None:
+        """A fault has cut off the frame's call or its wait for a message, and the instance is resumed."""
 
 
 def in_reading_order(activity: Activity) -> Iterator[Activity]:

@@ -39,6 +39,14 @@ def correlate(run: Run, correlations: Sequence[Correlation], message: Json) -> N
         _listen_anew(run)
 
 
+def hold_again(run: Run) -> None:
+    """A resumed instance takes back the keys that it gave up when it ended."""
+    for variables in (run.state.variables, *(frame.variables or {} for frame in run.state.frames.values())):
+        for name in sorted(run.process.held_sets):
+            if (values := variables.get(set_variable(name))) is not None:
+                run.effects.append(Hold(holding_key(run.process.name, name, values)))
+
+
 def require_initiated(run: Run, correlations: Sequence[Correlation]) -> None:
     for use in correlations:
         if use.initiate == "no" and not use.expected and _values_of(run, use) is None:

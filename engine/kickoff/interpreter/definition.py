@@ -8,7 +8,7 @@ from kickoff.interpreter.activity import Activity, in_reading_order
 from kickoff.interpreter.expression import Expression
 from kickoff.interpreter.inbound import Operation
 from kickoff.interpreter.step_ids import assign_step_ids
-from kickoff.model.values import Fields
+from kickoff.model.values import Fields, Json, storable
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,13 @@ class Process:
     description: str = ""
     function: str | None = None
     """For a Python workflow: `module:function`. What messages it takes is only known as it runs."""
+    variables: Expression | None = None
+    """Gives the first values of the process's own variables, where its first step assigns them."""
+    blocks_on_fault: bool = False
+    check_variable: Callable[[str, Json, Json], Json] = field(default=lambda name, value, current: storable(value))
+    """Turns what a person gives for a variable into its value, or raises `InvalidInput`."""
+    may_steer: Callable[[str], bool] = field(default=lambda name: True)
+    """False if the variable of this name cannot decide a command or a URL."""
     activities: list[Activity] = field(init=False)
     reinstantiates: bool = field(init=False)
     operations: dict[str, Operation] = field(init=False)

@@ -1,14 +1,18 @@
 """The interpreter's two entry points. Both are functions of their arguments alone."""
 
+from kickoff.interpreter.activity import Frame
 from kickoff.interpreter.conversation import Conversation
+from kickoff.interpreter.correlation import hold_again
 from kickoff.interpreter.definition import Process
+from kickoff.interpreter.links import eliminate
+from kickoff.interpreter.recovery import Recovery
 from kickoff.interpreter.run import Run
 from kickoff.interpreter.signals import Address, Answer, Delivered, Effect, Event, Listen, PassOn, Returned, Stop, Tick
 from kickoff.interpreter.state import State
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Fault
 from kickoff.model.identity import Identity
-from kickoff.model.values import Fields
+from kickoff.model.values import Fields, Json
 
 
 def create(process: Process, input: Fields, instance: Identity, now: Instant, caller: Address = None) -> State:
@@ -27,7 +31,12 @@ def advance(process: Process, state: State, event: Event, instance: Identity, no
     if state.outcome:
         return []
     run = Run(process, state, instance, now, False)
-    run.attempt(_apply, run, event)
+    if state.recovery is not None:
+        _go_on(run, state.recovery)
+    if not state.outcome:
+        run.attempt(_apply, run, event)
+    elif isinstance(event, Delivered):
+        run.effects.append(PassOn(event.envelope))
     run.work()
     if state.turns:
         run.unpark()
@@ -48,6 +57,39 @@ def _apply(run: Run, event: Event) -> None:
         _deliver(run, event)
     elif isinstance(event, Stop):
         run.stop()
+
+
+def _go_on(run: Run, recovery: Recovery) -> None:
+    """Do what a repair has left to do."""
+    pending, recovery.pending = recovery.pending, []
+    for action, id, value in pending:
+        if action == "hold":
+            hold_again(run)
+        elif frame := run.state.frames.get(id):
+            run.frame = frame
+            run.attempt(_act, run, frame, action, value)
+    run.state.recovery = run.state.recovery or None
+
+
+def _act(run: Run, frame: Frame, action: str, value: Json) -> None:
+    activity = frame.activity
+    if action == "redo":
+        activity.redo(run, frame)
+    elif action == "reopen":
+        activity.reopen(run, frame)
+    elif action == "finish":
+        run.finish(frame)
+    elif action == "return":
+        output, fault = value
+        activity.returned(run, frame, Returned(frame.id, frame.data["attempt"], output, fault and Fault.load(fault)))
+    else:
+        if action == "skip":
+            for child in [*frame.children.values()]:
+                run.close(child)
+            run.cancel(frame)
+            eliminate(run, activity.leaving)
+            run.note(frame, skipped=True, output=value)
+        activity.skip(run, frame, value)
 
 
 def _deliver(run: Run, event: Delivered) -> None:

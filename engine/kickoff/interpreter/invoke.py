@@ -2,10 +2,12 @@
 
 from contextlib import suppress
 
+from kickoff.interpreter import checkpoints
 from kickoff.interpreter.activity import Activity, Frame
 from kickoff.interpreter.compensation import Phase
 from kickoff.interpreter.expression import Expression
 from kickoff.interpreter.inbound import start_input
+from kickoff.interpreter.recovery import LateAnswer
 from kickoff.interpreter.run import Run
 from kickoff.interpreter.signals import (
     CRASHED,
@@ -27,7 +29,7 @@ from kickoff.model.action import kind_of
 from kickoff.model.clock import HOUR
 from kickoff.model.context import Poll
 from kickoff.model.errors import Fault
-from kickoff.model.values import Fields, Json, shorten
+from kickoff.model.values import Fields, Json, shorten, storable
 from kickoff.timing.durations import parse_duration
 
 DEFAULT_RETRY_DELAY = "PT10S"
@@ -45,7 +47,8 @@ def send_request(process: str, operation: str, message: Json, waits: bool = True
 class Invoke(Activity):
     """Its frame's data holds the `request`, its `occurrence`, the `attempt`, and any open `child` or next `poll`.
 
-    A child that has been asked to stop is marked `stopping`, and `timedOut` if that was the cause.
+    A child that has been asked to stop is marked `stopping`, and `timedOut` if that was the cause. One that has failed
+    leaves its `childId`. A resumed step counts its retries from its `firstAttempt`.
     """
 
     kind = "invoke"
@@ -110,6 +113,11 @@ class Invoke(Activity):
         if fault := event.fault:
             details.update(error=str(fault), fault={"name": fault.name, "message": fault.message, "trace": fault.trace})
         run.note(frame, **details)
+        if run.state.recovery is not None:
+            answer = LateAnswer(event.output, fault.dump() if fault else None, event.child, is_noted=True)
+            checkpoints.note_answer(run.state, frame.id, answer)
+        if event.child and event.fault:
+            data["childId"] = event.child
         if run.is_ending(frame):
             self._end_late(run, frame, event)
         elif event.fault:
@@ -121,6 +129,30 @@ class Invoke(Activity):
     def take(self, run: Run, output: object) -> None:
         if self.output:
             run.write(self.output, output)
+
+    def request_again(self, run: Run) -> Fields:
+        """Evaluate the request of a step that has begun, with no effect."""
+        request: Fields = self.request(run)
+        return request
+
+    def redo(self, run: Run, frame: Frame) -> None:
+        if frame.data is None:
+            self.enter(run, frame)
+        else:
+            self.reopen(run, frame)
+
+    def reopen(self, run: Run, frame: Frame) -> None:
+        if frame.data.pop("childId", None):
+            self._await(run, frame, frame.data["request"], None)  # it has been resumed too
+        else:
+            self._call(run, frame, frame.data.pop("poll", frame.data["request"]))
+
+    def check_result(self, given: Json) -> Json:
+        return storable(given)
+
+    def skip(self, run: Run, frame: Frame, result: Json) -> None:
+        self.take(run, result)
+        run.finish(frame)
 
     def stop(self, run: Run, frame: Frame) -> bool:
         if self.undo:
@@ -168,6 +200,8 @@ class Invoke(Activity):
 
     def _call(self, run: Run, frame: Frame, request: Fields) -> None:
         kind, attempt, occurrence = kind_of(request), frame.data["attempt"], frame.data.get("occurrence", "")
+        if run.state.recovery is not None:
+            checkpoints.note_call(run.state, frame)
         if kind is None:
             if "send" in request:
                 self._send(run, frame, request, occurrence)
@@ -190,21 +224,19 @@ class Invoke(Activity):
         else:
             self._await(run, frame, request, send)
 
-    def _await(self, run: Run, frame: Frame, request: Fields, effect: StartChild | Send) -> None:
+    def _await(self, run: Run, frame: Frame, request: Fields, effect: StartChild | Send | None) -> None:
         frame.data["child"] = True
-        run.effects.append(effect)
+        run.effects += [effect] if effect else []
         if "timeout" in request:
             run.state.timers[frame.id] = run.now + parse_duration(request["timeout"]).length
 
     def may_retry(self, frame: Frame, fault: Fault) -> bool:
         request, names = frame.data["request"], (fault.name, *(fault.exception or {}).get("names", ()))
-        is_final = not {STOPPED, CRASHED, OUTCOME_UNKNOWN, RESULT_NOT_KEPT, *request.get("noRetry", ())}.isdisjoint(
-            names
-        )
-        return not is_final and frame.data["attempt"] <= request.get("retries", 0)
+        final = {STOPPED, CRASHED, OUTCOME_UNKNOWN, RESULT_NOT_KEPT, *request.get("noRetry", ())}
+        return final.isdisjoint(names) and _attempts_made(frame) <= request.get("retries", 0)
 
     def _retry(self, run: Run, frame: Frame, fault: Fault) -> None:
-        request, attempt = frame.data["request"], frame.data["attempt"]
+        request, attempt = frame.data["request"], _attempts_made(frame)
         if run.must_stop(frame):
             raise fault if fault.name == STOPPED else stopped()
         if not self.may_retry(frame, fault):
@@ -212,7 +244,13 @@ class Invoke(Activity):
         run.state.trail[-1] = {**run.state.trail[-1], "retried": True, "fault": None}
         first_delay = parse_duration(request.get("retryDelay", DEFAULT_RETRY_DELAY)).length
         frame.data["attempt"] += 1
+        frame.data.pop("childId", None)
         run.state.timers[frame.id] = run.now + max(first_delay, min(first_delay << attempt - 1, LONGEST_BACKOFF))
+
+
+def _attempts_made(frame: Frame) -> int:
+    """Since the step began, or was last resumed."""
+    return int(frame.data["attempt"] - frame.data.get("firstAttempt", 1) + 1)
 
 
 def _has_child_process(frame: Frame) -> bool:

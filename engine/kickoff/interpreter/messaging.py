@@ -11,7 +11,7 @@ from kickoff.interpreter.links import eliminate_others
 from kickoff.interpreter.run import Run
 from kickoff.interpreter.signals import Address, Answer, Delivered
 from kickoff.model.errors import Fault
-from kickoff.model.values import Json
+from kickoff.model.values import Json, storable
 
 
 class Listener(Activity):
@@ -33,6 +33,10 @@ class Listener(Activity):
 
     def cancel(self, run: Run, frame: Frame) -> None:
         unlisten(run, frame)
+
+    def reopen(self, run: Run, frame: Frame) -> None:
+        unlisten(run, frame)
+        listen(run, frame)
 
 
 def admit(run: Run, inbound: Inbound, message: Json, caller: Address) -> None:
@@ -81,6 +85,16 @@ class Receive(Listener):
         self.go_on(run, frame, place)
 
     def go_on(self, run: Run, frame: Frame, place: int) -> None:
+        run.finish(frame)
+
+    def check_result(self, given: Json) -> Json:
+        accept = self.inbounds[0].accept
+        return accept(given) if accept and given is not None else storable(given)
+
+    def skip(self, run: Run, frame: Frame, result: Json) -> None:
+        if result is not None and (take := self.inbounds[0].take):
+            for name, value in take(run, result).items():
+                run.write(name, value)
         run.finish(frame)
 
 

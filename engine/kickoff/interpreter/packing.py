@@ -78,11 +78,9 @@ class Packer:
     def state(self, document: Fields) -> str:
         if not self.before.names and len(text := orjson.dumps(document)) <= _SMALL_STATE:
             return text.decode()
-        frames = [
-            (*frame[:3], self._data(frame[3], "frames", n, 3), self._each(frame[4], "frames", n, 4), *frame[5:])
-            for n, frame in enumerate(document["frames"])
-        ]
+        frames = self._frames(document["frames"], "frames")
         packed = {**document, "input": self._each(document["input"], "input"), "frames": frames}
+        packed |= self._recovery(document)
         if progress := document.get("progress"):
             calls = [
                 (*call[:3], self._value(call[3], "progress", "calls", n, 3), *call[4:])
@@ -94,7 +92,8 @@ class Packer:
     def record(self, document: Fields) -> str:
         if not self.before.names and len(text := orjson.dumps(document)) <= LARGE_IN_A_RECORD:
             return text.decode()
-        return self._finish({**self._progress(document), "input": self._each(document["input"], "input")})
+        packed = {**self._progress(document), "input": self._each(document["input"], "input")}
+        return self._finish(packed | self._recovery(document))
 
     def step(self, trail: list[Fields]) -> str:
         if len(text := orjson.dumps({"trail": trail})) <= LARGE_IN_A_STATE:
@@ -106,6 +105,26 @@ class Packer:
     def _finish(self, document: Fields) -> str:
         apart, self._apart = self._apart, []
         return orjson.dumps({**document, "apart": apart} if apart else document).decode()
+
+    def _frames(self, frames: list[Json], *path: str | int) -> list[Json]:
+        return [
+            (*frame[:3], self._data(frame[3], *path, n, 3), self._each(frame[4], *path, n, 4), *frame[5:])
+            for n, frame in enumerate(frames)
+        ]
+
+    def _recovery(self, document: Fields) -> Fields:
+        if not (recovery := document.get("recovery")):
+            return {}
+        checkpoints = [
+            {
+                **checkpoint,
+                "frames": self._frames(checkpoint["frames"], "recovery", "checkpoints", n, "frames"),
+                "values": self._each(checkpoint["values"], "recovery", "checkpoints", n, "values"),
+            }
+            for n, checkpoint in enumerate(recovery["checkpoints"])
+        ]
+        pending = self._each(recovery["pending"], "recovery", "pending")
+        return {"recovery": {**recovery, "checkpoints": checkpoints, "pending": pending}}
 
     def _progress(self, progress: Fields, *path: str) -> Fields:
         return {

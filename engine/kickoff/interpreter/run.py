@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from kickoff.interpreter import checkpoints
 from kickoff.interpreter.activity import Activity, Frame
 from kickoff.interpreter.conversation import Conversation
 from kickoff.interpreter.definition import Process
+from kickoff.interpreter.recovery import WHOLE_INSTANCE, Failure, Recovery
 from kickoff.interpreter.signals import STOPPED, Effect, stopped
 from kickoff.interpreter.state import OUTER, State, Turns
 from kickoff.model.clock import Instant
@@ -19,7 +21,7 @@ MAX_OPEN_CALLS = 200
 
 
 class Run:
-    __slots__ = ("budget", "creating", "effects", "frame", "instance", "now", "process", "state")
+    __slots__ = ("budget", "creating", "effects", "finished", "frame", "instance", "now", "process", "state")
 
     frame: Frame
     """The frame that is acting: variables are seen, and faults are raised, from here."""
@@ -31,6 +33,8 @@ class Run:
         self.now = now
         self.creating = creating
         self.effects: list[Effect] = []
+        self.finished: Frame | None = None
+        """The last frame to end since one was entered or given an event."""
         # Yielding stores every frame, so a wide instance gets more steps between yields.
         self.budget = STEP_BUDGET + 4 * len(state.frames)
 
@@ -49,7 +53,10 @@ class Run:
         return variables[name] if name in variables else self.state.input[name]
 
     def write(self, name: str, value: Json) -> None:
-        self.home_of(name)[name] = value
+        home = self.home_of(name)
+        if self.state.recovery is not None:
+            checkpoints.note_write(self.state, self.frame, home, name, value)
+        home[name] = value
 
     def home_of(self, name: str) -> Fields:
         frame: Frame | None = self.frame
@@ -72,22 +79,21 @@ class Run:
         return frame
 
     def finish(self, frame: Frame) -> None:
-        del self.state.frames[frame.id]
-        parent = frame.parent
+        state, parent, self.finished = self.state, frame.parent, frame
         if parent is None:
-            if self.state.fault:
-                self.end()
-                return
-            if self.process.output:
-                self.state.output = self.process.output(self)
-            self.state.outcome = "completed"
+            if self.process.output and not state.fault:
+                state.output = self.process.output(self)
+            del state.frames[frame.id]
+            self._conclude()
+            return
+        del state.frames[frame.id], parent.children[frame.id]
+        self.frame = parent
+        if state.recovery is not None and checkpoints.note_end(state, frame):
+            return
+        if state.turns and self.is_ending(parent):
+            self.wind_down(parent)
         else:
-            del parent.children[frame.id]
-            self.frame = parent
-            if self.state.turns and self.is_ending(parent):
-                self.wind_down(parent)
-            else:
-                parent.activity.resume(self, parent, frame)
+            parent.activity.resume(self, parent, frame)
 
     def note(self, frame: Frame, **details: Any) -> None:
         """Add an entry to the trail."""
@@ -132,20 +138,31 @@ class Run:
         del self.state.frames[frame.id]
         if frame.parent:
             del frame.parent.children[frame.id]
+        if self.state.recovery is not None:
+            checkpoints.drop(self.state, frame)
 
     def end(self, fault: Fault | None = None) -> None:
         """End the instance now, with no handler."""
         state = self.state
-        if state.frames:
-            self.close(next(iter(state.frames.values())))
-        state.agenda.clear()
+        if root := next(iter(state.frames.values()), None):
+            if fault:
+                checkpoints.take(state, root, self._failure(self.frame, fault), WHOLE_INSTANCE)
+            self.close(root)
         if not state.fault and (fault or state.is_stopping):
             state.fault = (fault or stopped()).dump()
+        self._conclude()
+
+    def _conclude(self) -> None:
+        state = self.state
+        state.agenda.clear()
+        if not state.fault:
+            state.recovery = None
         state.outcome = "completed" if not state.fault else "aborted" if state.fault["name"] == STOPPED else "faulted"
 
-    def _fail(self, fault: Fault) -> None:
+    def _fail(self, fault: Fault, failure: Failure | None) -> None:
         """No scope has caught the fault. The instance ends once nothing is left that it must wait for."""
         frames = self.state.frames
+        checkpoints.take(self.state, next(iter(frames.values())), failure, WHOLE_INSTANCE)
         self.state.fault = fault.dump()
         if any(self.is_ending(it) or it.activity.resists_termination(self, it) for it in frames.values()):
             self._terminate(next(iter(frames.values())))
@@ -155,17 +172,26 @@ class Run:
 
     def stop(self) -> None:
         """Raise `stopped` wherever the instance waits, but for its calls, which are asked to end first."""
-        if self.state.is_stopping:
-            return
-        self.state.is_stopping = True
-        frames = self.state.frames
-        if (root := next(iter(frames.values()), None)) and root.activity.takes_stop(self, root):
-            return
-        leaves = [frame for frame in frames.values() if not frame.children and self.must_stop(frame)]
-        for frame in reversed([frame for frame in leaves if not frame.activity.stop(self, frame)]):
+        state, frames = self.state, self.state.frames
+        is_first, state.is_stopping = not state.is_stopping, True
+        root = next(iter(frames.values()))
+        has_leaves = is_first and not root.activity.takes_stop(self, root)
+        leaves = [frame for frame in frames.values() if has_leaves and not frame.children and self.must_stop(frame)]
+        waiting = [frame for frame in leaves if not frame.activity.stop(self, frame)]
+        for failure in [*state.recovery.blocked] if state.recovery else ():
+            if frame := frames.get(failure.frame):
+                self.frame = frame
+                self.propagate(stopped() if self.must_stop(frame) else Fault.load(failure.fault))
+        for frame in reversed(waiting):
             if frame.id in frames and self.must_stop(frame):
                 self.frame = frame
-                self._throw(stopped())
+                self._note_fault(stopped())
+                self.propagate(stopped())
+
+    def block(self, frame: Frame, fault: Fault) -> None:
+        """Begin no further step until a person resumes the instance at `frame`, or stops it."""
+        recovery = self.state.recovery = self.state.recovery or Recovery()
+        recovery.blocked.append(checkpoints.failure_at(frame, fault, self.finished))
 
     def must_stop(self, frame: Frame | None) -> bool:
         """True if the instance has been asked to stop, and `frame` is in no handler."""
@@ -186,7 +212,7 @@ class Run:
         """Wake the frames that are due, earliest first, letting each run on before the next."""
         timers, frames = self.state.timers, self.state.frames
         for at, id in sorted([(at, id) for id, at in timers.items() if at <= until]):
-            if timers.get(id) == at:
+            if timers.get(id) == at and not self.state.is_blocked:
                 del timers[id]
                 self.frame = frame = frames[id]
                 self.attempt(frame.activity.wake, self, frame)
@@ -194,40 +220,60 @@ class Run:
 
     def work(self) -> None:
         """Enter the frames on the agenda until none is left or the budget is spent."""
-        agenda, frames = self.state.agenda, self.state.frames
-        while agenda and self.budget:
+        state = self.state
+        agenda, frames = state.agenda, state.frames
+        while agenda and self.budget and not (state.recovery is not None and state.is_blocked):
             frame = frames.get(agenda[0])
             if frame is not None and self.creating and not frame.activity.quiet:
                 return
             agenda.popleft()
             if frame is not None:
                 self.budget -= 1
-                self.frame = frame
+                self.frame, self.finished = frame, None
                 try:
-                    if self.state.is_stopping and self.must_stop(frame) and not frame.activity.ignores_stop:
-                        self.propagate(stopped())
+                    if state.is_stopping and self.must_stop(frame) and not frame.activity.ignores_stop:
+                        self.propagate(stopped(), self._failure(frame, stopped()))
                     else:
                         frame.activity.enter(self, frame)
                 except Fault as fault:
                     self._throw(fault)
 
     def attempt(self, act: Callable[..., None], *arguments: Any) -> None:
+        self.finished = None
         try:
             act(*arguments)
         except Fault as fault:
             self._throw(fault)
 
     def _throw(self, fault: Fault) -> None:
+        self._note_fault(fault)
+        if self._blocks_on(fault):
+            self.block(self.frame, fault)
+        else:
+            self.propagate(fault, self._failure(self.frame, fault))
+
+    def _blocks_on(self, fault: Fault) -> bool:
+        activity, state = self.frame.activity, self.state
+        if activity.kind == "rethrow" or (state.is_stopping and (fault.name == STOPPED or self.must_stop(self.frame))):
+            return False
+        return activity.blocks_on_fault or self.process.blocks_on_fault or state.is_blocked
+
+    def _failure(self, frame: Frame, fault: Fault) -> Failure | None:
+        """None in a handler, since the instance is resumed where the first fault came."""
+        return None if checkpoints.enclosing(self.state, frame) else checkpoints.failure_at(frame, fault, self.finished)
+
+    def _note_fault(self, fault: Fault) -> None:
         if not self.frame.activity.notes_own_faults:
             self.note(self.frame, error=shorten(str(fault)))
-        self.propagate(fault)
 
-    def propagate(self, fault: Fault) -> None:
+    def propagate(self, fault: Fault, failure: Failure | None = None) -> None:
         """Pass a fault outwards from the acting frame until one catches it."""
         frame: Frame | None = self.frame
         while frame is not None:
             self.frame = frame
+            if frame.activity.kind == "scope" and not self.is_ending(frame):
+                checkpoints.take(self.state, frame, failure, frame.id)
             if frame.activity.catch(self, frame, fault):
                 return
             frame = frame.parent
-        self._fail(fault)
+        self._fail(fault, failure)

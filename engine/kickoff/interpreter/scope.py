@@ -59,6 +59,10 @@ class Scope(Activity):
         self._is_plain = not (compensation or termination or events or self.declared or isolated)
         self.quiet = self._is_plain and not variables
 
+    @property
+    def can_be_undone(self) -> bool:
+        return bool(self.compensation or self._default)
+
     def parts(self) -> Parts:
         parts = [
             ("", self.body),

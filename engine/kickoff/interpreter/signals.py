@@ -44,6 +44,8 @@ class Returned(Event):
     """How many times a crash cut this attempt off."""
     unkept: str | None = None
     """Why the result could not be kept, if so."""
+    child: str | None = None
+    """The id of the instance that has ended, if it was a child."""
 
 
 @dataclass(slots=True)
@@ -66,7 +68,9 @@ def load_event(stored: Fields) -> Event:
     if stored["type"] == "message":
         return Delivered(stored["envelope"], stored["key"])
     fault = stored["fault"] and Fault.load(stored["fault"])
-    return Returned(stored["step"], stored["attempt"], stored["output"], fault, stored["began"])
+    return Returned(
+        stored["step"], stored["attempt"], stored["output"], fault, stored["began"], child=stored.get("child")
+    )
 
 
 def stopped(message: str = "an operator stopped this run") -> Fault:

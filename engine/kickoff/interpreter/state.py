@@ -8,6 +8,7 @@ from typing import Literal, Self
 from kickoff.interpreter.activity import Activity
 from kickoff.interpreter.activity import Frame as Frame
 from kickoff.interpreter.conversation import Conversation
+from kickoff.interpreter.recovery import Recovery
 from kickoff.interpreter.signals import Call
 from kickoff.model.clock import Instant
 from kickoff.model.identity import Lineage
@@ -52,6 +53,7 @@ class State:
         "lineage",
         "outcome",
         "output",
+        "recovery",
         "secrets",
         "steps",
         "successor",
@@ -90,9 +92,17 @@ class State:
         self.is_stopping = False
         self.conversation: Conversation | None = None
         self.turns: Turns | None = None
+        self.recovery: Recovery | None = None
+
+    @property
+    def is_blocked(self) -> bool:
+        """True if a fault waits for a person."""
+        return self.recovery is not None and bool(self.recovery.blocked)
 
     def wake_at(self, now: Instant) -> Instant | None:
         """When a node next has something to do for it, calls aside."""
+        if self.recovery and (self.recovery.pending or self.recovery.blocked):
+            return now if self.recovery.pending else None
         if self.agenda or self.outcome:
             return now
         return min(self.timers.values()) if self.timers else None
@@ -137,6 +147,8 @@ class State:
             stored["crashes"] = [*self.crashes.items()]
         if self.secrets:
             stored["secrets"] = self.secrets
+        if self.recovery:
+            stored["recovery"] = self.recovery.dump()
         if self.is_stopping:
             stored["isStopping"] = True
         if self.conversation:
@@ -169,6 +181,8 @@ class State:
         state.crashes.update(stored.get("crashes", ()))
         state.secrets = stored.get("secrets", ())
         state.is_stopping = "isStopping" in stored
+        if recovery := stored.get("recovery"):
+            state.recovery = Recovery.load(recovery)
         if "conversation" in stored:
             state.conversation = Conversation.load(stored["conversation"])
         if "turns" in stored:
@@ -189,4 +203,7 @@ class State:
             record["steps"] = steps
         if self.secrets:
             record["secrets"] = self.secrets
+        if self.recovery:
+            record.update(recovery=self.recovery.dump(), lineage=(*self.lineage,), lastFrame=self.last_frame)
+            record["isStarting"] = bool(self.conversation and self.conversation.is_starting)
         return record

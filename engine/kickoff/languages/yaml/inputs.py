@@ -53,6 +53,9 @@ _CONVERTERS: dict[str, Callable[[Json], Json]] = {
 }
 
 
+_TYPES = {bool: "boolean", int: "number", float: "number", list: "list", dict: "object"}
+
+
 def read_parameters(inputs: Fields) -> tuple[Parameter, ...]:
     parameters = []
     for name, written in inputs.items():
@@ -77,6 +80,19 @@ def accept(parameters: tuple[Parameter, ...], given: Fields) -> Fields:
                 raise InvalidInput("is required")
             accepted[parameter.name] = parameter.default if value is None else _convert(parameter.type, value)
     return accepted
+
+
+def accept_variable(parameters: tuple[Parameter, ...], name: str, given: Json, current: Json) -> Json:
+    """An input is checked as at the start. Text for another variable is read as the type that it has now."""
+    if declared := tuple(parameter for parameter in parameters if parameter.name == name):
+        try:
+            return accept(declared, {name: given})[name]
+        except InvalidInput as error:
+            raise InvalidInput(error.cause, *error.path[1:]) from None
+    kind = _TYPES.get(type(current)) if isinstance(given, str) else None
+    if kind == "number" and given.strip().lstrip("+-").isdecimal():
+        kind = "integer"
+    return _convert(kind, given) if kind else storable(given)
 
 
 def _convert(type: str, value: Json) -> Json:

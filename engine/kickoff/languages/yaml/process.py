@@ -14,6 +14,7 @@ from kickoff.languages.yaml import inputs, messages, values
 from kickoff.languages.yaml.expressions.jinja import compile_value
 from kickoff.languages.yaml.fields import error_at, mapping, optional
 from kickoff.languages.yaml.links import Links
+from kickoff.languages.yaml.steering import steering_variables
 from kickoff.languages.yaml.steps import Steps
 from kickoff.languages.yaml.syntax import ACTIVITIES, ON_A_PROCESS
 from kickoff.model.errors import InvalidInput, quoted, suggestion
@@ -57,6 +58,10 @@ def compile_process(name: str, body: Json) -> Process:
         parameters=parameters,
         is_schedule=is_schedule,
         output=optional(own, "output", compile_value),
+        variables=variables,
+        blocks_on_fault=bool(optional(own, "onFault", values.blocks)),
+        check_variable=partial(inputs.accept_variable, () if steps.starts else parameters),
+        may_steer=lambda variable: variable in steering_variables(body),
         description=str(own.get("description", "")),
     )
 

@@ -171,9 +171,16 @@ class Steps:
         return assign
 
     def _invoke(self, step: Fields) -> Activity:
-        if self._is_schedule and step["invoke"] == "schedule":
-            return Invoke(lambda variables: variables.read("schedule"), self._output(step))
-        return Invoke(required(step, "invoke", values.request), self._output(step))
+        written, blocks = step["invoke"], optional(step, "onFault", values.blocks)
+        if isinstance(written, dict) and "onFault" in written:
+            blocks = required(step, "invoke", lambda it: optional(it, "onFault", values.blocks))
+            step = {**step, "invoke": {key: value for key, value in written.items() if key != "onFault"}}
+        if self._is_schedule and written == "schedule":
+            invoke = Invoke(lambda variables: variables.read("schedule"), self._output(step))
+        else:
+            invoke = Invoke(required(step, "invoke", values.request), self._output(step))
+        invoke.blocks_on_fault = bool(blocks)
+        return invoke
 
     def _send(self, step: Fields) -> Activity:
         invoke = Invoke(yaml_messages.sending(step), self._output(step))

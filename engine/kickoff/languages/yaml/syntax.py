@@ -37,6 +37,7 @@ _START = {"start": _of("boolean", "A message that no instance waits for starts a
 _DATA = {"data": {"description": "Any value."}}
 _MESSAGE = {"message": _of("string", "What the fault says.")}
 _OUTPUT = {"output": _of("string", "The variable that takes the result.")}
+ON_FAULT = {"onFault": {"enum": ["block", "raise"], "description": "With block, a fault waits for a person."}}
 _RECEIVING = {
     "match": _of("object", "Fields that the message must have, with their values."),
     "correlate": _of(["array", "string"], "Fields that all the instance's messages share. The first one sets them."),
@@ -74,7 +75,7 @@ ACTIVITIES = {
     "scope": Word(_a("block", "Steps that share variables and handlers.")),
     "wait": Word(_a("deadline", "Wait, holding no thread.")),
     "assign": Word(_of("object", "Set variables, in order.")),
-    "invoke": Word(_a("request", "Call a URL, task, operation, command or process."), optional=_OUTPUT),
+    "invoke": Word(_a("request", "Call a URL, task, operation, command or process."), optional={**_OUTPUT, **ON_FAULT}),
     "receive": Word(_RECEIVE, optional={**_RECEIVING, **_START}),
     "pick": Word(_list("choice", "Take the branch whose message or deadline comes first."), optional=_START),
     "reply": Word(
@@ -121,5 +122,6 @@ ON_A_PROCESS = {
     "description": _of("string", "What it is for."),
     "inputs": {"anyOf": [{"$ref": "#/$defs/inputs"}, {"const": "schedule"}], "description": "What it is started with."},
     "output": {"description": "Its result."},
+    **ON_FAULT,
     **_HANDLERS,
 }

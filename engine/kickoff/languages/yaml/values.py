@@ -79,6 +79,12 @@ def parallelism(written: Json) -> bool | int:
     return flag == "true" if flag in ("true", "false") else count(written)
 
 
+def blocks(written: Json) -> bool:
+    if written not in ("block", "raise"):
+        raise InvalidInput(f"{quoted(written)} should be block or raise")
+    return bool(written == "block")
+
+
 def validation(step: Fields) -> Expression:
     condition, message = required(step, "validate", compile_condition), optional(step, "message", compile_value)
 

@@ -44,6 +44,14 @@ def is_template(value: object) -> bool:
     return isinstance(value, str) and ("{{" in value or "{%" in value)
 
 
+def names_in(text: str) -> set[str]:
+    """The variables that a text reads, if it is a template."""
+    try:
+        return {name.name for name in _parse(text).find_all(nodes.Name)} if is_template(text) else set()
+    except InvalidInput:
+        return set()
+
+
 def compile_value(value: Json, *, keep_secrets: bool = False) -> Expression:
     """Compile a YAML value whose strings may be templates. A string that is one `{{ }}` keeps its result's type.
 

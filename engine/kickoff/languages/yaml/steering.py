@@ -1,0 +1,47 @@
+"""Which variables of a YAML process may decide a command or a URL. When in doubt, a variable does."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from kickoff.languages.yaml.expressions.jinja import names_in
+from kickoff.model.values import Fields, Json
+
+_TARGETS = ("url", "method", "headers", "command", "env", "cwd", "stdin", "soap", "operation", "process")
+
+
+def steering_variables(body: Fields) -> set[str]:
+    steering = {"schedule"} if body.get("inputs") == "schedule" else set[str]()
+    sources: dict[str, set[str]] = defaultdict(set)
+    for step in _mappings(body):
+        if isinstance(request := step.get("invoke"), dict):
+            # What another process does with its input is not known here.
+            fields = (*_TARGETS, "input") if "process" in request else _TARGETS
+            steering |= _names([request.get(field) for field in fields])
+        steering |= _names(step.get("reinstantiate"))
+        for values in (step.get("assign"), step.get("variables")):
+            for name, value in values.items() if isinstance(values, dict) else ():
+                sources[name] |= _names(value)
+        for target, source in (("forEach", "in"), ("output", "collect"), ("output", "invoke")):
+            if isinstance(name := step.get(target), str):
+                sources[name] |= _names(step.get(source))
+        sources["fault"] |= _names([step.get("data"), step.get("message")])
+    unvisited = [*steering]
+    while unvisited:
+        found = sources[unvisited.pop()] - steering
+        steering |= found
+        unvisited += found
+    return steering
+
+
+def _mappings(value: Json) -> Iterator[Fields]:
+    if isinstance(value, dict):
+        yield value
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _mappings(inner)
+
+
+def _names(value: Json) -> set[str]:
+    if isinstance(value, str):
+        return names_in(value)
+    inside = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return {name for inner in inside for name in _names(inner)}
