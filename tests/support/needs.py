@@ -26,3 +26,10 @@ def outside_suite(name):
     if not path.exists():
         pytest.skip(f"the outside suite {name} is absent; KICKOFF_TEST_SUITES names the folder that holds it")
     return path
+
+
+def unpacked_suite(name, tmp_path_factory):
+    """An outside suite that comes as an archive, in a temporary folder."""
+    folder = tmp_path_factory.mktemp(name)
+    shutil.unpack_archive(outside_suite(f"{name}.tar.xz"), folder, filter="data")
+    return folder / name

@@ -11,6 +11,8 @@ from kickoff.model.values import Fields
 from kickoff.model.xml import MAX_XML_BYTES, Element
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
+# Where JDeveloper puts copies of a project's files.
+BUILD_FOLDERS = ("SCA-INF",)
 
 # The section of a YAML file for each kind of definition. Paths in errors begin with it, whatever the format.
 SECTIONS = {
@@ -29,11 +31,24 @@ class NotKnownHere(InvalidInput):
     """A file that needs a value from the node's environment. For `check` this is only a warning."""
 
 
+class Refused(InvalidInput):
+    """A file with any number of errors, which reads as the first of them."""
+
+    def __init__(self, errors: list[InvalidInput], warnings: list[InvalidInput]) -> None:
+        super().__init__(errors[0].cause, *errors[0].path, file=errors[0].file, line=errors[0].line)
+        self.errors = errors
+        self.warnings = warnings
+
+
 @dataclass
 class Contents(Reading):
     lines: dict[FieldPath, int] = field(default_factory=dict)
     classes: dict[str, str] = field(default_factory=dict)
     """From Java classes to their Python counterparts."""
+    locations: dict[str, Path] = field(default_factory=dict)
+    """Where on disk the files are that BPEL projects import by URL."""
+    partners: dict[str, Fields] = field(default_factory=dict)
+    """The activities that stand for partners of BPEL processes, by PROCESS.LINK."""
     java_classes: dict[str, str] = field(default_factory=dict)
     """The schedules that lack their `task` as yet, and the class that each names."""
     injections: dict[str, Fields] = field(default_factory=dict)

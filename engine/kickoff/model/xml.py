@@ -10,6 +10,8 @@ Element = etree._Element
 
 MAX_XML_BYTES = 4 * 1024 * 1024
 
+_DECLARATION = re.compile(r"\A\s*<\?xml [^>]*>")
+
 
 def parse_xml(content: bytes, *, file: str | None = None) -> Element:
     """Comments and processing instructions are dropped. libxml2 itself refuses more than 256 levels."""
@@ -25,6 +27,11 @@ def parse_xml(content: bytes, *, file: str | None = None) -> Element:
     if dtd is not None and (dtd.entities() or next(root.iter(etree.Entity), None) is not None):  # type: ignore[union-attr]
         raise InvalidInput("XML entities are not resolved; write their text in place", file=file)
     return root
+
+
+def parse_text(text: str) -> Element:
+    """What has been decoded already, whatever its XML declaration says."""
+    return parse_xml(_DECLARATION.sub("", text).encode())
 
 
 def local_name(element: Element) -> str:

@@ -1,8 +1,10 @@
 import re
+from pathlib import Path
 
 import pytest
 
 from kickoff.languages.bpel.files.reader import read_bpel
+from kickoff.management.files.loading import check
 from kickoff.model.errors import InvalidInput
 from tests.support.bpel import BODY_LINE, BUY, INVOKE, REPLY, copy, write_process, write_suitcase
 
@@ -38,7 +40,7 @@ def flow(content, links="a"):
         (copy("1 +"), "'1 +' is not XPath 1.0"),
         (copy("true("), "'true(' is not XPath 1.0"),
         (copy("$in.body/x:id"), "the namespace prefix 'x' is not declared"),
-        (copy("ora:getPreference('a')"), "the function ora:getPreference is not supported"),
+        (copy("ora:readFile('a')"), "the function ora:readFile is not supported"),
         (copy("concta(1, 2)"), "the function concta is not supported; did you mean 'concat'?"),
         (copy("substring('a')"), "the function substring cannot take 1 argument"),
         (copy("1", "concat('a', 'b')"), "must begin with the variable that takes the copy"),
@@ -81,9 +83,17 @@ def flow(content, links="a"):
         ("<scope><empty/><empty/></scope>", "<scope> holds only one activity"),
         ("<wait/>", "<wait> needs exactly one of for and until"),
         ("<asign/>", "<asign> cannot stand in <sequence>; did you mean 'assign'?"),
-        ('<bpelx:exec language="java">run();</bpelx:exec>', "bpelx:exec is not supported"),
-        ("<extensionActivity><bpelx:exec/></extensionActivity>", "the extension activity exec is not supported"),
-        ('<empty bpelx:skipCondition="true()"/>', "bpelx:skipCondition is not supported"),
+        ('<bpelx:signal to="master"/>', "bpelx:signal is not supported; have the two processes invoke and receive"),
+        ("<extensionActivity><s:script/></extensionActivity>", "the extension activity script is not supported"),
+        ('<empty bpelx:eventName="s:sold"/>', "bpelx:eventName is not supported"),
+        ('<scope atomic="yes"><empty/></scope>', "an atomic scope is not supported"),
+        ('<scope xmlns:a="http://ode.apache.org/atomicScope" a:scope="yes"><empty/></scope>', "an atomic scope"),
+        (
+            '<scope xmlns:x="http://ode.apache.org/externalVariables"><variables>'
+            '<variable name="row" element="s:order" x:id="orders"/></variables><empty/></scope>',
+            "an external variable is not supported",
+        ),
+        (copy('<from variable="in" header="id"/>'), "a header that is no part of the message is not supported"),
         ("<sequence>" * 120 + "<empty/>" + "</sequence>" * 120, "the process nests more than 100 levels"),
         ("<sequence>" * 300 + "</sequence>" * 300, "malformed XML: Excessive depth in document: 256, line"),
     ],
@@ -108,7 +118,6 @@ def test_the_deepest_process_that_is_taken_runs(shop):
             "P.bpel:1: the process needs a <receive> or <pick> with createInstance",
         ),
         ("P.bpel", '"shop.wsdl"', '"shops.wsdl"', "P.bpel:1: there is no file 'shops.wsdl'"),
-        ("P.bpel", '"shop.wsdl"', '"/shop.wsdl"', "P.bpel:1: '/shop.wsdl' is not a relative path"),
         ("P.bpel", '"shop.wsdl"', '"P.bpel"', "P.bpel:1: 'P.bpel' should hold"),
         ("P.bpel", '"notice"', '"in"', "P.bpel:2: the variable in is declared twice"),
         (
@@ -125,20 +134,27 @@ def test_the_deepest_process_that_is_taken_runs(shop):
 def test_a_mistake_in_any_file_is_placed(tmp_path, file, old, new, told):
     path = write_process(tmp_path, BUY)
     edit(tmp_path / file, old, new)
-    assert refusal(path).startswith(told)
+    assert re.sub(r"SA\d+: ", "", refusal(path)).startswith(told)
 
 
-def test_a_remote_import_is_refused_and_not_fetched(tmp_path, web):
-    path = write_process(tmp_path, BUY)
-    edit(tmp_path / "shop.wsdl", "types/shop.xsd", f"{web.url}/shop.xsd")
-    assert re.match(r"shop.wsdl:4: 'http://.*' is not a relative path", refusal(path))
-    assert not web.requests
-
-
-def test_an_adapter_is_refused(tmp_path):
-    path = write_process(tmp_path, BUY + INVOKE)
-    edit(tmp_path / "shop.wsdl", "http://schemas.xmlsoap.org/wsdl/soap/", "urn:file-adapter")
-    assert refusal(path) == "P.bpel:3: supplier is bound to something other than SOAP, such as an adapter"
+def test_all_obstacles_are_told_at_once_and_none_that_follows_from_another(tmp_path):
+    steps = [
+        BUY,
+        "<asign/>",
+        copy("$lost"),
+        f"<if><condition>1 +</condition>{INVOKE.replace('buy', 'sell')}</if>",
+        "<assign><copy><from>$a</from><to>$out.body</to></copy>",
+        "<copy><from>$b</from><to>$out.body</to></copy></assign>",
+        '<bpelx:exec name="audit">log();</bpelx:exec>',
+    ]
+    write_suitcase(tmp_path, httpPassword="hunter2")
+    write_process(tmp_path, "\n".join(steps), variables='<variable name="lost" element="s:invoice"/>', oracle=True)
+    report = check([tmp_path], 0)
+    assert [(Path(each.file).name, each.line) for each in report.errors] == [
+        ("bpel.xml", 2),
+        *(("P.bpel", line) for line in (2, 4, 6, 6, 7, 8)),
+    ]
+    assert any("audit is Java" in each.message for each in report.warnings)
 
 
 def test_a_password_is_never_stored(tmp_path):

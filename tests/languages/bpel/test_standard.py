@@ -119,14 +119,3 @@ def test_a_start_activity_behind_another_receive_is_reported(tmp_path):
     [warning] = read_bpel(write_process(tmp_path, f"{TELL}\n{scope(BUY)}")).warnings
     assert (warning.line, "may wait for ever" in warning.cause) == (BODY_LINE + 1, True)
     assert read_bpel(write_process(tmp_path, f"<flow>{TELL}{BUY}</flow>")).warnings == []
-
-
-def test_what_is_declared_as_xpath_2_runs_as_far_as_it_is_xpath_1(shop):
-    def as_xpath_2(text):
-        return copy(f'<from expressionLanguage="urn:oasis:names:tc:wsbpel:2.0:sublang:xpath2.0">{text}</from>')
-
-    assert shop.answer(as_xpath_2("$in.body/s:id + 1")) == "answer(8)"
-    assert shop.answer(as_xpath_2("'2027-01-04' &lt; '2027-01-05'")) == "answer(true)"
-    for text in ("if (1) then 2 else 3", "upper-case('a')", "1 eq 1"):
-        with pytest.raises(InvalidInput, match=r"not XPath 1\.0|not supported"):
-            read_bpel(write_process(shop.folder, BUY + as_xpath_2(text)))

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from xml.sax.saxutils import escape
 
 from kickoff.model.errors import InvalidInput, quoted
-from kickoff.model.xml import Element, local_name, parse_xml
+from kickoff.model.xml import Element, local_name, parse_text, parse_xml
 
 ADDRESSING = "http://www.w3.org/2005/08/addressing"
 MAX_ENVELOPE_BYTES = 900_000
 
-_DECLARATION = re.compile(r"\A\s*<\?xml [^>]*>")
 NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
@@ -75,7 +74,7 @@ class Envelope:
 
 def read_xml(content: bytes | str) -> Element:
     """Text is what has been decoded already, whatever its XML declaration says."""
-    return parse_xml(_DECLARATION.sub("", content).encode() if isinstance(content, str) else content)
+    return parse_text(content) if isinstance(content, str) else parse_xml(content)
 
 
 def read_envelope(content: bytes | str) -> Envelope:

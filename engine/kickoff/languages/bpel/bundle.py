@@ -1,6 +1,7 @@
 """A process with every file that it needs."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Self
@@ -24,6 +25,10 @@ _REFERENCES = {
     f"{{{XSLT}}}import": "href",
     f"{{{XSLT}}}include": "href",
 }
+# By the key under which each is stored, if it is set.
+_OPTIONAL = {"isOde": "is_ode", **{name: name for name in ("properties", "composite", "services", "counterparts")}}
+# Other parsers overlook white space in the name of a namespace.
+_SPACED_NAMESPACE = re.compile(rb"""(\sxmlns(?::[\w.-]+)?\s*=\s*)("[^"<]*"|'[^'<]*')""")
 
 
 @dataclass
@@ -36,6 +41,15 @@ class Bundle:
     partners: dict[str, Fields] = field(default_factory=dict)
     """What the deployment descriptor says, by partner link."""
     is_oracle: bool = False
+    is_ode: bool = False
+    """True if a deploy.xml names it."""
+    properties: dict[str, str] = field(default_factory=dict)
+    """ODE's process properties and Oracle's preferences, each as an element that holds its value."""
+    composite: str = ""
+    services: dict[str, str] = field(default_factory=dict)
+    """The processes that are deployed with this one, by the addresses that they had on their old server."""
+    counterparts: dict[str, Fields] = field(default_factory=dict)
+    """The activities that stand for partners and Java, by `LINK`, `LINK.OPERATION` or the name of a bpelx:exec."""
 
     def dump(self) -> Fields:
         return {
@@ -45,13 +59,15 @@ class Bundle:
             "files": [[path, text_of(root)] for path, root in self.files.items()],
             "partners": self.partners,
             "isOracle": self.is_oracle,
+            **{key: value for key, name in _OPTIONAL.items() if (value := getattr(self, name))},
         }
 
     @classmethod
     def load(cls, body: Fields) -> Self:
         files = {path: parse_file(path, text.encode()) for path, text in body["files"]}
         process = parse_file(body["file"], body["process"].encode())
-        return cls(process, body["timezone"], files, body["partners"], body["isOracle"])
+        optional = {name: body[key] for key, name in _OPTIONAL.items() if key in body}
+        return cls(process, body["timezone"], files, body["partners"], body["isOracle"], **optional)
 
     def reachable_from(self, *paths: str) -> list[str]:
         """`paths`, and all that they import at any depth."""
@@ -64,7 +80,7 @@ class Bundle:
 
 
 def parse_file(path: str, content: bytes) -> Element:
-    root = parse_xml(content, file=path)
+    root = parse_xml(_SPACED_NAMESPACE.sub(lambda found: found[1] + found[2].replace(b" ", b""), content), file=path)
     root.getroottree().docinfo.URL = path
     return root
 
@@ -79,4 +95,6 @@ def references(root: Element) -> Iterator[tuple[Element, str]]:
 def locate(element: Element, location: str) -> str:
     """The path that `location` means in the file of `element`."""
     relative = unquote(location.strip()).replace("\\", "/")
+    if relative.startswith("/"):  # as the reader writes an import that it has found elsewhere
+        return relative[1:]
     return posixpath.normpath(posixpath.join(posixpath.dirname(file_of(element)), relative))

@@ -11,6 +11,7 @@ from kickoff.languages.bpel.activities.scopes import read_scope
 from kickoff.languages.bpel.activities.structure import check_structure
 from kickoff.languages.bpel.bundle import Bundle
 from kickoff.languages.bpel.declarations import Declarations, Project
+from kickoff.languages.bpel.findings import Findings
 from kickoff.languages.bpel.names import children, refusal
 from kickoff.languages.bpel.partners.conversations import is_start
 from kickoff.languages.bpel.partners.inputs import MessageForm
@@ -25,13 +26,21 @@ class BpelProcess(Process):
 
 
 def compile_process(name: str, body: Fields) -> Process:
-    return compile_bundle(name, Bundle.load(body))
+    findings = Findings()
+    if process := compile_project(Project(name, Bundle.load(body), findings)):
+        return process
+    raise findings.errors[0]
 
 
-def compile_bundle(name: str, bundle: Bundle) -> BpelProcess:
-    element, project = bundle.process, Project(name, bundle)
+def compile_project(project: Project) -> BpelProcess | None:
+    """None if the project's findings have errors."""
+    name, element, findings = project.name, project.bundle.process, project.findings
     check_structure(element, project)
     root = read_scope(element, Declarations(project), read_activity)
+    for namespace, user in project.schemas.opaque.items():
+        findings.warn(user, f"no schema declares the namespace {namespace}, so its values are taken unchecked")
+    if findings.errors:
+        return None
     if cycle := links_in_a_cycle(root):
         link = next(each for each in element.iter("{*}link") if each.get("name") in cycle)
         raise refusal(link, f"these links form a cycle, so their activities would wait for ever: {', '.join(cycle)}")
@@ -40,8 +49,8 @@ def compile_bundle(name: str, bundle: Bundle) -> BpelProcess:
         raise refusal(element, 'the process needs a <receive> or <pick> with createInstance="yes"')
     for each in filter(is_start, project.receivers):
         if _follows_a_receive(each):
-            project.warn(each, "this comes after another receive, so an instance that it creates may wait for ever")
-    start = _Start({name: MessageForm(project.entrances[name].operation.input, project) for name in starts})
+            findings.warn(each, "this comes after another receive, so an instance that it creates may wait for ever")
+    start = _Start(project, starts)
     words = " ".join(each.text or "" for each in children(element, "documentation"))
     return BpelProcess(
         name, root, start.accept, start.parameters(), description=" ".join(words.split()), project=project
@@ -58,9 +67,10 @@ def _follows_a_receive(receiver: Element) -> bool:
 class _Start:
     """The input of a process is its start message. If it has several, the field `operation` says which is meant."""
 
-    def __init__(self, forms: dict[str, MessageForm]) -> None:
-        self._forms = forms
-        self._first = next(iter(forms))
+    def __init__(self, project: Project, starts: list[str]) -> None:
+        self._project = project
+        self._forms = {name: MessageForm(project.entrances[name].operation.input, project) for name in starts}
+        self._first = starts[0]
 
     def parameters(self) -> tuple[Parameter, ...]:
         if len(self._forms) == 1:
@@ -70,6 +80,7 @@ class _Start:
         return (choice, *(Parameter(each.name, each.type, False, None, each.description) for each in fields.values()))
 
     def accept(self, given: Fields) -> Fields:
+        self._project.refuse_if_lacking()
         fields = dict(given)
         # This is how an instance's input is shown, and so how it comes back when it is started again.
         is_whole = {*fields} == {"operation", "message"} and isinstance(fields["message"], dict)

@@ -6,9 +6,20 @@ from datetime import tzinfo
 
 from kickoff.interpreter.state import HIDDEN
 from kickoff.languages.bpel.bundle import Bundle
+from kickoff.languages.bpel.findings import Findings
+from kickoff.languages.bpel.functions.ode import ode_functions
 from kickoff.languages.bpel.functions.oracle import oracle_functions
+from kickoff.languages.bpel.functions.oracle_dates import date_functions
 from kickoff.languages.bpel.functions.stylesheets import Stylesheets
-from kickoff.languages.bpel.names import BPEL_1, local, look_up, namespace_of, optional_qname, refusal, required
+from kickoff.languages.bpel.names import (
+    BPEL_1,
+    local,
+    look_up,
+    namespace_of,
+    optional_qname,
+    refusal,
+    required,
+)
 from kickoff.languages.bpel.types.schemas import Schemas
 from kickoff.languages.bpel.types.validation import Validator
 from kickoff.languages.bpel.types.variables import MessageType, Place, Shape, Variable
@@ -21,32 +32,47 @@ from kickoff.timing.moments import find_zone
 class Project:
     """What is the same throughout a process."""
 
-    def __init__(self, name: str, bundle: Bundle) -> None:
+    def __init__(self, name: str, bundle: Bundle, findings: Findings) -> None:
         self.name = name
+        self.findings = findings
         self.bundle = bundle
         self.schemas = Schemas(bundle)
         self.wsdl = Wsdl(bundle, self.schemas)
         self.validator = Validator(self.schemas)
         self.zone: tzinfo = find_zone(bundle.timezone)
-        self.stylesheets = Stylesheets(bundle, oracle_functions(self.zone))
+        self.functions = {**oracle_functions(bundle), **date_functions(self.zone), **ode_functions(bundle, self.zone)}
+        self.stylesheets = Stylesheets(bundle, self.functions)
         self.is_version_1 = namespace_of(bundle.process.tag) == BPEL_1
         self.is_oracle = bundle.is_oracle
-        self.warnings: list[InvalidInput] = []
+        self.lacks: list[str] = []
+        """What must be given a counterpart before the process can start."""
         self.entrances: dict[str, Entrance] = {}
         """What the process receives, by the name that senders use."""
-        self.receivers = [
-            each
-            for each in bundle.process.iter(*(f"{{*}}{tag}" for tag in ("receive", "onMessage", "onEvent")))
-            if "partnerLink" in each.attrib
-        ]
+        self.receivers = receivers_in(bundle.process)
 
     def entrance_name(self, link: str, operation: str) -> str:
-        """An operation goes by its own name, unless it is received through several partner links."""
-        links = {each.get("partnerLink") for each in self.receivers if each.get("operation") == operation}
-        return operation if links == {link} else f"{link}.{operation}"
+        return entrance_name(self.receivers, link, operation)
 
-    def warn(self, element: Element, cause: str) -> None:
-        self.warnings.append(refusal(element, cause))
+    def refuse_if_lacking(self) -> None:
+        if self.lacks:
+            raise InvalidInput(f"{self.name} cannot start, since {'. And '.join(self.lacks)}")
+
+    def lack(self, element: Element, what: str, key: str, section: str = "partners") -> None:
+        example = '{task: "module:function"}' if section == "partners" else '"module:function"'
+        cause = f"{what}; in a YAML file, write {section}: {{{self.name}.{key}: {example}}}"
+        if cause not in self.lacks:
+            self.lacks.append(cause)
+            self.findings.warn(element, f"the process cannot start, since {cause}")
+
+
+def receivers_in(process: Element) -> list[Element]:
+    return [each for each in process.iter("{*}receive", "{*}onMessage", "{*}onEvent") if "partnerLink" in each.attrib]
+
+
+def entrance_name(receivers: list[Element], link: str, operation: str) -> str:
+    """An operation goes by its own name, unless it is received through several partner links."""
+    links = {each.get("partnerLink") for each in receivers if each.get("operation") == operation}
+    return operation if links == {link} else f"{link}.{operation}"
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from kickoff.model.xml import Element
 
 BPEL_2 = "http://docs.oasis-open.org/wsbpel/2.0/process/executable"
 BPEL_1 = "http://schemas.xmlsoap.org/ws/2003/03/business-process/"
+BPEL_2_DRAFT = "http://schemas.xmlsoap.org/ws/2004/03/business-process/"
+BPELS = (BPEL_2, BPEL_1, BPEL_2_DRAFT)
 WSDL = "http://schemas.xmlsoap.org/wsdl/"
 XML = "http://www.w3.org/XML/1998/namespace"
 XSD = "http://www.w3.org/2001/XMLSchema"
@@ -17,9 +19,19 @@ XSI = "http://www.w3.org/2001/XMLSchema-instance"
 XSLT = "http://www.w3.org/1999/XSL/Transform"
 BPELX = "http://schemas.oracle.com/bpel/extension"
 ORA = "http://schemas.oracle.com/xpath/extension"
+ORAEXT = "http://www.oracle.com/XSL/Transform/java/oracle.tip.pc.services.functions.ExtFunc"
+XDK = "http://schemas.oracle.com/bpel/extension/xpath/function/xdk"
+ODE = "http://www.apache.org/ode/type/extension"
+ODE_REST = "http://www.apache.org/ode/bpel/extensions/bpel4restlight"
 XP20 = "http://www.oracle.com/XSL/Transform/java/oracle.tip.pc.services.functions.Xpath20"
 
 Found = TypeVar("Found")
+
+
+class UnknownName(InvalidInput):
+    """This may only follow from another error: in the name's declaration, or in the import that would bring it."""
+
+    name = ""
 
 
 def local(name: str) -> str:
@@ -88,8 +100,12 @@ def look_up(element: Element, what: str, name: str, known: Mapping[str, Found]) 
     if name in known:
         return known[name]
     if namesake := next((other for other in known if local(other) == local(name)), None):
-        raise refusal(element, f"unknown {what} {name}; there is one in another namespace, {namesake}")
-    raise refusal(element, f"unknown {what} {quoted(local(name))}{suggestion(local(name), map(local, known))}")
+        cause = f"unknown {what} {name}; there is one in another namespace, {namesake}"
+    else:
+        cause = f"unknown {what} {quoted(local(name))}{suggestion(local(name), map(local, known))}"
+    error = UnknownName(cause, file=file_of(element), line=source_line(element))
+    error.name = name
+    raise error
 
 
 def children(element: Element | None, *path: str) -> list[Element]:

@@ -1,6 +1,6 @@
 """Building and copying XML trees so that every name keeps its namespace."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from lxml import etree
@@ -22,8 +22,48 @@ def add_child(parent: Element, tag: str, prefixes: Any = None) -> Element:
     return etree.SubElement(parent, tag, nsmap=prefixes)
 
 
-def append_copy(parent: Element, source: Element) -> None:
-    fill(add_child(parent, source.tag, source.nsmap), source)
+def copy_of(source: Element, tag: str | None = None) -> Element:
+    """A tree of its own."""
+    prefixes: Any = {prefix: namespace for prefix, namespace in source.nsmap.items() if prefix or not tag}
+    fill(copy := etree.Element(tag or source.tag, nsmap=prefixes), source)
+    return copy
+
+
+def insert_nodes(parent: Element, place: int | None, nodes: Iterable[Element | str], tag: str | None = None) -> None:
+    """Copies, before the child at `place` or else at the end. With `tag`, each becomes an element of that name."""
+    place = len(parent) if place is None else place
+    for node in nodes:
+        if isinstance(node, str) and not tag:
+            _add_text(parent, place, node)
+            continue
+        if isinstance(node, str):
+            copy = add_child(parent, tag or "")
+            copy.text = node
+        else:
+            prefixes = {prefix: namespace for prefix, namespace in node.nsmap.items() if prefix or not tag}
+            fill(copy := add_child(parent, tag or node.tag, prefixes), node)
+        if place < len(parent) - 1:
+            parent.insert(place, copy)
+        place += 1
+
+
+def remove_node(node: Any) -> None:
+    """An element, or an attribute or text that XPath has found."""
+    parent = node.getparent()
+    if isinstance(node, Element):
+        _add_text(parent, parent.index(node), node.tail or "")
+        parent.remove(node)
+    elif node.is_attribute:
+        del parent.attrib[node.attrname]
+    else:
+        setattr(parent, "tail" if node.is_tail else "text", None)
+
+
+def _add_text(parent: Element, place: int, text: str) -> None:
+    if text and place:
+        parent[place - 1].tail = (parent[place - 1].tail or "") + text
+    elif text:
+        parent.text = (parent.text or "") + text
 
 
 def fill(target: Element, source: Element) -> None:

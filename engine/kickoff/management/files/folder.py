@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from kickoff.importers.openwga import CSCONFIG
 from kickoff.management.files.readers import is_known
+from kickoff.model.contents import BUILD_FOLDERS
 
 MAX_ENTRIES = 200_000
 
-_PASSED_OVER = ("__pycache__", "node_modules", "lost+found")
+_PASSED_OVER = ("__pycache__", "node_modules", "lost+found", *BUILD_FOLDERS)
 
 Stamp = tuple[int, int, int, int]
 

@@ -35,7 +35,8 @@ def json_schema() -> Fields:
     sections = {
         "schedules": _by_name(_ref("Schedule")),
         "processes": _by_name(_ref("process")),
-        "classes": _by_name({"type": "string"}),
+        **dict.fromkeys(("classes", "locations"), _by_name({"type": "string"})),
+        "partners": _by_name(_only({**action, "reply": True})),
         **dict.fromkeys(("dataServices", "dataSources", "applications"), _by_name({"type": ["object", "string"]})),
     }
     return {

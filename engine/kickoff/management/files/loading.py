@@ -13,10 +13,10 @@ from kickoff.management import schedules
 from kickoff.management.deploying import check_document
 from kickoff.management.files.folder import list_folder
 from kickoff.management.files.linking import Links
-from kickoff.management.files.readers import read_file
+from kickoff.management.files.readers import is_bpel, is_yaml, read_file
 from kickoff.management.schedules import Checked
 from kickoff.model.clock import Instant
-from kickoff.model.contents import SECTIONS, Contents, NotADefinition, NotKnownHere
+from kickoff.model.contents import SECTIONS, Contents, NotADefinition, NotKnownHere, Refused
 from kickoff.model.definition import Document
 from kickoff.model.deployment import Defined, Kind, Problem, Report
 from kickoff.model.errors import InvalidInput
@@ -52,6 +52,11 @@ class File:
         documents: list[Key] = [(document.kind, document.name) for document in self.documents]
         return [*documents, *(("schedule", schedule.name) for schedule in self.schedules)]
 
+    @property
+    def warnings(self) -> list[InvalidInput]:
+        """A BPEL project is mended in one go. In other files they may only follow from an error."""
+        return self.contents.warnings if not self.errors or is_bpel(self.path) else []
+
     def refuse(self, key: Key, cause: str) -> None:
         self.errors.append(InvalidInput(cause, SECTIONS[key[0]], key[1]))
 
@@ -74,6 +79,9 @@ class File:
     def noting_errors(self, *path: str) -> Iterator[None]:
         try:
             yield
+        except Refused as refused:
+            self.errors += refused.errors
+            self.contents.warnings += refused.warnings
         except InvalidInput as error:
             if error.line is None:
                 error.path = (*path, *error.path)
@@ -104,7 +112,7 @@ class Loaded:
 
     def report(self, definitions: list[Defined]) -> Report:
         errors = (problem for file in self.files for problem in file.problems(file.errors))
-        warnings = (problem for file in self.good for problem in file.problems(file.contents.warnings))
+        warnings = (problem for file in self.files for problem in file.problems(file.warnings))
         return Report(definitions=definitions, errors=_distinct(errors), warnings=_distinct(warnings))
 
 
@@ -123,6 +131,8 @@ def load(paths: Paths, now: Instant, stored: Stored | None = None, unsettled: Co
     roots, stored = [absolute(path) for path in paths], stored or Stored()
     links = Links(roots, stored.documents, stored.process)
     loaded = Loaded(roots, _read_all(roots, unsettled), unsettled)
+    if any(is_bpel(file.path) for file in loaded.good):
+        _read_projects(loaded)
     for file in loaded.good:
         with file.noting_errors():
             links.add_file(file.path, file.contents)
@@ -166,10 +176,34 @@ def _read_all(roots: list[str], unsettled: Collection[str]) -> list[File]:
 def _read(path: str, is_named: bool) -> File:
     file = File(path)
     with file.noting_errors():
-        file.contents = read_file(Path(path))
+        file.contents = Contents() if is_bpel(path) else read_file(Path(path))
     if not is_named and file.errors and isinstance(file.errors[0], NotADefinition):
         file.contents.warnings.append(file.errors.pop())
     return file
+
+
+def _read_projects(loaded: Loaded) -> None:
+    """A process is left as it is while a file that may bind its partners cannot be read."""
+    from kickoff.languages.bpel.files.reader import read_bpel
+    from kickoff.management.files import projects
+
+    processes = [file for file in loaded.good if is_bpel(file.path)]
+    if any(map(is_yaml, loaded.unsettled)):
+        loaded.unsettled = {*loaded.unsettled, *(file.path for file in processes)}
+        loaded.files = [file for file in loaded.files if file.path not in loaded.unsettled]
+        return
+    by_path = {file.path: file for file in loaded.good}
+    for path, conflict in projects.conflicts({path: file.contents for path, file in by_path.items()}):
+        by_path[path].errors.append(conflict)
+    surroundings = projects.surroundings_of({file.path: file.contents for file in loaded.good})
+    unreadable = [file.path for file in loaded.files if file.errors and is_yaml(file.path)]
+    for file in processes:
+        with file.noting_errors():
+            file.contents = Contents(**vars(read_bpel(Path(file.path), surroundings)))
+            for path in (it for it in unreadable if projects.may_bind(it, file.contents.documents[0].name)):
+                raise InvalidInput(f"waits for {path}, which may bind its partners and has an error")
+    for file in loaded.good:
+        projects.warn_of_unused(file.contents, surroundings)
 
 
 def _take_document(file: File, document: Document, links: Links) -> None:

@@ -18,7 +18,8 @@ READERS: dict[str, str | None] = {
     "*.dbs": "dataservices.dbs.reader:read_dbs",
     "*.bpel": "languages.bpel.files.reader:read_bpel",
     "*.py": "management.files.python_files:read_python",
-    **dict.fromkeys(("*.wsdl", "*.xsd", "*.xsl", "*.xslt", "bpel.xml", "deploy.xml")),
+    **dict.fromkeys(("*.wsdl", "*.xsd", "*.xsl", "*.xslt", "*.componentType")),
+    **dict.fromkeys(("bpel.xml", "deploy.xml", "composite.xml", "fault-policies.xml", "fault-bindings.xml")),
     "*.xml": "management.files.readers:read_xml",
     "*.cron": "importers.crontab:read_crontab",
     "*crontab": "importers.crontab:read_crontab",
@@ -41,6 +42,14 @@ def is_known(folder: str, name: str) -> bool:
     return _PATTERNS.match(name) is not None or (folder == "cron.d" and "." not in name)
 
 
+def is_bpel(path: str) -> bool:
+    return path.lower().endswith(".bpel")
+
+
+def is_yaml(path: str) -> bool:
+    return path.lower().endswith((".yaml", ".yml"))
+
+
 def read_file(path: Path) -> Contents:
     try:
         if match := _PATTERNS.match(path.name):
@@ -59,6 +68,8 @@ def read_xml(path: Path) -> Reading:
     root = parse_xml(read_xml_bytes(path))
     name = local_name(root).rpartition(".")[2]
     if name not in XML_READERS:
+        if any((folder / "composite.xml").is_file() for folder in path.parents[:5]):
+            return Reading()  # an Oracle project is full of its designer's files
         raise NotADefinition(f"<{local_name(root)}> is not something that Kickoff runs", line=source_line(root))
     return _read(None if root.tag == _WSDL else XML_READERS[name], path)
 

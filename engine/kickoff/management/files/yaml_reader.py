@@ -1,5 +1,6 @@
 """The YAML definitions file."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -7,11 +8,11 @@ from kickoff.languages.yaml.text import load_sections
 from kickoff.model.action import Action
 from kickoff.model.contents import Contents, read_bytes
 from kickoff.model.definition import Document
-from kickoff.model.errors import InvalidInput, suggestion, within
+from kickoff.model.errors import InvalidInput, quoted, suggestion, within
 from kickoff.model.values import Fields, Json
 
 _SERVICES = ("dataServices", "dataSources")
-_SECTIONS = ("schedules", "processes", *_SERVICES, "classes", "applications")
+_SECTIONS = ("schedules", "processes", *_SERVICES, "classes", "applications", "locations", "partners")
 
 
 def read_yaml(path: Path) -> Contents:
@@ -26,6 +27,8 @@ def read_yaml(path: Path) -> Contents:
             Document("process", name, "yaml", body, str(path)) for name, body in sections.get("processes", {}).items()
         ]
         _each(sections, "classes", lambda name, task: contents.classes.update({name: _python_class(task)}))
+        _each(sections, "locations", lambda url, it: contents.locations.update({url: _location(it, path.parent)}))
+        _each(sections, "partners", lambda name, it: contents.partners.update({name: _partner(it)}))
         if "applications" in sections:
             from kickoff.importers.openwga import add_application
 
@@ -48,6 +51,21 @@ def _each(sections: dict[str, Fields], section: str, read: Callable[[str, Json],
     for name, written in sections.get(section, {}).items():
         with within(section, name):
             read(name, written)
+
+
+def _location(written: Json, folder: Path) -> Path:
+    if not isinstance(written, str) or not (place := Path(os.path.normpath(folder / written))).exists():
+        raise InvalidInput(f"there is no file or folder {quoted(written)}")
+    return place
+
+
+def _partner(written: Json) -> Fields:
+    from kickoff.languages.bpel.partners.counterparts import Counterpart
+
+    if not isinstance(written, dict):
+        raise InvalidInput(f'expected an activity, such as {{task: "module:function"}}, not {quoted(written)}')
+    Counterpart(written)
+    return written
 
 
 def _python_class(written: Json) -> str:

@@ -1,10 +1,12 @@
 """Copies, by the rules of WS-BPEL 2.0, section 8.4."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from kickoff.interpreter.activity import Expression, Overlay, Variables
 from kickoff.languages.bpel.activities.copy_ends import (
+    Change,
     Target,
     describe,
     one_node,
@@ -12,33 +14,32 @@ from kickoff.languages.bpel.activities.copy_ends import (
     read_target,
     whole_message,
 )
+from kickoff.languages.bpel.activities.edits import EDITS, read_edit
 from kickoff.languages.bpel.declarations import Declarations
-from kickoff.languages.bpel.expressions.queries import SELECTION_FAILURE
+from kickoff.languages.bpel.expressions.languages import declares_xpath_2
 from kickoff.languages.bpel.names import (
     BPELX,
     XSI,
     at,
-    children,
     is_yes,
     local,
     namespace_of,
+    own_text,
     qualified,
-    refusal,
     required_child,
 )
 from kickoff.languages.bpel.partners import endpoints
-from kickoff.languages.bpel.trees import append_copy, fill
+from kickoff.languages.bpel.trees import fill
 from kickoff.languages.bpel.types.variables import Variable
-from kickoff.languages.bpel.xpath.evaluation import Node, Value, string_of
+from kickoff.languages.bpel.xpath.evaluation import SELECTION_FAILURE, Node, Value, string_of
 from kickoff.model.errors import Fault
 from kickoff.model.values import Fields
 from kickoff.model.xml import Element
 
 MISMATCH = "mismatchedAssignmentFailure"
 
+_RULES = {MISMATCH: "SA00043", SELECTION_FAILURE: "SA00033"}
 _NIL = f"{{{XSI}}}nil"
-
-Change = Callable[[Overlay], None]
 
 
 def read_assign(element: Element, declared: Declarations) -> Expression:
@@ -46,15 +47,15 @@ def read_assign(element: Element, declared: Declarations) -> Expression:
     changes: list[Change] = []
     targets: list[Element] = []
     for each in element:
-        if each.tag == qualified(namespace_of(element.tag), "copy"):
-            changes.append(read_copy(required_child(each, "from"), required_child(each, "to"), declared, each))
-        elif each.tag == f"{{{BPELX}}}append":
-            changes.append(_append(each, declared))
-        elif local(each.tag) == "extensionAssignOperation":
-            changes += [_append(operation, declared) for operation in each.iterchildren(f"{{{BPELX}}}append")]
-        targets += each.iterfind("{*}to")
-    if not changes and not children(element, "extensionAssignOperation"):
-        raise refusal(element, "<assign> needs at least one <copy>")
+        for operation in each if local(each.tag) == "extensionAssignOperation" else [each]:
+            with declared.project.findings.noting_errors():
+                if operation.tag == qualified(namespace_of(element.tag), "copy"):
+                    start, end = required_child(operation, "from"), required_child(operation, "to")
+                    changes.append(read_copy(start, end, declared, operation))
+                    targets.append(end)
+                elif namespace_of(operation.tag) == BPELX and local(operation.tag) in EDITS:
+                    changes.append(read_edit(operation, declared))
+                    targets += (*operation.iterfind("{*}to"), *operation.iterfind("{*}target"))
     if is_yes(element, "validate"):
         names = {_target_name(end, declared) for end in targets if "partnerLink" not in end.attrib}
         changes.append(validation(element, [declared.variables[name] for name in sorted(names)], declared))
@@ -90,8 +91,28 @@ def read_copy(start: Element, end: Element, declared: Declarations, options: Ele
         source, adopt, what = read_source(start, declared), endpoints.adoption(end, declared), describe(start)
         return lambda draft: adopt(draft, _single(source(draft), what))
     if message := whole_message(end, declared):
-        return copy_into(start, message, declared)
-    return _copy(start, read_target(end, declared), declared, options)
+        return _unless_uninitialized(copy_into(start, message, declared), options)
+    if "variable" not in end.attrib and "$" not in own_text(end) and declares_xpath_2(end):
+        return _doomed(end, declared, SELECTION_FAILURE, "the <to> names no variable")  # as ODE takes it
+    target = replace(read_target(end, declared), inserts_missing=_is_set(options, "insertMissingToData"))
+    return _unless_uninitialized(_copy(start, target, declared, options), options)
+
+
+def _is_set(copy: Element, option: str) -> bool:
+    return is_yes(copy, option) or is_yes(copy, qualified(BPELX, option))
+
+
+def _unless_uninitialized(change: Change, options: Element) -> Change:
+    """ODE's option."""
+
+    def tolerant(draft: Overlay) -> None:
+        try:
+            change(draft)
+        except Fault as fault:
+            if fault.name != "uninitializedVariable":
+                raise
+
+    return tolerant if _is_set(options, "ignoreUninitializedFromVariable") else change
 
 
 def copy_into(start: Element, variable: Variable, declared: Declarations) -> Change:
@@ -101,7 +122,7 @@ def copy_into(start: Element, variable: Variable, declared: Declarations) -> Cha
         return _copy(start, Target(declared.project, places[0]), declared, start)
     source = whole_message(start, declared)
     if source is None or source.type != variable.type:
-        return _mismatch(start, declared, f"{variable.name} takes only a message of its own type")
+        return _doomed(start, declared, MISMATCH, f"{variable.name} takes only a message of its own type")
 
     def copy(draft: Overlay) -> None:
         draft.values[variable.name] = source.partial(draft)
@@ -110,10 +131,12 @@ def copy_into(start: Element, variable: Variable, declared: Declarations) -> Cha
 
 
 def _copy(start: Element, target: Target, declared: Declarations, options: Element) -> Change:
-    if message := whole_message(start, declared):
-        return _mismatch(start, declared, f"the message {message.name} can be copied only to a message of its type")
+    if "variable" in start.attrib and (message := whole_message(start, declared)):
+        return _doomed(
+            start, declared, MISMATCH, f"the message {message.name} can be copied only to a message of its type"
+        )
     source, what = read_source(start, declared), describe(start)
-    may_be_missing = any(is_yes(options, qualified(namespace, "ignoreMissingFromData")) for namespace in ("", BPELX))
+    may_be_missing = _is_set(options, "ignoreMissingFromData")
     keeps_name = is_yes(options, "keepSrcElementName")
 
     def copy(draft: Overlay) -> None:
@@ -129,11 +152,11 @@ def _copy(start: Element, target: Target, declared: Declarations, options: Eleme
     return copy
 
 
-def _mismatch(start: Element, declared: Declarations, cause: str) -> Change:
-    declared.project.warn(start, f"{cause}, so this will fault with {MISMATCH}")
+def _doomed(element: Element, declared: Declarations, fault: str, cause: str) -> Change:
+    declared.project.findings.warn(element, f"{_RULES[fault]}: {cause}, so this will fault with {fault}")
 
     def fail(_: Overlay) -> None:
-        raise Fault(MISMATCH, cause)
+        raise Fault(fault, cause)
 
     return fail
 
@@ -171,29 +194,7 @@ def _put_text(node: Any, text: str) -> None:
         setattr(node.getparent(), "tail" if node.is_tail else "text", text)
 
 
-def _append(element: Element, declared: Declarations) -> Change:
-    """Oracle's: the nodes that <from> selects become the last children of the element that <to> selects."""
-    start, end = element.find("{*}from"), element.find("{*}to")
-    if start is None or end is None:
-        raise refusal(element, "<append> needs a <from> and a <to>")
-    source, target = read_source(start, declared), read_target(end, declared)
-
-    def append(draft: Overlay) -> None:
-        value = source(draft)
-        root, parent = target.open(draft)
-        if value == [] or not isinstance(parent, Element):
-            raise Fault(SELECTION_FAILURE, "append needs something to add, and an element to add it to")
-        for node in value if isinstance(value, list) else [string_of(value)]:
-            if isinstance(node, Element):
-                append_copy(parent, node)
-            elif len(parent):
-                parent[-1].tail = (parent[-1].tail or "") + node
-            else:
-                parent.text = (parent.text or "") + node
-        target.place.store(draft, root)
-
-    return append
-
-
 def _target_name(end: Element, declared: Declarations) -> str:
+    if message := whole_message(end, declared):
+        return message.name
     return end.get("variable", "").strip() or read_target(end, declared).place.variable

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from decimal import Context, Decimal
 from typing import Any, cast
 
-from kickoff.interpreter.activity import Variables
+from kickoff.interpreter.activity import Frame, Variables
+from kickoff.interpreter.correlation import set_variable
 from kickoff.interpreter.inbound import Correlation
+from kickoff.interpreter.messaging import Reply
+from kickoff.interpreter.run import Run
 from kickoff.languages.bpel.activities.copy_ends import one_node
 from kickoff.languages.bpel.declarations import Declarations
 from kickoff.languages.bpel.expressions.queries import Selection
@@ -35,11 +39,15 @@ def _correlation(use: Element, type: MessageType, declared: Declarations) -> Cor
         _property_reader(use, property, type, declared)
         for property in look_up(use, "correlation set", name, declared.correlation_sets)
     ]
-    initiate: Any = use.get("initiate", "no").strip()
+    initiate: Any = use.get("initiate", "no").strip().replace("rendezvous", "join")  # the word of 2004
     if initiate not in ("yes", "no", "join"):
         raise refusal(use, "initiate should be yes, no or join")
-    if project.is_version_1 and initiate == "yes" and conversations.is_start([*use.iterancestors()][1]):
+    owner = [*use.iterancestors()][1]
+    if project.is_version_1 and initiate == "yes" and conversations.is_start(owner):
         initiate = "join"  # BPEL 1.1 has no word for it, but means it where there are several start activities
+    starts = [each.get("operation") for each in project.receivers if conversations.is_start(each)]
+    if project.bundle.is_ode and initiate == "yes" and owner.get("operation") not in starts:
+        initiate = "join"  # ODE lets a set be initiated again
     return Correlation(name, lambda message: [read(Evaluation(_only(message))) for read in readers], initiate)
 
 
@@ -81,3 +89,13 @@ class _Only:
 
 def _only(message: Json) -> Variables:
     return cast(Variables, _Only(message))
+
+
+class OdeReply(Reply):
+    """ODE lets a reply initiate correlation sets, but does not check it against those that are initiated."""
+
+    def enter(self, run: Run, frame: Frame) -> None:
+        names = {set_variable(use.set): use for use in self.correlations}
+        lenient = copy(self)
+        lenient.correlations = [use for name, use in names.items() if run.home_of(name).get(name) is None]
+        Reply.enter(lenient, run, frame)

@@ -7,14 +7,16 @@ from kickoff.interpreter.correlation import correlate
 from kickoff.interpreter.inbound import Correlation
 from kickoff.interpreter.invoke import Invoke
 from kickoff.interpreter.run import Run
-from kickoff.interpreter.signals import Returned
-from kickoff.interpreter.state import Frame
+from kickoff.interpreter.signals import Returned, Send
+from kickoff.interpreter.state import HIDDEN, Frame
 from kickoff.languages.bpel.activities import messages
 from kickoff.languages.bpel.activities.correlations import read_correlations
 from kickoff.languages.bpel.declarations import Declarations
 from kickoff.languages.bpel.names import children, look_up, refusal
 from kickoff.languages.bpel.partners.faults import remote_fault
 from kickoff.languages.bpel.partners.partner import Partner
+from kickoff.languages.bpel.partners.stand_in import StandIn
+from kickoff.model.context import Poll
 from kickoff.model.errors import Fault, InvalidInput
 from kickoff.model.values import Fields, Json
 from kickoff.model.xml import Element
@@ -28,6 +30,7 @@ _PATTERNS = {
     "in": (False, True),
     "out-in": (True, True),
 }
+_SENT = f"{HIDDEN}sent"
 
 
 class PartnerInvoke(Invoke):
@@ -44,6 +47,9 @@ class PartnerInvoke(Invoke):
         self._outward: list[Correlation] = []
         self._inward: list[Correlation] = []
         for use in children(element, "correlations", "correlation"):
+            if output and "pattern" not in use.attrib and declared.project.bundle.is_ode:
+                declared.project.findings.warn(use, "this has no pattern, so as in ODE it has no effect")
+                continue
             on_request, on_response = look_up(use, "pattern", use.get("pattern", "request"), _PATTERNS)
             if on_request:
                 self._outward += read_correlations([use], input, declared)
@@ -55,7 +61,8 @@ class PartnerInvoke(Invoke):
 
     @property
     def uses_result(self) -> bool:
-        return self._partner.operation.output is not None
+        stand_in = self._partner.stand_in
+        return stand_in.uses_result if stand_in else self._partner.operation.output is not None
 
     def _request(self, run: Variables) -> Fields:
         assert isinstance(run, Run)
@@ -63,6 +70,8 @@ class PartnerInvoke(Invoke):
         correlate(run, self._outward, message)
         if not (request := self._partner.request(run, message)):
             run.note(run.frame, output="nobody waits for this callback")
+        if self._partner.stand_in:
+            run.frame.variables = {**(run.frame.variables or {}), _SENT: self._partner.addressed(run, message)}
         return request
 
     def returned(self, run: Run, frame: Frame, event: Returned) -> None:
@@ -73,13 +82,24 @@ class PartnerInvoke(Invoke):
             run.state.timers[frame.id] = run.now
             return
         try:
-            if event.fault:
-                event = replace(event, fault=self._partner.fault(request, event.fault))
-            else:
-                event = replace(event, output=self._partner.reply(request, event.output))
-        except InvalidInput as error:
-            event = replace(event, fault=remote_fault("invalidReply", f"the reply does not fit its WSDL: {error}"))
+            event = self._in_wsdl_terms(run, frame, event)
+        except (InvalidInput, Fault) as error:
+            # The call itself has ended, so it is not tried again.
+            frame.data["request"] = {name: value for name, value in request.items() if name != "retries"}
+            unfit = remote_fault("invalidReply", f"the reply does not fit its WSDL: {error}")
+            event = replace(event, fault=error if isinstance(error, Fault) else unfit)
         super().returned(run, frame, event)
+
+    def _in_wsdl_terms(self, run: Run, frame: Frame, event: Returned) -> Returned:
+        partner, request = self._partner, frame.data["request"]
+        if event.fault:
+            return replace(event, fault=partner.fault(request, event.fault))
+        is_lost = event.unkept and self.uses_result
+        if is_lost or isinstance(event.output, Poll) or event.attempt != frame.data["attempt"]:
+            return event
+        if not partner.stand_in or "soap" in request or "send" in request:
+            return replace(event, output=partner.reply(request, event.output))
+        return replace(event, output=_answer(partner.stand_in, run, frame, event.output))
 
     def take(self, run: Run, output: Json) -> None:
         if self._take:
@@ -90,3 +110,12 @@ class PartnerInvoke(Invoke):
             except Fault as fault:
                 run.note(run.frame, error=str(fault))
                 raise
+
+
+def _answer(stand_in: StandIn, run: Run, frame: Frame, result: Json) -> Fields | None:
+    """The reply that a counterpart's result makes. A callback is sent, and kept until the process waits for it."""
+    message = run.read(_SENT)
+    reply = stand_in.reply(run, message, result)
+    if callback := stand_in.callback(run, message, result):
+        run.effects.append(Send(frame.id, 0, run.process.name, *callback, waits=False))
+    return reply

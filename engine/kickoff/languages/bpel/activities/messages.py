@@ -34,13 +34,26 @@ def read_inbound(element: Element, declared: Declarations) -> Inbound:
         sender = {link.variable: message[conversations.REPLY_TO]} if conversations.REPLY_TO in message else {}
         return take(variables, message) | sender
 
-    replies, accept = operation.output is not None, MessageForm(operation.input, project).accept
+    form, starts, replies = (
+        MessageForm(operation.input, project),
+        conversations.is_start(element),
+        bool(operation.output),
+    )
+
+    def accept(given: Json) -> Fields:
+        if starts:
+            project.refuse_if_lacking()
+        return form.accept(given)
+
     return Inbound(name, take_with_sender, uses, exchange(element, declared), replies, accept, link.name)
 
 
 def exchange(element: Element, declared: Declarations) -> str:
-    if name := element.get("messageExchange", "").strip():
-        look_up(element, "message exchange", name, declared.exchanges)
+    name = element.get("messageExchange", "").strip()
+    # ODE needs no declaration. A name that no receive has can only be a mistake.
+    received = {each.get("messageExchange", ""): each for each in declared.project.receivers}
+    if name:
+        look_up(element, "message exchange", name, {**received, **declared.exchanges})
     return name
 
 

@@ -11,28 +11,60 @@ from kickoff.interpreter.scope import Scope
 from kickoff.interpreter.structured import Flow, If, RepeatUntil, Sequence, While
 from kickoff.languages.bpel.activities import messages, scopes
 from kickoff.languages.bpel.activities.assign import read_assign, validation
-from kickoff.languages.bpel.activities.correlations import read_correlations
+from kickoff.languages.bpel.activities.correlations import OdeReply, read_correlations
 from kickoff.languages.bpel.activities.invoke import PartnerInvoke
+from kickoff.languages.bpel.activities.java import JavaCall
 from kickoff.languages.bpel.activities.links import check_complete, with_links
-from kickoff.languages.bpel.activities.structure import activities_in, activity_in, by_name, is_activity
+from kickoff.languages.bpel.activities.rest import RestCall
+from kickoff.languages.bpel.activities.structure import REST_METHODS, activities_in, activity_in, by_name, is_activity
 from kickoff.languages.bpel.declarations import Declarations, Link
 from kickoff.languages.bpel.expressions import kinds
-from kickoff.languages.bpel.names import XSD, child, children, is_yes, local, look_up, refusal, required, required_child
+from kickoff.languages.bpel.names import (
+    BPELX,
+    XSD,
+    child,
+    children,
+    is_yes,
+    local,
+    look_up,
+    own_text,
+    refusal,
+    required,
+    required_child,
+)
 from kickoff.languages.bpel.partners import faults
 from kickoff.languages.bpel.types.variables import Shape, Variable
+from kickoff.languages.bpel.xpath.evaluation import boolean_of
 from kickoff.model.xml import Element
 
+_SKIP_CONDITION = f"{{{BPELX}}}skipCondition"
 _FAULT_HANDLERS = ("{*}catch", "{*}catchAll")
 _HANDLERS = (*_FAULT_HANDLERS, "{*}compensationHandler", "{*}terminationHandler")
 
 
 def read_activity(element: Element, declared: Declarations) -> Activity:
-    activity = _READERS[local(element.tag)](element, declared)
+    activity: Activity = Empty()
+    with declared.project.findings.noting_errors():
+        activity = _READERS[local(element.tag)](element, declared)
     activity.name = element.get("name")
     step = activity.body if isinstance(activity, Scope) and local(element.tag) == "invoke" else activity
     if step.inbounds or not step.parts():
         step.definition = [[it.tag, dict(it.attrib), (it.text or "").strip(), len(it)] for it in element.iter("{*}*")]
-    return with_links(activity, element, declared)
+    with declared.project.findings.noting_errors():
+        return with_links(_skippable(activity, element, declared), element, declared)
+    return activity
+
+
+def _skippable(activity: Activity, element: Element, declared: Declarations) -> Activity:
+    """Oracle's bpelx:skipCondition: an attribute in BPEL 1.1, a child in 2.0."""
+    holder = element.find(_SKIP_CONDITION)
+    if holder is None and _SKIP_CONDITION not in element.attrib:
+        return activity
+    user, text = (element, element.get(_SKIP_CONDITION, "")) if holder is None else (holder, own_text(holder))
+    if not text.strip():
+        return activity
+    skips = kinds.general(user, text, declared)
+    return If([(lambda variables: not boolean_of(skips(variables)), activity)], None)
 
 
 def _body(element: Element, declared: Declarations) -> Activity:
@@ -52,17 +84,22 @@ def _reply(element: Element, declared: Declarations) -> Activity:
     message = messages.outgoing(element, "variable", type, declared)
     uses = read_correlations(children(element, "correlations", "correlation"), type, declared)
     name, exchange = declared.project.entrance_name(link.name, operation.name), messages.exchange(element, declared)
+    kind = OdeReply if declared.project.bundle.is_ode else Reply
     if not fault:
-        return Reply(name, message, None, exchange, uses)
+        return kind(name, message, None, exchange, uses)
     uses = [replace(use, values=lambda data, values=use.values: values(data["value"])) for use in uses]  # type: ignore[misc]
-    return Reply(name, lambda variables: faults.typed(type, message(variables)), fault, exchange, uses)
+    return kind(name, lambda variables: faults.typed(type, message(variables)), fault, exchange, uses)
 
 
 def _pick(element: Element, declared: Declarations) -> Activity:
-    taken = [(messages.read_inbound(each, declared), _body(each, declared)) for each in children(element, "onMessage")]
+    taken = []
+    for each in children(element, "onMessage"):
+        body = _body(each, declared)
+        with declared.project.findings.noting_errors():
+            taken.append((messages.read_inbound(each, declared), body))
     alarms = [(kinds.deadline(each, declared), _body(each, declared)) for each in children(element, "onAlarm")]
     creates = is_yes(element, "createInstance")
-    if not taken or (creates and alarms):
+    if not children(element, "onMessage") or (creates and alarms):
         raise refusal(element, "<pick> needs an <onMessage>, and can have no <onAlarm> if it creates the instance")
     return Pick(taken, alarms, creates)
 
@@ -122,7 +159,8 @@ def _loop(element: Element, declared: Declarations) -> Activity:
 def _flow(element: Element, declared: Declarations) -> Activity:
     links = {name: Link(each) for name, each in by_name(children(element, "links", "link")).items()}
     flow = Flow(_bodies(element, replace(declared, links={**declared.links, **links})), [*links])
-    check_complete(links)
+    if not declared.project.findings.errors:
+        check_complete(links)
     return flow
 
 
@@ -156,10 +194,12 @@ def _counted(body: Element, counter: str, declared: Declarations) -> Scope:
 
 
 _READERS: dict[str, scopes.Reader] = {
+    **dict.fromkeys(REST_METHODS, RestCall),
     "assign": lambda element, declared: Assign(read_assign(element, declared)),
     "compensate": _compensate,
     "compensateScope": _compensate,
     "empty": lambda element, declared: Empty(),
+    "exec": JavaCall,
     "exit": lambda element, declared: Exit(),
     "flow": _flow,
     "flowN": _flow_n,

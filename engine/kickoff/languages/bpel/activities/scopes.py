@@ -12,12 +12,14 @@ from kickoff.interpreter.run import Run
 from kickoff.interpreter.scope import Scope
 from kickoff.interpreter.state import HIDDEN, Frame
 from kickoff.interpreter.structured import Sequence
-from kickoff.languages.bpel.activities.assign import Change, all_or_none, copy_into
+from kickoff.languages.bpel.activities.assign import all_or_none, copy_into
+from kickoff.languages.bpel.activities.copy_ends import Change
 from kickoff.languages.bpel.activities.correlations import MESSAGE
 from kickoff.languages.bpel.activities.messages import read_inbound
 from kickoff.languages.bpel.activities.structure import activity_in, by_name, inherited
 from kickoff.languages.bpel.declarations import Declarations, PartnerLink, place_in
 from kickoff.languages.bpel.expressions import kinds
+from kickoff.languages.bpel.functions.oracle import HANDLED_FAULT
 from kickoff.languages.bpel.names import child, children, is_yes, local, look_up, refusal, required, resolve
 from kickoff.languages.bpel.partners import faults
 from kickoff.languages.bpel.types.variables import Shape, Variable
@@ -61,14 +63,13 @@ def with_handlers(invoke: Activity, element: Element, declared: Declarations, re
 def _declare(element: Element, declared: Declarations) -> tuple[Declarations, Expression | None]:
     """What can be seen inside a scope, and the first values of its own variables."""
     wsdl = declared.project.wsdl
-    links = {
-        name: PartnerLink(name, wsdl.role(each, "myRole"), wsdl.role(each, "partnerRole"))
-        for name, each in by_name(children(element, "partnerLinks", "partnerLink")).items()
-    }
-    sets = {
-        name: tuple(resolve(each, property) for property in required(each, "properties").split())
-        for name, each in by_name(children(element, "correlationSets", "correlationSet")).items()
-    }
+    findings, links, sets = declared.project.findings, {}, {}
+    for name, each in by_name(children(element, "partnerLinks", "partnerLink")).items():
+        with findings.noting_errors(name):
+            links[name] = PartnerLink(name, wsdl.role(each, "myRole"), wsdl.role(each, "partnerRole"))
+    for name, each in by_name(children(element, "correlationSets", "correlationSet")).items():
+        with findings.noting_errors(name):
+            sets[name] = tuple(resolve(each, property) for property in required(each, "properties").split())
     declared = replace(
         declared,
         partner_links={**declared.partner_links, **links},
@@ -80,9 +81,10 @@ def _declare(element: Element, declared: Declarations) -> tuple[Declarations, Ex
     changes: list[Change] = [lambda draft: draft.values.update(blank)]
     for name, each in variables.items():
         if "." in name and not declared.project.is_version_1:
-            raise refusal(each, f"the name of the variable {name} may not hold a dot")
-        declared = with_variable(declared, variable := declared.declare(each, name))
-        changes += [copy_into(start, variable, declared) for start in children(each, "from")]
+            findings.refuse(each, f"the name of the variable {name} may not hold a dot")
+        with findings.noting_errors(name):
+            declared = with_variable(declared, variable := declared.declare(each, name))
+            changes += [copy_into(start, variable, declared) for start in children(each, "from")]
     return declared, _initialization(all_or_none(changes)) if blank else None
 
 
@@ -133,16 +135,21 @@ def _handler(holder: Element | None, declared: Declarations, read: Reader) -> Ac
 
 
 def _catches(holder: Element | None, declared: Declarations, read: Reader) -> list[Catch]:
-    catches = [_catch(each, declared, read) for each in children(holder, "catch")]
-    return catches + [Catch(None, read(activity_in(each), declared)) for each in children(holder, "catchAll")]
+    catches = []
+    for each in children(holder, "catch") + children(holder, "catchAll"):
+        with declared.project.findings.noting_errors():
+            catches.append(_catch(each, declared, read))
+    return catches
 
 
 def _catch(element: Element, declared: Declarations, read: Reader) -> Catch:
-    name = faults.fault_name(element) if "faultName" in element.attrib else None
-    if not element.get("faultVariable"):
-        if name is None:
+    takes_all = local(element.tag) == "catchAll"
+    name = faults.fault_name(element) if "faultName" in element.attrib and not takes_all else None
+    if takes_all or not element.get("faultVariable"):
+        if name is None and not takes_all:
             raise refusal(element, "<catch> needs a faultName or a faultVariable")
-        return Catch(name, read(activity_in(element), declared))
+        asks_for_it = any(":getFault" in str(text) for each in element.iter() for text in (each.text, *each.values()))
+        return Catch(name, read(activity_in(element), declared), HANDLED_FAULT if asks_for_it else None)
     variable = _fault_variable(element, name, declared)
     handler = read(activity_in(element), with_variable(declared, variable))
     fit, value = faults.fit_for(variable.type, declared.project.schemas.stands_for), faults.value_as(variable.type)

@@ -49,8 +49,13 @@ def conflicting_definitions(outline: Outline) -> Findings:
         for each in holder.iterfind("*[@name]"):
             kind = "type" if tag(each) in ("simpleType", "complexType") else tag(each)
             other = first.setdefault((holder.get("targetNamespace"), kind, each.get("name")), each)
-            if other is not each:
+            # Oracle's designer copies a partner's files into each project that calls it.
+            if other is not each and not (outline.bundle.is_oracle and _content(other) == _content(each)):
                 yield warning(14, each, f"the {kind} {each.get('name')} is defined in {file_of(other)} too")
+
+
+def _content(definition: Element) -> list[object]:
+    return [(each.tag, sorted(each.items())) for each in definition.iter()]
 
 
 def port_types(outline: Outline) -> Findings:

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import TypeVar
 
+from kickoff.languages.bpel.activities.structure import is_activity
 from kickoff.languages.bpel.bundle import Bundle
-from kickoff.languages.bpel.names import BPEL_2, BPELX, child, children, local, look_up, namespace_of, required
+from kickoff.languages.bpel.names import BPEL_2, child, children, local, look_up, namespace_of, required
 from kickoff.languages.bpel.types.schemas import Schemas
 from kickoff.languages.bpel.types.variables import MessageType, Shape
 from kickoff.languages.bpel.types.wsdl import Wsdl
@@ -80,7 +81,7 @@ class Outline:
     def _with_descendants(self, element: Element) -> Iterator[Element]:
         yield element
         for each in element:
-            is_ours = namespace_of(each.tag) == namespace_of(self.process.tag) or each.tag == f"{{{BPELX}}}flowN"
+            is_ours = namespace_of(each.tag) == namespace_of(self.process.tag) or is_activity(each)
             if is_ours and tag(each) not in _DATA:
                 yield from self._with_descendants(each)
 

@@ -29,12 +29,16 @@ def has(owner: Element, name: str) -> bool:
 
 
 def general(element: Element, text: str, declared: Declarations, links: Collection[str] = ()) -> Expression:
-    query = Query(element, text, declared, links) if text.strip() else None
-    if query and not query.needs_context_node:
-        return query
+    rule, cause = "", "the expression is empty"
+    if text.strip():
+        with declared.project.findings.noting_errors():
+            query = Query(element, text, declared, links)
+            if not query.needs_context_node:
+                return query
+            rule, cause = "SA00027: ", f"{quoted(query.text)} has a path that begins with no variable"
     # The standard has these fault when they are evaluated.
-    cause = f"{quoted(query.text)} has a path that begins with no variable" if query else "the expression is empty"
-    declared.project.warn(element, f"{cause}, so this will fault with {EXECUTION_FAULT}")
+    if not declared.project.findings.errors:
+        declared.project.findings.warn(element, f"{rule}{cause}, so this will fault with {EXECUTION_FAULT}")
 
     def fail(_: Variables) -> NoReturn:
         raise Fault(EXECUTION_FAULT, cause)

@@ -1,6 +1,6 @@
 """XPath as BPEL binds it: its variables, its properties and its functions."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Self
@@ -10,47 +10,41 @@ from lxml import etree
 from kickoff.interpreter.activity import Variables
 from kickoff.languages.bpel.bundle import locate
 from kickoff.languages.bpel.declarations import Declarations, place_in
-from kickoff.languages.bpel.functions.oracle import comparable, oracle_functions
+from kickoff.languages.bpel.expressions.languages import check_languages, declares_xpath_2
+from kickoff.languages.bpel.expressions.values import as_element, is_temporal, manifest, typed
+from kickoff.languages.bpel.functions import ode
+from kickoff.languages.bpel.functions.oracle import nth
+from kickoff.languages.bpel.functions.oracle_dates import comparable
+from kickoff.languages.bpel.functions.stylesheets import as_documents, from_items
 from kickoff.languages.bpel.names import (
-    BPEL_1,
-    BPEL_2,
+    BPELS,
+    ODE,
     ORA,
+    XDK,
     at,
     child,
     look_up,
     own_text,
     prefixes_at,
-    refusal,
     resolve,
 )
 from kickoff.languages.bpel.types.variables import Evaluation, MessageType, Place, Variable
 from kickoff.languages.bpel.xpath import evaluation as xpath
-from kickoff.languages.bpel.xpath.evaluation import EXECUTION_FAULT, Functions, Value, XPath, number_of, string_of
-from kickoff.languages.bpel.xpath.syntax import Group, needs_context_node, wrap_compared
-from kickoff.model.errors import Fault, InvalidInput, quoted
+from kickoff.languages.bpel.xpath.evaluation import (
+    EXECUTION_FAULT,
+    SELECTION_FAILURE,
+    Functions,
+    Value,
+    XPath,
+    string_of,
+)
+from kickoff.languages.bpel.xpath.syntax import Group, has_arithmetic, needs_context_node, own_variables, wrap_compared
+from kickoff.model.errors import Fault, InvalidInput, quoted, suggestion
 from kickoff.model.xml import Element
 
-SELECTION_FAILURE = "selectionFailure"
+TRANSFORMS = ("doXslTransform", "processXSLT", "doXSLTransform", "doXSLTransformForDoc")
 
-_TRANSFORMS = ("doXslTransform", "processXSLT")
-# Projects for Apache ODE declare this by habit. Whatever XPath 1.0 lacks is refused where it stands.
-_XPATH_2 = "urn:oasis:names:tc:wsbpel:2.0:sublang:xpath2.0"
-_XPATH_1 = "urn:oasis:names:tc:wsbpel:2.0:sublang:xpath1.0"
-_LANGUAGES = (_XPATH_1, _XPATH_2, "http://www.w3.org/TR/1999/REC-xpath-19991116")
-_LANGUAGE_ATTRIBUTES = ("expressionLanguage", "queryLanguage")
 _OWN = "urn:kickoff"
-# The standard makes numbers only of the types that a float holds exactly.
-_NUMBERS = ("float", "int", "short", "byte", "unsignedInt", "unsignedShort", "unsignedByte")
-_ORACLE_NUMBERS = ("integer", "long", "double", "decimal", "positiveInteger", "nonNegativeInteger")
-_EXACT_DIGITS = 15
-
-
-def check_languages(element: Element) -> None:
-    for attribute in _LANGUAGE_ATTRIBUTES:
-        if element.get(attribute, _XPATH_1).strip() not in _LANGUAGES:
-            raise refusal(
-                element, f"the {attribute} {quoted(element.get(attribute))} is not supported; only XPath 1.0 is"
-            )
 
 
 class Query:
@@ -69,17 +63,45 @@ class Query:
         # A path that is put together at run time may hold data, so it sees no variables.
         self._computed = lru_cache(256)(partial(self._find_data, Declarations(declared.project)))
         self._property = lru_cache(256)(self._find_property)
-        namespaces, functions = {**prefixes_at(element), "_": _OWN}, self._functions()
+        self._namespaces = {**prefixes_at(element), "_": _OWN}
+        self._xpath: Callable[[Element, Evaluation], Value]
         with at(element):
-            self.tree = xpath.parse(text, namespaces, functions)
-            self.needs_context_node = needs_context_node(self.tree)
-            rewritten = xpath.parse(text, namespaces, functions)
-            self._bind(rewritten)
-        around = (element, *element.iterancestors())
-        if declared.project.is_oracle or _XPATH_2 in (it.get(name) for it in around for name in _LANGUAGE_ATTRIBUTES):
-            wrap_compared(rewritten, "_:comparable")
-        self._xpath = XPath(rewritten, namespaces, functions)
+            try:
+                is_done = self._compile_as_1(text)
+            except InvalidInput:
+                if not declares_xpath_2(element):
+                    raise
+                is_done = False
+            if not is_done:
+                self._compile_as_2(text)
         self._main = next((place for place in self.places if not place.shape.built_in), None)
+
+    def _compile_as_1(self, text: str) -> bool:
+        """libxml2 is many times faster, so it also takes whatever means the same in XPath 2.0."""
+        functions, is_2 = self._functions(), declares_xpath_2(self.element)
+        self.tree, rewritten = (xpath.parse(text, self._namespaces, functions) for _ in range(2))
+        self.needs_context_node = needs_context_node(self.tree)
+        self._bind(rewritten)
+        if is_2 and has_arithmetic(self.tree) and any(map(is_temporal, self.places)):
+            return False
+        if is_2 or self._declared.project.is_oracle:
+            wrap_compared(rewritten, "_:comparable")
+        self._xpath = XPath(rewritten, self._namespaces, functions)
+        return True
+
+    def _compile_as_2(self, text: str) -> None:
+        from kickoff.languages.bpel.xpath import version_2
+
+        zone = self._declared.project.zone
+        functions: Functions = {
+            **self._functions(),
+            **ode.draft_durations(),
+            (_OWN, "variable"): lambda evaluation, name: typed(self._named[name], evaluation),
+        }
+        self.tree, rewritten = (version_2.parse(text, self._namespaces, functions) for _ in range(2))
+        self.needs_context_node, self.places = False, []
+        self._bind(rewritten, own_variables(self.tree))
+        self._xpath = version_2.XPath2(rewritten, self._namespaces, functions, lambda evaluation: evaluation.now(zone))
 
     def __call__(self, variables: Variables) -> Value:
         """As an expression, which has no context node."""
@@ -89,30 +111,42 @@ class Query:
         return self.at(evaluation.tree(self._main) if self._main and is_there else etree.Element("none"), evaluation)
 
     def at(self, context: Element, evaluation: Evaluation) -> Value:
+        evaluation.site = self.element
         try:
             return self._xpath(context, evaluation)
         except InvalidInput as error:
             raise Fault(EXECUTION_FAULT, error.cause) from None
 
-    def _bind(self, group: Group) -> None:
+    def _bind(self, group: Group, own: Collection[str] = ()) -> None:
         """Check what can be checked now. A variable becomes a call, so that it is read only if its value is needed."""
         for index, item in enumerate(group.items):
             if isinstance(item, Group):
                 self._check_call(item, group)
-                self._bind(item)
-            elif item.startswith("$") and self._links:
-                look_up(self.element, "incoming link", item[1:], self._links)
-                group.items[index] = Group("_:link", "(", [f"'{item[1:]}'"])
-            elif item.startswith("$"):
-                name, _, part = item[1:].partition(".")
-                self._named[item[1:]] = place = place_in(self.element, self._variable(name), part or None)
-                self.places.append(place)
-                group.items[index] = Group("_:variable", "(", [f"'{item[1:]}'"])
+                self._bind(item, own)
+            elif item.startswith("$") and item not in own:
+                group.items[index] = self._reading(item[1:], group.items[index + 1 : index + 2] in (["/"], ["//"]))
+
+    def _reading(self, written: str, has_path: bool) -> Group:
+        prefix, _, name = written.rpartition(":")
+        if self._links:
+            self._check_link(written)
+            return Group("_:link", "(", [f"'{written}'"])
+        if self._namespaces.get(prefix) == ODE and name in ode.VARIABLES:
+            return Group(written)
+        name, _, part = written.partition(".")
+        variable = self._variable(name)
+        if isinstance(variable.type, MessageType) and not part and has_path and declares_xpath_2(self.element):
+            return Group("_:message", "(", [f"'{name}'"])
+        self._named[written] = place = place_in(self.element, variable, part or None)
+        self.places.append(place)
+        return Group("_:variable", "(", [f"'{written}'"])
 
     def _check_call(self, call: Group, around: Group) -> None:
         name, arguments = call.name.rpartition(":")[2], call.arguments()
         literals = arguments[: arguments.index(None)] if None in arguments else arguments
-        if name in ("getVariableData", "countNodes"):
+        if name == "getElement":
+            arguments, literals = arguments[:3], literals[:3]
+        if name in ("getVariableData", "countNodes", "getNodes", "getElement"):
             if literals == arguments or len(literals) == 2:
                 key = tuple(filter(None, literals))
                 self._written[key] = selection = self._find_data(self._declared, *key)
@@ -124,14 +158,24 @@ class Query:
         elif name == "getVariableProperty" and literals == arguments:
             self.places.append(self._property(*literals).place)
         elif name == "getLinkStatus" and literals:
-            look_up(self.element, "incoming link", str(literals[0]), self._links)
-        elif name in _TRANSFORMS:
-            if not literals or len(arguments) % 2:
-                raise InvalidInput(f"{name} takes a stylesheet's path in quotes, a source, and pairs of name and value")
+            self._check_link(str(literals[0]))
+        elif name == "getPreference" and literals and literals[0] not in self._declared.project.bundle.properties:
+            cause = f"the project has no preference {quoted(literals[0])}, so this will fault with {SELECTION_FAILURE}"
+            self._declared.project.findings.warn(self.element, cause)
+        elif name in TRANSFORMS:
+            if not literals or (len(arguments) % 2 and (name, len(arguments)) != ("processXSLT", 3)):
+                cause = f"{name} takes a stylesheet's path in quotes, a source, and pairs of name and value"
+                raise InvalidInput(f"{'SA00040' if literals else 'SA00039'}: {cause}")
             try:
                 self._declared.project.stylesheets.compiled(locate(self.element, str(literals[0])))
             except Fault as fault:
-                self._declared.project.warn(self.element, f"{fault.message}, so this will fault with {fault.name}")
+                self._declared.project.findings.warn(
+                    self.element, f"{fault.message}, so this will fault with {fault.name}"
+                )
+
+    def _check_link(self, name: str) -> None:
+        if name not in self._links:
+            raise InvalidInput(f"SA00073: unknown incoming link {quoted(name)}{suggestion(name, self._links)}")
 
     def _functions(self) -> Functions:
         project = self._declared.project
@@ -151,19 +195,27 @@ class Query:
             return _something(self._property(string_of(variable), string_of(name)).value(evaluation), string_of(name))
 
         def transform(evaluation: Evaluation, path: str, source: Value, *parameters: Value) -> Value:
-            return project.stylesheets.transform(evaluation, locate(self.element, path), source, parameters)
+            return project.stylesheets.transform(evaluation, locate(self.element, path), source, from_items(parameters))
+
+        def transform_documents(evaluation: Evaluation, path: str, source: Value, *parameters: Value) -> Value:
+            return transform(evaluation, path, source, *as_documents(parameters))
 
         def link(evaluation: Evaluation, name: Value) -> bool:
             return bool(evaluation.variables.read(look_up(self.element, "incoming link", string_of(name), self._links)))
 
         return {
-            **oracle_functions(project.zone),
-            **{(namespace, "getVariableData"): data for namespace in (BPEL_1, BPEL_2)},
-            **{(namespace, "getVariableProperty"): property for namespace in (BPEL_1, BPEL_2)},
-            (BPEL_1, "getLinkStatus"): link,
-            (BPEL_2, "doXslTransform"): transform,
+            **project.functions,
+            **{(namespace, "getVariableData"): data for namespace in (*BPELS, ORA)},
+            **{(namespace, "getVariableProperty"): property for namespace in BPELS},
+            **{(namespace, "getLinkStatus"): link for namespace in BPELS},
+            **{(namespace, "doXslTransform"): transform for namespace in BPELS},
+            **{(namespace, "processXSLT"): transform for namespace in (ORA, XDK)},
+            (ORA, "doXSLTransform"): transform_documents,
+            (ORA, "doXSLTransformForDoc"): transform_documents,
             (ORA, "countNodes"): count,
-            (ORA, "processXSLT"): transform,
+            (ORA, "getNodes"): any_data,
+            (ORA, "getElement"): lambda it, variable, part, path, place: nth(any_data(it, variable, part, path), place),
+            (_OWN, "message"): lambda evaluation, name: as_element(self._variable(name), evaluation),
             (_OWN, "anyData"): any_data,
             (_OWN, "link"): link,
             (_OWN, "variable"): lambda evaluation, name: manifest(self._named[name], evaluation, project.is_oracle),
@@ -220,17 +272,6 @@ def query_in(owner: Element) -> tuple[Element, str | None]:
     """A query and the element that holds it: an attribute in BPEL 1.1, a child in 2.0."""
     query = child(owner, "query")
     return (owner, owner.get("query")) if query is None else (query, own_text(query))
-
-
-def manifest(place: Place, evaluation: Evaluation, is_oracle: bool) -> Value:
-    """A value as XPath sees it."""
-    if not (built_in := place.shape.built_in):
-        return [evaluation.tree(place)]
-    text = place.text(evaluation.variables)
-    if built_in == "boolean":
-        return text.strip() in ("true", "1")
-    is_number = built_in in _NUMBERS or (is_oracle and built_in in _ORACLE_NUMBERS and len(text) <= _EXACT_DIGITS)
-    return number_of(text) if is_number else text
 
 
 def _something(value: Value, what: str) -> Value:

@@ -8,8 +8,9 @@ from urllib.parse import quote, unquote
 from lxml import etree
 
 from kickoff.languages.bpel.bundle import STYLESHEETS, Bundle, locate, references
+from kickoff.languages.bpel.functions.arguments import element_of
 from kickoff.languages.bpel.names import XML, XSLT
-from kickoff.languages.bpel.trees import parse_with_imports, text_of
+from kickoff.languages.bpel.trees import insert_nodes, parse_with_imports, text_of
 from kickoff.languages.bpel.types.variables import Evaluation
 from kickoff.languages.bpel.xpath.evaluation import EXECUTION_FAULT, Functions, Value, as_extensions, string_of
 from kickoff.model.errors import Fault, quoted
@@ -21,7 +22,7 @@ _NO_ACCESS = etree.XSLTAccessControl.DENY_ALL  # type: ignore[attr-defined]
 
 class Stylesheets:
     def __init__(self, bundle: Bundle, functions: Functions) -> None:
-        self._extensions = as_extensions({**functions, (XML, "parameter"): _parameter})
+        self._functions = {**functions, (XML, "parameter"): _parameter}
         self._roots = {path: root for path, root in bundle.files.items() if root.tag in STYLESHEETS}
         self.compiled = cache(self._compile)
 
@@ -45,8 +46,11 @@ class Stylesheets:
         root = parse_with_imports(self._text(path), lambda url: self._text(unquote(url.removeprefix(_SCHEME))))
         # Only a result with no element is ever written out, and that must come without a declaration or escapes.
         etree.SubElement(root, f"{{{XSLT}}}output", method="text", encoding="UTF-8")
+        # lxml registers every function anew for each transformation, so it gets only those that may be called.
+        text = "".join(map(text_of, self._roots.values()))
+        called = {key: function for key, function in self._functions.items() if key[1] in text or key[0] == XML}
         try:
-            return etree.XSLT(root, extensions=self._extensions, access_control=_NO_ACCESS)
+            return etree.XSLT(root, extensions=as_extensions(called), access_control=_NO_ACCESS)
         except etree.XSLTParseError as error:
             raise Fault(EXECUTION_FAULT, f"{quoted(path)} is not XSLT 1.0: {error}") from None
 
@@ -62,3 +66,20 @@ class Stylesheets:
 
 def _parameter(evaluation: Evaluation, place: float) -> Value:
     return evaluation.parameters[int(place)]
+
+
+def as_documents(parameters: Sequence[Value]) -> list[Value]:
+    """In Oracle's doXSLTransformForDoc, a path in a parameter begins with the name of its element."""
+    documents = [*parameters]
+    for place, value in enumerate(parameters):
+        if place % 2 and isinstance(value, list) and all(isinstance(node, Element) for node in value):
+            insert_nodes(document := etree.Element("document"), None, value)
+            documents[place] = [document]
+    return documents
+
+
+def from_items(parameters: Sequence[Value]) -> Sequence[Value]:
+    """Oracle's processXSLT may be given one element, whose children each have a <name> and a <value>."""
+    if len(parameters) != 1:
+        return parameters
+    return [item.findtext(f"{{*}}{side}", "") for item in element_of(parameters[0]) for side in ("name", "value")]

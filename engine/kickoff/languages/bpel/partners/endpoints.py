@@ -8,7 +8,8 @@ from xml.sax.saxutils import escape
 from kickoff.activities.soap.envelope import ADDRESSING
 from kickoff.interpreter.activity import Overlay, Variables
 from kickoff.languages.bpel.declarations import Declarations, PartnerLink, Project
-from kickoff.languages.bpel.names import local, look_up, refusal, required
+from kickoff.languages.bpel.names import local, look_up, namespace_of, refusal, required
+from kickoff.languages.bpel.partners import human_tasks
 from kickoff.languages.bpel.partners.conversations import is_called_first
 from kickoff.languages.bpel.xpath.evaluation import Node, Value, string_of
 from kickoff.model.errors import Fault, quoted
@@ -17,21 +18,53 @@ from kickoff.model.xml import Element, parse_xml
 
 # With a name after it, the address of a process that can only be deployed here.
 HERE = "kickoff:"
+PROCESS_PATH = re.compile(
+    r"/(?:soa-infra/services/[^/]+|services|ode/processes|orabpel/[^/]+)/(?P<name>[^/?!]+)", re.IGNORECASE
+)
 
 _SERVICE_REF = "http://docs.oasis-open.org/wsbpel/2.0/serviceref"
-_PROCESS_PATH = re.compile(r"https?://([^/]*)/(?:services|ode/processes|orabpel/[^/]+)/([^/?]+)", re.IGNORECASE)
+_HOST = re.compile(r"https?://([^/]*)", re.IGNORECASE)
 _LOOPBACK = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", re.IGNORECASE)
-_URL = re.compile(r"""(?:https?://|\$\{env:)[^\s'"]+""")
+_URL = re.compile(r"""(?:https?://|\$\{)[^\s'"<]+""")
 # What designers write where the address is not known yet.
 _PLACEHOLDERS = ("http://set.by.caller", "http://openuri.org")
 
 
-def process_at(address: str) -> str | None:
+def process_at(address: str, project: Project) -> str | None:
     """The process that an address means, should one of that name be deployed here."""
     if address.startswith(HERE):
         return address.removeprefix(HERE) or None
-    match = _PROCESS_PATH.match(address)
-    return unquote(match[2]) if match and _LOOPBACK.fullmatch(match[1]) else None
+    if address in project.bundle.services:
+        return project.bundle.services[address] or None
+    host, name = _host_and_process(address)
+    return name if _LOOPBACK.fullmatch(host) else None
+
+
+def _host_and_process(address: str) -> tuple[str, str | None]:
+    host = _HOST.match(address)
+    path = host and PROCESS_PATH.match(address, host.end())
+    return host[1] if host else "", unquote(path["name"]) if path else None
+
+
+def foreign_kind(link: PartnerLink, project: Project) -> str | None:
+    """What the partner is, if only its old server could call it."""
+    assert link.partners
+    settings = project.bundle.partners.get(link.name, {})
+    if human_tasks.FILE in project.bundle.files and namespace_of(link.partners.name) == human_tasks.SERVICE:
+        return "a human task"
+    if link.partners.foreign_binding is not None and not settings.keys() & {"address", "process"}:
+        return "bound to something other than SOAP, such as an adapter"
+    if link.partners.binding and link.partners.binding.is_encoded and "process" not in settings:
+        return "bound to SOAP with encoded use, where only literal use is supported"
+    return settings.get("foreign")
+
+
+def namesake(link: PartnerLink, project: Project) -> str | None:
+    """Where there is no address, designers have given the partner's WSDL or service the name of its process."""
+    assert link.partners
+    service = local(project.bundle.partners.get(link.name, {}).get("service", ""))
+    is_declared = any(local(name) == service for name in project.wsdl.declared["service"])
+    return link.partners.declaration.getroottree().getroot().get("name") or (service if is_declared else None)
 
 
 def deployed_address(link: PartnerLink, project: Project) -> str | None:
@@ -40,9 +73,12 @@ def deployed_address(link: PartnerLink, project: Project) -> str | None:
     if "process" in settings:
         return f"{HERE}{settings['process']}"
     address: str | None = settings.get("address")
-    if "service" in settings:
+    if settings.get("isOutside"):
+        return address
+    if "service" in settings and not address and ports and not (project.bundle.composite and len(ports) == 1):
         known = {f"{service}/{port}": each for (service, port), each in ports.items()}
         address = look_up(link.partners.declaration, "port", f"{settings['service']}/{settings['port']}", known)
+        address = address if _is_usable(address) else None
     address = address or next(filter(_is_usable, ports.values()), None)
     return HERE + project.name if _means_itself(link, address, project) else address
 
@@ -54,10 +90,11 @@ def _means_itself(link: PartnerLink, address: str | None, project: Project) -> b
     providers = (each for each in links if each.get("name") in receiving)
     if link.partners not in (project.wsdl.role(each, "myRole") for each in providers):
         return False
+    if address is None and (project.bundle.composite or "service" in project.bundle.partners.get(link.name, {})):
+        return False  # the descriptor would have said so
     if address is None:
         return link.mine == link.partners or not is_called_first(link, project)
-    match = _PROCESS_PATH.match(address)
-    return match is not None and unquote(match[2]) == project.name
+    return project.bundle.services.get(address, _host_and_process(address)[1]) == project.name
 
 
 def _is_usable(address: str) -> bool:
@@ -95,24 +132,34 @@ def _own_address(link: PartnerLink, project: Project) -> str:
 
 def adoption(end: Element, declared: Declarations) -> Callable[[Overlay, Node], None]:
     """`<to partnerLink>`. Only whoever deploys may name a URL, so a message can merely choose among those."""
-    link, bundle = declared.partner_link(end), declared.project.bundle
+    link, project = declared.partner_link(end), declared.project
+    bundle = project.bundle
     if link.partners is None:
         raise refusal(end, f"the partner link {link.name} has no partnerRole")
-    sources = [each for start in bundle.process.iter("{*}from") for each in start.iter()]
-    texts = [str(text) for each in sources for text in (each.text, each.get("expression"), each.get("location"))]
-    texts += [each.get("location", "") for root in bundle.files.values() for each in root.iter("{*}address")]
-    texts += [settings.get("address", "") for settings in bundle.partners.values()]
-    written = {url for text in texts for url in _URL.findall(text)}
+    written = written_urls(project)
     hosts = bundle.partners.get(link.name, {}).get("allowedHosts", [])
 
     def adopt(draft: Overlay, reference: Node) -> None:
         address = _address_in(reference)
-        if not (address in written or (address.startswith(HERE) and process_at(address)) or _is_on(address, hosts)):
+        if not (address in written or (address.startswith(HERE) and address != HERE) or is_on(address, hosts)):
             cause = f"is neither written in the process's files nor on one of the allowedHosts of {link.name}"
             raise Fault("unsupportedReference", f"{quoted(address)} {cause}")
-        draft.values[link.variable] = address
+        caller = draft.read(link.variable)
+        # The endpoint of the process that called is no news, and the conversation with its instance goes on.
+        if not (isinstance(caller, dict) and caller["process"] == process_at(address, project)):
+            draft.values[link.variable] = address
 
     return adopt
+
+
+def written_urls(project: Project) -> set[str]:
+    bundle = project.bundle
+    sources = [each for start in bundle.process.iter("{*}from") for each in start.iter()]
+    texts = [str(text) for each in sources for text in (each.text, each.get("expression"), each.get("location"))]
+    texts += [each.get("location", "") for root in bundle.files.values() for each in root.iter("{*}address")]
+    texts += [settings.get("address", "") for settings in bundle.partners.values()]
+    texts += bundle.properties.values()
+    return {url for text in texts for url in _URL.findall(text)} | bundle.services.keys()
 
 
 def _address_in(reference: Node) -> str:
@@ -124,6 +171,6 @@ def _address_in(reference: Node) -> str:
     raise Fault("unsupportedReference", "an endpoint must be a URL, or a WS-Addressing reference that has an Address")
 
 
-def _is_on(address: str, hosts: list[str]) -> bool:
+def is_on(address: str, hosts: list[str]) -> bool:
     is_plain = re.fullmatch(r"https?://[\w.:-]+(/\S*)?", address, re.ASCII) and OPENING not in address
     return bool(is_plain) and urlsplit(address).netloc.lower() in hosts

@@ -6,7 +6,7 @@ Data holds its `value`, the same as `xml` for SOAP, and the `messageType`, `elem
 from collections.abc import Callable
 
 from kickoff.activities.soap.envelope import NOT_XML
-from kickoff.languages.bpel.names import BPEL_1, BPEL_2, BPELX, local, namespace_of, qname
+from kickoff.languages.bpel.names import BPELS, BPELX, local, namespace_of, qname
 from kickoff.languages.bpel.types.variables import RUNTIME_FAULT, MessageType, Shape
 from kickoff.model.errors import Fault
 from kickoff.model.values import Fields, Json
@@ -22,10 +22,14 @@ def remote_fault(code: str, summary: str) -> Fault:
     return Fault(f"{{{BPELX}}}remoteFault", f"{code}: {summary}", data)
 
 
+def no_counterpart(name: str) -> Fault:
+    return Fault("notRunnable", f"{name} has no counterpart")
+
+
 def fault_name(element: Element) -> str:
     """The standard's faults have bare names, as the engine's own do. No other may pass for one of those."""
     name = qname(element, "faultName")
-    return local(name) if namespace_of(name) in (BPEL_1, BPEL_2) else foreign_name(name)
+    return local(name) if namespace_of(name) in BPELS else foreign_name(name)
 
 
 def foreign_name(name: str) -> str:

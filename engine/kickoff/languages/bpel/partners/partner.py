@@ -3,16 +3,18 @@
 import re
 from xml.sax.saxutils import escape
 
-from kickoff.activities.soap.envelope import ADDRESSING, SOAP_11, write_envelope
+from kickoff.activities.soap.envelope import ADDRESSING, SOAP_11, SOAP_12, write_envelope
 from kickoff.interpreter.activity import Variables
 from kickoff.interpreter.invoke import send_request
-from kickoff.interpreter.signals import STOPPED
+from kickoff.interpreter.signals import CRASHED, OUTCOME_UNKNOWN, STOPPED
 from kickoff.languages.bpel.declarations import Declarations
-from kickoff.languages.bpel.names import local, refusal
+from kickoff.languages.bpel.names import local
 from kickoff.languages.bpel.partners import conversations, endpoints
 from kickoff.languages.bpel.partners.conversations import RELATES_TO, REPLY_TO
-from kickoff.languages.bpel.partners.faults import foreign_name, remote_fault, typed
+from kickoff.languages.bpel.partners.counterparts import Counterpart
+from kickoff.languages.bpel.partners.faults import foreign_name, no_counterpart, remote_fault, typed
 from kickoff.languages.bpel.partners.inputs import MessageForm
+from kickoff.languages.bpel.partners.stand_in import StandIn
 from kickoff.languages.bpel.types.bindings import Layout
 from kickoff.languages.bpel.types.schemas import ANY_TYPE
 from kickoff.languages.bpel.types.variables import Shape
@@ -31,18 +33,26 @@ class Partner:
         assert link.partners
         self._address = endpoints.deployed_address(link, project)
         settings = project.bundle.partners.get(link.name, {})
-        if link.partners.foreign_binding is not None and not settings.keys() & {"address", "process"}:
-            raise refusal(invoke, f"{link.name} is bound to something other than SOAP, such as an adapter")
-        # Where there is no address, designers have given the partner's WSDL the name of its process.
-        self._namesake: str | None = link.partners.declaration.getroottree().getroot().get("name")
+        self._project = project
+        counterpart = Counterpart.find(project, f"{link.name}.{operation.name}", link.name)
+        self.stand_in = counterpart and StandIn(counterpart, invoke, link, operation, project)
+        self._foreign = None if counterpart else endpoints.foreign_kind(link, project)
+        if self._foreign:
+            project.lack(invoke, f"{link.name} is {self._foreign}", link.name)
+        # An attempt that ends with one of these is not made again.
+        self._never_renamed = (STOPPED, CRASHED, OUTCOME_UNKNOWN) if counterpart else (STOPPED,)
+        self._namesake = endpoints.namesake(link, project)
+        self._entrance = settings.get("operations", {}).get(operation.name, operation.name)
+        self._is_outside = settings.get("isOutside", False)
         self._is_callback = conversations.is_called_first(link, project) and not operation.output
         self._reply_to = conversations.reply_to(invoke, link, project)
         self._reply_form = operation.output and MessageForm(operation.output, project)
-        self._version = link.partners.binding.version if link.partners.binding else SOAP_11
+        self._version = SOAP_12 if settings.get("version") == SOAP_12.number else SOAP_11
+        self._version = link.partners.binding.version if link.partners.binding else self._version
         self._login = {key: settings[key] for key in ("user", "password") if key in settings}
         self._timeout = {"timeout": settings["timeout"]} if "timeout" in settings else {}
         starts = [each.get("operation") for each in project.receivers if conversations.is_start(each)]
-        is_itself = self._address == endpoints.HERE + project.name
+        is_itself = not counterpart and self._address == endpoints.HERE + project.name
         self.continues_chain = is_itself and operation.name in starts and not operation.output
 
     def request(self, variables: Variables, message: Fields) -> Fields:
@@ -51,11 +61,21 @@ class Partner:
         if isinstance(chosen, dict):
             message, taken_as = {**message, RELATES_TO: chosen["conversation"]}, chosen["operations"].get(name)
             return self._inside(chosen["process"], taken_as, message) if taken_as else {}
-        if self._reply_to:
-            message = {**message, REPLY_TO: self._reply_to(variables)}
+        message = self.addressed(variables, message)
+        if self.stand_in and not chosen:
+            request = self.stand_in.request(variables, message)
+            # A process that takes this operation is a partner like any other. If it does not, it is started.
+            return (
+                {**self._inside(request["process"], name, message), "else": request}
+                if "process" in request
+                else request
+            )
+        if self._foreign:
+            raise no_counterpart(self.link.name)
         if address := chosen or self._address:
-            if process := endpoints.process_at(address):
-                return {**self._inside(process, name, message), "address": address}
+            is_outside = self._is_outside and address == self._address
+            if not is_outside and (process := endpoints.process_at(address, self._project)):
+                return {**self._inside(process, name if chosen else self._entrance, message), "address": address}
             return self._soap(address, message)
         if self._is_callback:
             return {}
@@ -63,10 +83,16 @@ class Partner:
             return self._inside(self._namesake, name, message)
         raise endpoints.no_endpoint(self.link)
 
+    def addressed(self, variables: Variables, message: Fields) -> Fields:
+        """With where to call back, if the process will wait for that."""
+        return {**message, REPLY_TO: self._reply_to(variables)} if self._reply_to else message
+
     def second_way(self, request: Fields, fault: Fault) -> Fields | None:
         """An address that looked like that of a process here, where there is none, is called over HTTP."""
-        if fault.name != _NOT_DEPLOYED or request.get("address", endpoints.HERE).startswith(endpoints.HERE):
+        if fault.name != _NOT_DEPLOYED:
             return None
+        if request.get("address", endpoints.HERE).startswith(endpoints.HERE):
+            return request.get("else")
         return self._soap(request["address"], request["send"]["message"])
 
     def reply(self, request: Fields, output: Json) -> Fields | None:
@@ -89,7 +115,9 @@ class Partner:
             for name, type in named or declared:
                 return Fault(foreign_name(name), fault.message, typed(type, type.from_elements(elements)))
             return Fault(foreign_name(tags[0]), fault.message, typed(Shape(tags[0], ANY_TYPE), fault.data[0]))
-        if fault.name.startswith("{") or ("soap" in request and fault.name == STOPPED):
+        if self.stand_in and (own := self.stand_in.declared(fault)):
+            return own
+        if fault.name.startswith("{") or ("send" not in request and fault.name in self._never_renamed):
             return fault
         if fault.name == _NOT_DEPLOYED and "address" not in request:
             return endpoints.no_endpoint(self.link)

@@ -30,7 +30,7 @@ _BUILT_IN = """anyType anySimpleType string normalizedString token language Name
 ENTITY ENTITIES QName NOTATION anyURI base64Binary hexBinary boolean float double decimal integer long int short byte
 nonPositiveInteger negativeInteger nonNegativeInteger positiveInteger unsignedLong unsignedInt unsignedShort
 unsignedByte duration dateTime date time gYear gYearMonth gMonth gMonthDay gDay"""
-_KINDS = {
+KINDS = {
     "element": "element",
     "simpleType": "type",
     "complexType": "type",
@@ -61,13 +61,16 @@ class Schemas:
         """Every schema, with the namespace of what it declares."""
         for schema in [*self.namespaces]:
             self._adopt_included(bundle, schema)
-        self.declared: dict[str, dict[str, Element]] = {kind: {} for kind in _KINDS.values()}
+        self.declared: dict[str, dict[str, Element]] = {kind: {} for kind in KINDS.values()}
         for schema, namespace in self.namespaces.items():
             for redefine in children(schema, "redefine"):
                 raise refusal(redefine, "<redefine> is not supported")
-            for tag, kind in _KINDS.items():
+            for tag, kind in KINDS.items():
                 for declaration in children(schema, tag):
                     self.declared[kind].setdefault(qualified(namespace, required(declaration, "name")), declaration)
+        self._known = {namespace_of(name) for declared in self.declared.values() for name in declared}
+        self.opaque: dict[str, Element] = {}
+        """The namespaces that have no schema, each with an element that uses it. Their values may hold anything."""
 
     def _adopt_included(self, bundle: Bundle, schema: Element) -> None:
         for include in children(schema, "include"):
@@ -80,10 +83,11 @@ class Schemas:
         name = qname(user, attribute)
         if namespace_of(name) == XSD:
             return look_up(user, "XML Schema type", local(name), {each: each for each in _BUILT_IN.split()})
-        return self._referred(user, attribute, "type")
+        return ANY_TYPE if self._is_opaque(user, attribute, "type") else self._referred(user, attribute, "type")
 
     def element_type(self, user: Element, attribute: str) -> Type:
-        return self._type_of(self._referred(user, attribute, "element"))
+        is_opaque = self._is_opaque(user, attribute, "element")
+        return ANY_TYPE if is_opaque else self._type_of(self._referred(user, attribute, "element"))
 
     def stands_for(self, name: str) -> list[str]:
         """The element `name`, and the heads of the substitution groups that it is in, nearest first."""
@@ -123,7 +127,7 @@ class Schemas:
                 yield self._member(
                     each, is_required if tag == "element" else each.get("use") == "required", is_repeated
                 )
-            elif tag in ("group", "attributeGroup"):
+            elif tag in ("group", "attributeGroup") and not self._is_opaque(each, "ref", tag):
                 if (group := self._referred(each, "ref", tag)) not in groups:
                     yield from self._members_in(group, is_required, is_repeated, (*groups, group))
             elif tag not in ("annotation", "simpleType"):
@@ -133,6 +137,8 @@ class Schemas:
         kind = local(written.tag)
         if written.get("ref", "").startswith("xml:"):
             return Member(qualified(XML, written.get("ref", "")[4:]), "string", True, False)
+        if "ref" in written.attrib and self._is_opaque(written, "ref", kind):
+            return Member(qname(written, "ref"), ANY_TYPE, kind == "attribute", is_required, repeated)
         declaration = self._referred(written, "ref", kind) if "ref" in written.attrib else written
         schema = next(declaration.iterancestors(SCHEMA))
         form = declaration.get("form", schema.get(f"{kind}FormDefault"))
@@ -165,9 +171,23 @@ class Schemas:
             ancestry.append(type)
         return ancestry
 
+    def _is_opaque(self, user: Element, attribute: str, kind: str) -> bool:
+        """Whether a name is from a namespace of which the files declare nothing, and is not just wrongly prefixed."""
+        name = qname(user, attribute)
+        if not (namespace := namespace_of(name)) or namespace in self._known:
+            return False
+        if any(local(each) == local(name) for each in self.declared[kind]) and not _is_imported(user, namespace):
+            return False
+        self.opaque.setdefault(namespace, user)
+        return True
+
     def _referred(self, user: Element, attribute: str, kind: str) -> Element:
         name = qname(user, attribute)
         schema = next(user.iterancestors(SCHEMA), None)
         if schema is not None and "targetNamespace" not in schema.attrib and "}" not in name:
             name = qualified(self.namespaces[schema], name)
         return look_up(user, kind, name, self.declared[kind])
+
+
+def _is_imported(user: Element, namespace: str) -> bool:
+    return any(each.get("namespace") == namespace for each in user.getroottree().iter("{*}import"))

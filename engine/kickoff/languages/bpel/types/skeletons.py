@@ -6,7 +6,7 @@ from typing import NamedTuple
 from lxml import etree
 
 from kickoff.languages.bpel.trees import add_child
-from kickoff.languages.bpel.types.schemas import Member, Schemas, Type
+from kickoff.languages.bpel.types.schemas import ANY_TYPE, Member, Schemas, Type
 from kickoff.languages.bpel.types.variables import Shape
 from kickoff.model.xml import Element
 
@@ -23,13 +23,18 @@ def skeleton(schemas: Schemas, shape: Shape) -> Element:
     return root
 
 
-def grow(schemas: Schemas, parent: Element, type: Type, steps: Sequence[Step]) -> None:
-    """Add what is missing along a path, each element in its place, as far as the schema declares it."""
+def grow(schemas: Schemas, parent: Element, type: Type, steps: Sequence[Step], undeclared: bool) -> None:
+    """Add what is missing along a path, each element in its place, as far as the schema allows it.
+
+    With `undeclared`, all of it is added.
+    """
     for step in steps:
         members = schemas.members(type)
         order = [Step(member.name, member.is_attribute) for member in members]
         if step not in order:
-            return
+            if not undeclared and type != ANY_TYPE:
+                return
+            members, order = [*members, Member(step.name, ANY_TYPE)], [*order, step]
         member = members[order.index(step)]
         if step.is_attribute:
             parent.set(step.name, parent.get(step.name, ""))

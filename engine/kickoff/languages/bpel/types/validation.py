@@ -23,10 +23,22 @@ class Validator:
     def __init__(self, schemas: Schemas) -> None:
         self._schemas = schemas
         self._compiled = cache(self._compile)
+        self._unusable: set[str | None] = set()
         self._lock = Lock()  # a compiled schema has one error log for all threads
 
     def prepare(self, shape: Shape) -> etree.XMLSchema:
         return self._compiled(shape.type_name)
+
+    def can_check(self, shape: Shape) -> bool:
+        """Not if a schema is missing or broken."""
+        if not (shape.type_name or shape.tag in self._schemas.declared["element"]):
+            return False
+        if shape.type_name not in self._unusable:
+            try:
+                self.prepare(shape)
+            except InvalidInput:
+                self._unusable.add(shape.type_name)
+        return shape.type_name not in self._unusable
 
     def complaint(self, shape: Shape, text: str) -> str | None:
         """What is wrong with a stored value, if anything."""

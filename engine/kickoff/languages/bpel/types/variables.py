@@ -7,6 +7,7 @@ names to such values. What has not been initialised is None, or is missing from 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime, tzinfo
 from typing import Self
 
 from lxml import etree
@@ -17,6 +18,7 @@ from kickoff.languages.bpel.trees import fill, text_of
 from kickoff.languages.bpel.types.schemas import Schemas, Type
 from kickoff.languages.bpel.xpath.evaluation import Value, string_of
 from kickoff.languages.bpel.xpath.syntax import NAME
+from kickoff.model.clock import MILLISECOND, to_datetime
 from kickoff.model.errors import Fault, InvalidInput, quoted
 from kickoff.model.values import MAX_VALUE_BYTES, Fields, Json, shorten
 from kickoff.model.xml import Element, parse_xml
@@ -158,11 +160,19 @@ class Variable:
 class Evaluation:
     """One evaluation of an expression, in which each value is parsed once."""
 
+    site: Element
+    """The element that holds the expression."""
+
     def __init__(self, variables: Variables) -> None:
         self.variables = variables
+        self.guids = 0
         self.trees: dict[str, Element] = {}
         self.parameters: Sequence[Value] = ()
         """The values that were passed to the stylesheet that is running."""
+
+    def now(self, zone: tzinfo) -> datetime:
+        instant = self.variables.now
+        return to_datetime(instant - instant % MILLISECOND).astimezone(zone)
 
     def tree(self, place: Place) -> Element:
         if (root := self.trees.get(str(place))) is None:

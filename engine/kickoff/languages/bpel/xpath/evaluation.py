@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from decimal import Decimal
 from inspect import signature
-from typing import Any
+from typing import Any, NamedTuple
 
 from lxml import etree
 
@@ -21,6 +21,9 @@ Value = bool | float | str | list[Node]
 Functions = Mapping[tuple[str | None, str], Callable[..., Any]]
 
 EXECUTION_FAULT = "subLanguageExecutionFault"
+SELECTION_FAILURE = "selectionFailure"
+# What Python raises where a function is given a bad pattern, name or number.
+FUNCTION_ERRORS = (ArithmeticError, ValueError, re.error)
 
 _NUMBER = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|INF|Infinity)", re.ASCII)
 _MANY = 1000
@@ -45,6 +48,13 @@ _TEXT_ARGUMENTS = {
 _environment: ContextVar[Any] = ContextVar("environment")
 
 
+class Typed(NamedTuple):
+    """A value of one of XML Schema's built-in types. Only XPath 2.0 takes it from a function."""
+
+    type: str
+    text: str
+
+
 def parse(text: str, namespaces: Mapping[str, str], functions: Functions) -> syntax.Group:
     """Refuses what libxml2 would notice only when it comes to run it: unknown prefixes and functions."""
     try:
@@ -57,11 +67,11 @@ def parse(text: str, namespaces: Mapping[str, str], functions: Functions) -> syn
         raise InvalidInput(f"the namespace prefix {quoted(prefix)} is not declared")
     for _, call in tree.walk():
         if isinstance(call, syntax.Group) and call.is_call:
-            _check_call(call, namespaces, functions)
+            check_call(call, namespaces, functions)
     return tree
 
 
-def _check_call(call: syntax.Group, namespaces: Mapping[str, str], functions: Functions) -> None:
+def check_call(call: syntax.Group, namespaces: Mapping[str, str], functions: Functions) -> None:
     prefix, _, name = call.name.rpartition(":")
     given = len(call.arguments())
     if function := functions.get((namespaces.get(prefix, ""), name)):
@@ -98,6 +108,8 @@ class XPath:
             result: Any = self._evaluate(context)
         except etree.XPathError as error:
             raise Fault(EXECUTION_FAULT, f"{str(error).lower()} in XPath") from None
+        except FUNCTION_ERRORS as error:
+            raise Fault(EXECUTION_FAULT, f"a function cannot take its arguments: {error}") from None
         finally:
             _environment.reset(previous)
         value: Value = result

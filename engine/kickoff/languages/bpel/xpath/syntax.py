@@ -1,9 +1,9 @@
-"""Just enough of XPath 1.0's grammar to see what an expression uses, and to rewrite it. libxml2 does the rest."""
+"""Just enough of XPath's grammar to see what an expression uses, and to rewrite it. Libraries do the rest."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from kickoff.model.errors import InvalidInput
 
@@ -11,7 +11,11 @@ MAX_NESTING = 50
 
 NAME = r"[^\W\d][\w.-]*"
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
-_TOKEN = re.compile(rf"""'[^']*'|"[^"]*"|{_NUMBER}|\$?{NAME}(?::(?:{NAME}|\*))?|::|//|\.\.|[<>!]=|\S""")
+_STRING = r"""(?:'[^']*')+|(?:"[^"]*")+"""
+_COMMENT = r"\(:(?s:.*?):\)"
+_TOKEN = re.compile(
+    rf"{_STRING}|{_COMMENT}|{_NUMBER}|\$?{NAME}(?::(?:{NAME}|\*))?|\*:{NAME}|::|//|\.\.|[<>!]=|<<|>>|\S"
+)
 _COMPARISONS = frozenset(("=", "!=", "<", "<=", ">", ">="))
 _BEFORE_OPERAND = frozenset(("@", "::", "(", "[", ",", "/", "//", "|", "+", "-", *_COMPARISONS))
 _NODE_TESTS = frozenset(("node", "text", "comment", "processing-instruction"))
@@ -66,9 +70,12 @@ def parse(text: str) -> Group:
     open_groups = [Group()]
     after_operand = False
     for token in _TOKEN.findall(text):
+        if token.startswith("(:"):
+            continue
         items = open_groups[-1].items
         if token in "([":
-            group = Group(str(items.pop()) if token == "(" and after_operand else "", token)
+            is_named = token == "(" and after_operand and isinstance(items[-1], str)
+            group = Group(str(items.pop()) if is_named else "", token)
             items.append(group)
             open_groups.append(group)
             if len(open_groups) > MAX_NESTING:
@@ -82,9 +89,24 @@ def parse(text: str) -> Group:
     return open_groups[0]
 
 
+def ends_in_a_stray_quote(text: str) -> bool:
+    return _TOKEN.findall(text)[-2:] in ([")", '"'], [")", "'"])
+
+
 def prefixes(tree: Group) -> set[str]:
     names = (item.name if isinstance(item, Group) else item for _, item in tree.walk())
     return {match[1] for name in names if (match := re.match(rf"({NAME}):", name))}
+
+
+def own_variables(tree: Group) -> set[str]:
+    """Those that XPath 2.0's `for`, `some` and `every` declare, each with its `$`."""
+    groups = [tree, *(item for _, item in tree.walk() if isinstance(item, Group))]
+    pairs = (pair for group in groups for pair in pairwise(group.items))
+    return {str(name) for name, word in pairs if getattr(word, "name", word) == "in" and str(name).startswith("$")}
+
+
+def has_arithmetic(tree: Group) -> bool:
+    return any(item in ("+", "-", " * ", " div ") for _, item in tree.walk())
 
 
 def needs_context_node(group: Group) -> bool:

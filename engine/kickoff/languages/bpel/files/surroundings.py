@@ -1,0 +1,98 @@
+"""What lies around a process: the files that are deployed with it, and what the YAML files among them say."""
+
+import os
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from kickoff.languages.bpel.bundle import SCHEMA, parse_file
+from kickoff.languages.bpel.names import local, qualified
+from kickoff.languages.bpel.types.schemas import KINDS
+from kickoff.model.contents import BUILD_FOLDERS, read_xml_bytes
+from kickoff.model.errors import InvalidInput
+from kickoff.model.values import Fields
+from kickoff.model.xml import Element
+
+MAX_PROJECT_FILES = 10_000
+
+_FOLDERS_ABOVE = 3
+
+# A kind, such as `message` or `type`, and a qualified name.
+Declaration = tuple[str, str]
+
+
+@dataclass
+class Surroundings:
+    """One for all the processes that are loaded together. It parses each file once, and only when asked about it."""
+
+    deployed: Collection[Path] = ()
+    locations: dict[str, Path] = field(default_factory=dict)
+    """Files and folders, by the URL, or the beginning of one, that they stand for."""
+    partners: dict[str, Fields] = field(default_factory=dict)
+    classes: dict[str, str] = field(default_factory=dict)
+    partner_names: set[str] = field(default_factory=set)
+    """All that `partners` could bind, in the processes that have been read."""
+    _roots: dict[Path, Element | None] = field(default_factory=dict)
+    _declarations: dict[Path, set[Declaration]] = field(default_factory=dict)
+    _candidates: dict[tuple[Path | None, tuple[str, ...]], list[Path]] = field(default_factory=dict)
+
+    def root(self, path: Path) -> Element | None:
+        """None if the file cannot be read. That is an error only for a process that names it."""
+        if path not in self._roots:
+            self._roots[path] = None
+            with suppress(InvalidInput, OSError):
+                self._roots[path] = parse_file(str(path), read_xml_bytes(path)) if path.is_file() else None
+        return self._roots[path]
+
+    def declarations(self, path: Path) -> set[Declaration]:
+        if path not in self._declarations:
+            root = self.root(path)
+            self._declarations[path] = set() if root is None else {*declarations_in(root)}
+        return self._declarations[path]
+
+    def near(self, process: Path, endings: tuple[str, ...], fits: Callable[[Path], bool]) -> list[Path]:
+        """The files of the process's project, and the deployed ones, that have a name and fit. The nearest is first."""
+        found = {*filter(fits, self._named(process.parent, endings)), *filter(fits, self._named(None, endings))}
+        return sorted(found, key=lambda path: (distance(process, path), len(path.parts), path))
+
+    def _named(self, folder: Path | None, endings: tuple[str, ...]) -> list[Path]:
+        if (folder, endings) not in self._candidates:
+            files = islice(_project_files(folder), MAX_PROJECT_FILES) if folder else self.deployed
+            self._candidates[folder, endings] = [path for path in files if path.name.lower().endswith(endings)]
+        return self._candidates[folder, endings]
+
+
+def distance(process: Path, other: Path) -> int:
+    """How many folders one must go up from the process to have both below."""
+    return len(process.parent.parts) - len(Path(os.path.commonpath([process.parent, other])).parts)
+
+
+def above(process: Path, name: str) -> list[Path]:
+    """The files of a name in the process's folder and those just above it."""
+    return [folder / name for folder in process.parents[: _FOLDERS_ABOVE + 1] if (folder / name).is_file()]
+
+
+def declarations_in(root: Element) -> Iterator[Declaration]:
+    for holder in {root, *root.iter(SCHEMA)}:
+        for each in holder:
+            if name := each.get("name"):
+                yield KINDS.get(local(each.tag), local(each.tag)), qualified(holder.get("targetNamespace"), name)
+
+
+def _project_files(folder: Path) -> Iterator[Path]:
+    with suppress(OSError):
+        yield from folder.parent.iterdir()
+    for current, folders, names in os.walk(_project_folder(folder)):
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in BUILD_FOLDERS)
+        yield from (Path(current, name) for name in names)
+
+
+def _project_folder(folder: Path) -> Path:
+    """The one with the descriptor. JDeveloper keeps composites that belong together in an application's folder."""
+    for descriptor in above(folder / "process", "composite.xml"):
+        project = descriptor.parent.parent if descriptor.parent.name == "SOA" else descriptor.parent
+        marks = (path for pattern in ("*.jws", ".adf", "*/composite.xml") for path in project.parent.glob(pattern))
+        return project.parent if any(path != descriptor for path in marks) else project
+    return next((descriptor.parent for descriptor in above(folder / "process", "deploy.xml")), folder)
