@@ -35,7 +35,7 @@ class Partner:
         settings = project.bundle.partners.get(link.name, {})
         self._project = project
         counterpart = Counterpart.find(project, f"{link.name}.{operation.name}", link.name)
-        self.stand_in = counterpart and StandIn(counterpart, invoke, link, operation, project)
+        self.stand_in = StandIn(counterpart, invoke, link, operation, project) if counterpart else None
         self._foreign = None if counterpart else endpoints.foreign_kind(link, project)
         if self._foreign:
             project.lack(invoke, f"{link.name} is {self._foreign}", link.name)
