@@ -100,6 +100,7 @@ def test_a_resource_answers_in_xml_or_json(client):
     [
         ("people", {"data": {"id": "3", "name": "Cé"}}),
         ("people", {"json": {"_postpeople": {"id": 3, "name": "Cé", "unknown": 1}}}),
+        ("people", {"data": '\ufeff{"id": 3, "name": "Cé"}', "content_type": "application/json; charset=UTF-8"}),
         ("people?id=3", {"json": {"name": "Cé"}}),
         ("people_batch_req", {"json": {"_post_people_batch_req": {"_post_people": [{"id": 3, "name": "Cé"}]}}}),
         ("people", {"data": "<_postpeople><id>3</id><name>Cé</name></_postpeople>", "content_type": "text/xml"}),

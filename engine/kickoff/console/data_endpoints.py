@@ -121,7 +121,10 @@ def _is_soap() -> bool:
     if request.method != "POST" or not (request.mimetype.endswith("xml") or not request.mimetype):
         return False
     is_declared = request.mimetype == "application/soap+xml" or "SOAPAction" in request.headers
-    return bool(_ENVELOPE.match(request.get_data())) or (is_declared and request.mimetype != _XML)
+    is_for_the_service = "path" not in (request.view_args or {})
+    return bool(_ENVELOPE.match(request.get_data())) or (
+        request.mimetype != _XML and (is_declared or is_for_the_service)
+    )
 
 
 def _wants_json() -> bool:

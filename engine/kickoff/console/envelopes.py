@@ -63,7 +63,7 @@ def request_content() -> bytes | str:
     """A charset in the header overrides what the XML itself declares."""
     charset = request.mimetype_params.get("charset")
     try:
-        return request.get_data().decode(charset) if charset else request.get_data()
+        return request.get_data().decode(charset).removeprefix("\N{BOM}") if charset else request.get_data()
     except (LookupError, ValueError):
         raise InvalidInput(f"the message is not in the charset {quoted(charset)} that its header names") from None
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
+from functools import lru_cache
 
 from lxml import etree
 
@@ -46,6 +47,7 @@ def new_element(tag: str, parent: Element | None = None) -> Element:
     return etree.Element(tag, nsmap=nsmap) if parent is None else etree.SubElement(parent, tag, nsmap=nsmap)
 
 
+@lru_cache(4096)
 def tag_of(name: str, namespace: str | None) -> str:
     """A field of a JSON template may have a name that XML does not allow."""
     name = re.sub(r"^(?![^\W\d])", "_", re.sub(r"[^\w.-]", "_", name))
