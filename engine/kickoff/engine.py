@@ -1,11 +1,11 @@
 """The one front through which Python code, the command line and the console do everything."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, overload
 
 from kickoff.management import control, deploying, instance_detail, manual_runs, queries, schedules
 from kickoff.management.core import Core
@@ -20,15 +20,23 @@ from kickoff.runtime.node.node import DEFAULT_DRAIN, DEFAULT_WORKERS, Node
 from kickoff.store.database import DEFAULT_URL
 
 if TYPE_CHECKING:
+    from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession, async_scoped_session
+
     from kickoff.management.access import Access
     from kickoff.management.data_services import DataServices
     from kickoff.management.definitions import Definitions
+    from kickoff.management.handles import Handle
     from kickoff.management.insight import Insight
+    from kickoff.management.jobs import Jobs
     from kickoff.management.maintenance import Maintenance
     from kickoff.management.messages import Messages
+    from kickoff.management.within import AsyncWithin, Borrower, Within
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 # The modules of `management` whose `add_housekeeping` gives a new node its housekeeping.
-_HOUSEKEEPING = ("access", "deadlines", "insight", "maintenance", "messages")
+_HOUSEKEEPING = ("access", "deadlines", "deferred", "insight", "maintenance", "messages")
 
 
 class Engine:
@@ -82,9 +90,11 @@ class Engine:
         deploying.check_document(document)
         deploying.store_documents(self.core, [document])
 
-    def start(self, process: str, input: Fields | None = None, *, name: str | None = None) -> InstanceDetail:
-        """Start an instance. A name that is live is refused."""
-        new = control.start(self.core, process, {} if input is None else input, name)
+    def start(
+        self, process: str, input: Fields | None = None, *, name: str | None = None, key: str | None = None
+    ) -> InstanceDetail:
+        """Start an instance. A name that is live is refused. A `key` that has started one gives that one again."""
+        new = control.start(self.core, process, {} if input is None else input, name, key)
         return instance_detail.describe_new(self.core, new)
 
     def abort(self, name_or_id: str) -> None:
@@ -171,6 +181,54 @@ class Engine:
     ) -> Page[HistoryItem]:
         """What a chain, or every chain, has run and skipped, newest first."""
         return queries.history(self.core, name_or_id, outcome, limit, cursor)
+
+    # Jobs and workflows in Python
+
+    @overload
+    def enqueue(
+        self, function: Callable[P, Coroutine[Any, Any, R]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> "Handle[R]": ...
+    @overload
+    def enqueue(self, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> "Handle[R]": ...
+    def enqueue(self, function: Any, /, *args: Any, **kwargs: Any) -> "Handle[Any]":
+        """Have a node run a function or a workflow, once. Options go through `task(function).using()`."""
+        return self._jobs.enqueue(self._jobs.one(function, args, kwargs))[0]
+
+    @overload
+    def enqueue_many(
+        self, function: Callable[..., Coroutine[Any, Any, R]], /, *iterables: Iterable[Any]
+    ) -> "list[Handle[R]]": ...
+    @overload
+    def enqueue_many(self, function: Callable[..., R], /, *iterables: Iterable[Any]) -> "list[Handle[R]]": ...
+    def enqueue_many(self, function: Any, /, *iterables: Iterable[Any]) -> "list[Handle[Any]]":
+        """Enqueue the calls that `map` would make. If any is refused, none is stored."""
+        return self._jobs.enqueue(self._jobs.many(function, iterables))
+
+    def handle(self, name_or_id: str) -> "Handle[Any]":
+        """The handle of any instance."""
+        from kickoff.management.handles import Handle
+
+        return Handle.of(self.core, name_or_id)
+
+    @overload
+    def within(self, transaction: "AsyncSession | AsyncConnection | async_scoped_session[Any]") -> "AsyncWithin": ...  # type: ignore[overload-overlap]
+    @overload
+    def within(self, transaction: object) -> "Within": ...
+    def within(self, transaction: object) -> "Within | AsyncWithin":
+        """Enqueue, start, schedule and send in a transaction of SQLAlchemy's or Django's, to the same database."""
+        return self._borrower.within(transaction)
+
+    @cached_property
+    def _jobs(self) -> "Jobs":
+        from kickoff.management.jobs import Jobs
+
+        return Jobs(self.core)
+
+    @cached_property
+    def _borrower(self) -> "Borrower":
+        from kickoff.management.within import Borrower
+
+        return Borrower(self.core, self._jobs)
 
     # Running
 

@@ -9,7 +9,7 @@ from kickoff.interpreter import interpreter
 from kickoff.interpreter.inbound import matching_key
 from kickoff.interpreter.signals import TICK, Call, CancelCall, Delivered, PassOn, Returned, StopCall, stopped
 from kickoff.languages.python.performer import WorkflowTurn
-from kickoff.languages.python.process import workflow_process
+from kickoff.languages.python.process import compile_workflow
 from kickoff.model.clock import SECOND
 from kickoff.model.context import Context
 from kickoff.model.identity import Identity
@@ -25,7 +25,7 @@ class WorkflowStage:
 
     def __init__(self, workflow, *args, breaks=0.0, turn_takes=0, seed=0):
         """`breaks` is the chance that the coroutine is lost at each turn."""
-        self.process = workflow_process(workflow.name, workflow.name)
+        self.process = compile_workflow(workflow.name, {})
         self.state = interpreter.create(self.process, workflow.input(args, {}), IDENTITY, 0)
         self.now = 0
         self.steps, self.sent, self.mailbox = [], [], []

@@ -34,6 +34,8 @@ class Process:
     """True if it takes a schedule's fields. Its input is then `schedule`, `slot` and `runs`."""
     output: Expression | None = None
     description: str = ""
+    is_job: bool = False
+    """True if it is one call of the Python function that it is named after."""
     function: str | None = None
     """For a Python workflow: `module:function`. What messages it takes is only known as it runs."""
     variables: Expression | None = None

@@ -9,7 +9,7 @@ from kickoff.interpreter.conversation import Conversation
 from kickoff.interpreter.definition import Process
 from kickoff.interpreter.recovery import WHOLE_INSTANCE, Failure, Recovery
 from kickoff.interpreter.signals import STOPPED, Effect, stopped
-from kickoff.interpreter.state import OUTER, State, Turns
+from kickoff.interpreter.state import OUTER, STEP_NAME, State, Turns
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Fault
 from kickoff.model.identity import Identity
@@ -97,6 +97,8 @@ class Run:
 
     def note(self, frame: Frame, **details: Any) -> None:
         """Add an entry to the trail."""
+        if frame.variables and STEP_NAME in frame.variables:
+            details["name"] = frame.variables[STEP_NAME]
         self.state.trail.append({"activity": frame.activity.index, "at": self.now, **details})
 
     def cancel(self, frame: Frame) -> None:

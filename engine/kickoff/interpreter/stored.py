@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kickoff.interpreter.scheduling import schedule_in
-from kickoff.interpreter.state import HIDDEN
+from kickoff.interpreter.state import HIDDEN, OPTIONS, STEP_NAME
 from kickoff.model.clock import Instant
 from kickoff.model.values import Fields, Json
 
@@ -16,6 +16,8 @@ class OpenFrame(NamedTuple):
     wakes_at: Instant | None
     has_call: bool
     attempt: int | None
+    name: str | None
+    """If it has one of its own."""
 
 
 class StoredInstance:
@@ -32,6 +34,11 @@ class StoredInstance:
         self.has_fault = bool(self._progress.get("fault")) or self.is_left_out("fault")
         self.fault: Fields | None = None if self.is_left_out("fault") else self._progress.get("fault")
         self._last_call = next((n for n in reversed(range(len(self.trail))) if "attempt" in self.trail[n]), None)
+
+    @property
+    def arguments(self) -> Fields:
+        """Its input, without a job's options."""
+        return {name: value for name, value in self.input.items() if name != OPTIONS}
 
     @property
     def last_call(self) -> Fields:
@@ -73,11 +80,10 @@ class StoredInstance:
     def open_frames(self) -> Iterator[OpenFrame]:
         parents, timers = {frame[2] for frame in self._frames}, dict(self._document.get("timers", ()))
         calls = {call[0] for call in self._progress.get("calls", ())}
-        for id, index, _, data, *_ in self._frames:
+        for id, index, _, data, variables, *_ in self._frames:
             if id not in parents:
-                yield OpenFrame(
-                    index, timers.get(id), id in calls, data.get("attempt") if isinstance(data, dict) else None
-                )
+                attempt = data.get("attempt") if isinstance(data, dict) else None
+                yield OpenFrame(index, timers.get(id), id in calls, attempt, (variables or {}).get(STEP_NAME))
 
     @property
     def _frames(self) -> list[list[Json]]:

@@ -31,5 +31,6 @@ def finished_steps(process: Process, trail: Sequence[Fields]) -> Iterator[Finish
         if "retried" not in entry and (activity.kind in STEP_KINDS or "error" in entry):
             status: Literal["completed", "faulted"] = "faulted" if "error" in entry else "completed"
             own = [*trail[max(first, end - ENTRIES_BETWEEN_STEPS) : end]]
-            yield FinishedStep(activity.step_id, activity.label, status, entry["at"], own, end)
+            name = entry.get("name")
+            yield FinishedStep(name or activity.step_id, name or activity.label, status, entry["at"], own, end)
             first = end

@@ -9,6 +9,8 @@ from kickoff.model.definition import Document
 COMPILERS = {
     "yaml": "kickoff.languages.yaml.process:compile_process",
     "bpel": "kickoff.languages.bpel.compiler:compile_process",
+    "job": "kickoff.languages.python.process:compile_job",
+    "workflow": "kickoff.languages.python.process:compile_workflow",
 }
 
 

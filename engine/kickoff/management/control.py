@@ -1,6 +1,7 @@
 """Starting, aborting, stopping, pausing and resuming."""
 
 import secrets
+from collections.abc import Callable
 from typing import Annotated
 
 from pydantic import Field
@@ -9,11 +10,12 @@ from kickoff.interpreter import scheduling
 from kickoff.management import changes, views
 from kickoff.management import schedules as declaring
 from kickoff.management.core import Core, find_named, find_schedule, parse_id
+from kickoff.management.keys import Once
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Conflict, InvalidInput, NotFound, quoted
 from kickoff.model.identity import Lineage, random_root
 from kickoff.model.inputs import Input, Line, as_name, check_name
-from kickoff.model.values import Fields, readable
+from kickoff.model.values import Fields, readable, storable
 from kickoff.runtime import chains, new_instances
 from kickoff.runtime.abort import abort_chain, abort_run, abort_schedule
 from kickoff.runtime.catalog import Deployed
@@ -27,20 +29,44 @@ from kickoff.store.schedules import Schedule
 from kickoff.timing.catch_up import Position, skip
 from kickoff.timing.rule import Rule
 
+Started = Instance | Schedule | str
+"""A new instance, or the schedule if that has none, or the id of what the same key has started before."""
+Transact = Callable[[Callable[[Transaction, Instant], Started]], Started]
+"""Does work in some transaction, as `Core.write` does."""
+
 
 class Pause(Input):
     reason: Annotated[Line, Field(max_length=1000)] | None = None
 
 
-def start(core: Core, process: str, input: Fields, name: str | None) -> Instance | Schedule:
-    """Returns the new instance, or the schedule if that has none."""
+def start(
+    core: Core, process: str, input: Fields, name: str | None, key: str | None = None, transact: Transact | None = None
+) -> Started:
+    work = _checked_start(core, process, input, name)
+    if key is None:
+        return (transact or core.write)(work)
+    once = Once.of("start", key, [process, storable(input), name])
+
+    def write(tx: Transaction, now: Instant) -> Started:
+        if earlier := once.earlier(tx, now):
+            return str(earlier.answer)
+        new = work(tx, now)
+        once.done(tx, new.id, f"{new.id}.{new.generation}")
+        return new
+
+    return (transact or core.write)(write)
+
+
+def _checked_start(
+    core: Core, process: str, input: Fields, name: str | None
+) -> Callable[[Transaction, Instant], Instance | Schedule]:
     process = as_name(process, "process")
     core.catalog.refresh()
     deployed, now = core.catalog.newest(process), core.now()
     if deployed.process.is_schedule:
         name = f"{process[:150]}-{secrets.token_hex(3)}" if name is None else name
-        schedule = declaring.start(core, declaring.check(name, input, now), deployed)
-        return schedule.current or schedule
+        checked = declaring.check(name, input, now)
+        return lambda tx, now: (schedule := declaring.start(tx, checked, deployed, now)).current or schedule
     if not isinstance(input, dict):
         raise InvalidInput(f"expected a mapping of names to values, not {quoted(input)}", "input")
     name, accepted = None if name is None else check_name(name), deployed.process.accept(input)
@@ -52,7 +78,7 @@ def start(core: Core, process: str, input: Fields, name: str | None) -> Instance
         changes.record(tx, now, "start", name or row.public_id, row.chain, after={"process": process})
         return row
 
-    return core.write(write)
+    return write
 
 
 def _start_unnamed(tx: Transaction, new: Created) -> Instance:

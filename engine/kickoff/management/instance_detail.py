@@ -55,8 +55,9 @@ def instance(core: Core, name_or_id: str) -> InstanceDetail:
     return _detail(found, [StoredInstance(readable(row.detail)) for row in rows])
 
 
-def describe_new(core: Core, new: Instance | Schedule) -> InstanceDetail:
-    return _detail(_read(core, None, new, new.name), [])
+def describe_new(core: Core, new: Instance | Schedule | str) -> InstanceDetail:
+    """Text is the id of what an earlier request with the same key has started."""
+    return instance(core, new) if isinstance(new, str) else _detail(_read(core, None, new, new.name), [])
 
 
 def steps(core: Core, name_or_id: str, limit: int, cursor: str | None) -> Page[StepView]:
@@ -108,11 +109,11 @@ def _detail(found: _Found, earlier: list[StoredInstance]) -> InstanceDetail:
     stored, summary = found.stored, found.summary
     past = [_past_entry(found, part, n) for part in (*earlier, stored) for n in range(len(part.trail))][-TRAIL_LENGTH:]
     trail = [*past, *(_open_entry(found, frame) for frame in islice(found.open_frames(), TRAIL_LENGTH))]
-    is_a_run = found.process and found.process.is_schedule and not found.is_live
+    is_a_run = found.process and (found.process.is_schedule or found.process.is_job) and not found.is_live
     output = stored.result()[0] if is_a_run else stored.output
     values = views.shown(
         stored,
-        input=stored.input,
+        input=stored.arguments,
         variables=stored.variables,
         output=output,
         output_not_kept=stored.last_call.get("unkept"),
@@ -128,7 +129,7 @@ def _past_entry(found: _Found, part: StoredInstance, place: int) -> Fields:
     return {
         **{field: entry.get(field) for field in ("activity", "attempt", "node", "error")},
         **{field: views.moment(entry.get(field)) for field in ("at", "began")},
-        "label": found.label(entry["activity"]),
+        "label": entry.get("name") or found.label(entry["activity"]),
         "outcome": "faulted" if "error" in entry else "completed",
         "output": output,
         "output_left_out": is_left_out,
@@ -137,7 +138,7 @@ def _past_entry(found: _Found, part: StoredInstance, place: int) -> Fields:
 
 def _open_entry(found: _Found, frame: OpenFrame) -> Step:
     outcome = "running" if frame.has_call and found.is_claimed else "waiting"
-    label = found.label(frame.activity)
+    label = frame.name or found.label(frame.activity)
     return Step(activity=frame.activity, label=label, outcome=outcome, at=views.moment(frame.wakes_at))
 
 
@@ -155,14 +156,14 @@ def _unstored_steps(found: _Found, process: Process) -> Iterator[StepView]:
     stored = found.stored
     for step in finished_steps(process, stored.trail):
         yield _finished_step(stored, step.step_id, step.name, step.trail)
-    last_faults = {entry["activity"]: entry for entry in stored.trail if "retried" in entry}
+    last_faults = {(entry["activity"], entry.get("name")): entry for entry in stored.trail if "retried" in entry}
     for frame in found.open_frames():
         if (activity := process.activities[frame.activity]).kind in STEP_KINDS:
-            failed = last_faults.get(frame.activity) if (frame.attempt or 0) > 1 else None
+            failed = last_faults.get((frame.activity, frame.name)) if (frame.attempt or 0) > 1 else None
             is_running = frame.has_call and found.is_claimed
             yield StepView(
-                id=activity.step_id,
-                name=activity.label,
+                id=frame.name or activity.step_id,
+                name=frame.name or activity.label,
                 status="running" if is_running else "waiting",
                 attempts=(frame.attempt or 0) - bool(failed and not is_running),
                 wakes_at=views.moment(frame.wakes_at),

@@ -9,7 +9,7 @@ from kickoff.model.errors import Conflict, within
 from kickoff.runtime.node.membership import LEASE
 from kickoff.runtime.node.node import Node
 from kickoff.runtime.wrong_clock import CertainTime
-from kickoff.store import history, marks, moving, nodes, schema
+from kickoff.store import history, keys, marks, moving, nodes, schema
 from kickoff.store.database import Database
 from kickoff.timing.durations import parse_positive
 
@@ -36,8 +36,12 @@ def add_housekeeping(core: Core, node: Node) -> None:
         position = core.database.write(lambda tx: history.prune(tx, position, PRUNE_BATCH, cutoff, now)) or 0
         return position > 0
 
+    def prune_keys() -> bool:
+        return core.database.write(lambda tx: keys.prune(tx, core.clock.certain() - kept_for, PRUNE_BATCH)) > 0
+
     node.housekeeping.every(NOTE_TIME_EVERY, lambda: core.database.write(certain_time.note))
     node.housekeeping.every(PRUNE_EVERY, prune_history)
+    node.housekeeping.every(PRUNE_EVERY, prune_keys)
     node.housekeeping.every(
         PRUNE_EVERY, lambda: core.database.write(lambda tx: marks.prune(tx, PRUNE_BATCH)) == PRUNE_BATCH
     )

@@ -2,17 +2,23 @@
 
 import secrets
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from kickoff.management import changes
-from kickoff.management.core import Core, parse_id
+from kickoff.management.core import Core, find_named, parse_id
+from kickoff.management.keys import Once
 from kickoff.model.clock import SECOND, Instant
-from kickoff.model.errors import Fault, InvalidInput, KickoffError, within
+from kickoff.model.errors import Conflict, Fault, InvalidInput, KickoffError, NotFound, within
 from kickoff.model.inputs import Model
+from kickoff.model.job import JobOptions
 from kickoff.model.values import Json, clean, storable
 from kickoff.runtime.messaging import replies
-from kickoff.runtime.messaging.router import Router, Sender, Sent
+from kickoff.runtime.messaging.router import Router, Sender
+from kickoff.store import history, instances
 from kickoff.store.database import Transaction
+from kickoff.store.instances import Instance
 
 if TYPE_CHECKING:
     from kickoff.runtime.node.node import Node
@@ -39,28 +45,67 @@ class Messages:
     def __init__(self, core: Core) -> None:
         self._core = core
 
-    def send(self, process: str, operation: str, message: Json = None, *, patience: float | None = None) -> Receipt:
+    def send(
+        self,
+        process: str,
+        operation: str,
+        message: Json = None,
+        *,
+        patience: float | None = None,
+        key: str | None = None,
+    ) -> Receipt:
         """Store a message durably, and return at once. A request that no instance takes within `patience` is dropped.
 
-        Raises `NotFound` for an unknown process or operation, `InvalidInput` for a message that lacks what it is
-        correlated by, and `Conflict` if too many messages are kept for the process.
+        A second message with the same `key` is not sent, and gets the first one's receipt. Raises `NotFound` for an
+        unknown process or operation, `InvalidInput` for a message that lacks what it is correlated by, and `Conflict`
+        if too many messages are kept for the process.
         """
         _check_timeout(patience or 0)
-        catalog, ticket = self._core.catalog, secrets.token_hex(16)
-        catalog.refresh()
-        with within("message"):
-            message = storable(message)
-        life = None if patience is None else int(patience * SECOND)
+        self._core.catalog.refresh()
+        message, sender = _storable(message), _sender(patience)
+        return self._core.write(
+            lambda tx, now: _once(
+                tx,
+                now,
+                key,
+                [process, operation, message],
+                partial(self._send, tx, now, process, operation, message, sender),
+            )
+        )
 
-        def write(tx: Transaction, now: Instant) -> Sent:
-            sent = Router(tx, catalog, now).send(process, operation, message, Sender(ticket, life))
-            id = sent.instance and parse_id(sent.instance)
-            after = {"outcome": sent.outcome, "instance": sent.instance}
-            changes.record(tx, now, "send", f"{process}.{operation}", id[0] if id else None, after=after)
-            return sent
+    def send_to(self, name_or_id: str, operation: str, message: Json = None, *, key: str | None = None) -> Receipt:
+        """Like `send`, for one live instance and its successors alone. It is kept for as long as they are live."""
+        message, sender = _storable(message), _sender(None)
 
-        sent = self._core.write(write)
-        return Receipt(outcome=sent.outcome, instance=sent.instance, ticket=ticket if sent.will_reply else None)
+        def send(tx: Transaction, now: Instant) -> Receipt:
+            id = parse_id(name_or_id)
+            chain = id[0] if id else find_named(tx, name_or_id).id
+            if row := (id and instances.find(tx, id)) or instances.current(tx, chain):
+                return self._send(tx, now, row.process, operation, message, sender, row)
+            if history.last_of(tx, chain):
+                raise Conflict(f"{name_or_id} has ended, and takes no more messages")
+            raise NotFound(f"there is no instance {name_or_id}")
+
+        return self._core.write(
+            lambda tx, now: _once(tx, now, key, [name_or_id, operation, message], partial(send, tx, now))
+        )
+
+    def _send(
+        self,
+        tx: Transaction,
+        now: Instant,
+        process: str,
+        operation: str,
+        message: Json,
+        sender: Sender,
+        to: Instance | None = None,
+    ) -> Receipt:
+        sent = Router(tx, self._core.catalog, now).send(process, operation, message, sender, to)
+        id = to.key if to else sent.instance and parse_id(sent.instance)
+        after = {"outcome": sent.outcome, "instance": sent.instance}
+        changes.record(tx, now, "send", f"{process}.{operation}", id[0] if id else None, after=after)
+        ticket = str(sender.reply_to) if sent.will_reply else None
+        return Receipt(outcome=sent.outcome, instance=to.public_id if to else sent.instance, ticket=ticket)
 
     def call(self, process: str, operation: str, message: Json = None, *, timeout: float = DEFAULT_TIMEOUT) -> Json:
         """Send a message and return its reply, or None if the operation is one-way. Raises as `send` and `reply` do.
@@ -79,6 +124,43 @@ class Messages:
         if answer["fault"]:
             raise Fault.load(answer["fault"])
         return answer["message"]
+
+
+def checked(core: Core, process: str, operation: str, message: Json, key: str | None) -> Json:
+    """A message in its JSON form. Raises as `send` would, but sends nothing."""
+    core.catalog.refresh()
+    message = _storable(message)
+    JobOptions.parse({"key": key})
+    with core.database.reading() as tx:
+        Router(tx, core.catalog, core.now()).address(process, operation, message, Sender(None))
+    return message
+
+
+def send_checked(
+    core: Core, tx: Transaction, now: Instant, process: str, operation: str, message: Json, key: str | None
+) -> None:
+    send = partial(Messages(core)._send, tx, now, process, operation, message, Sender(None, may_be_refused=False))
+    _once(tx, now, key, [process, operation, message], send)
+
+
+def _once(tx: Transaction, now: Instant, key: str | None, request: Json, send: Callable[[], Receipt]) -> Receipt:
+    if key is None:
+        return send()
+    once = Once.of("message", key, request)
+    if earlier := once.earlier(tx, now):
+        return Receipt.model_validate_json(earlier.answer or "")
+    receipt = send()
+    once.done(tx, answer=receipt.model_dump_json())
+    return receipt
+
+
+def _sender(patience: float | None) -> Sender:
+    return Sender(secrets.token_hex(16), None if patience is None else int(patience * SECOND))
+
+
+def _storable(message: object) -> Json:
+    with within("message"):
+        return storable(message)
 
 
 def _check_timeout(timeout: float) -> None:

@@ -79,18 +79,23 @@ def apply_from_files(core: Core, checked: list[Checked]) -> None:
         core.write(partial(_apply, core, batch))
 
 
-def start(core: Core, checked: Checked, deployed: Deployed) -> Schedule:
+def apply_in(core: Core, tx: Transaction, checked: Checked, now: Instant) -> None:
+    _apply(core, [checked], tx, now)
+
+
+def create_if_new(core: Core, tx: Transaction, checked: Checked, now: Instant) -> bool:
+    is_new = not schedules.named(tx, [checked.name])
+    return is_new and bool(_create(tx, [checked], core.catalog.timer_kickoff, now, "schedule"))
+
+
+def start(tx: Transaction, checked: Checked, deployed: Deployed, now: Instant) -> Schedule:
     """Like creating it, but a name that is live is refused."""
-
-    def write(tx: Transaction, now: Instant) -> Schedule:
-        if schedule := schedules.named(tx, [checked.name], lock=True).get(checked.name):
-            before = schedule.declared_fields or None
-            _take_name(tx, schedule, checked, deployed, now)
-            changes.record(tx, now, "start", schedule.name, schedule.id, before, checked.declared)
-            return schedule
-        return _create(tx, [checked], deployed, now, "start")[0]
-
-    return core.write(write)
+    if schedule := schedules.named(tx, [checked.name], lock=True).get(checked.name):
+        before = schedule.declared_fields or None
+        _take_name(tx, schedule, checked, deployed, now)
+        changes.record(tx, now, "start", schedule.name, schedule.id, before, checked.declared)
+        return schedule
+    return _create(tx, [checked], deployed, now, "start")[0]
 
 
 def edit(core: Core, name: str, new_values: Fields) -> ScheduleView:

@@ -58,6 +58,13 @@ class Action(_EveryKind, Input):  # type: ignore[misc]
         with within(str(info.field_name)):
             return storable(value)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _take_options_of_code(cls, given: Any) -> Any:
+        """What `@task` and `@workflow` make knows its own name and options."""
+        code = isinstance(given, dict) and (given.get("task") or given.get("process"))
+        return code.complete_action(given) if code and hasattr(code, "complete_action") else given
+
     @model_validator(mode="after")
     def _check_action(self) -> Self:
         values = vars(self)

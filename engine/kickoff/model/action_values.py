@@ -18,6 +18,7 @@ from kickoff.model.inputs import Input, Line
 from kickoff.model.secrets import OPENING
 
 MAX_COMMAND_LENGTH = 100_000
+FUNCTION_NAME = re.compile(r"[\w.-]+:[\w.]+")
 _HTTP_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|\$\{env:\w*\}""", re.DOTALL)
 _SHELL_SYNTAX = re.compile(r"\|+|&&|[<>`]+|[;&](?!\S)|\$[({]|\$[A-Za-z_]\w*|\n")
@@ -52,7 +53,7 @@ def _task_name(task: object) -> object:
 
 
 def _check_task(task: str) -> str:
-    if not re.fullmatch(r"[\w.-]+:[\w.]+", task):
+    if not FUNCTION_NAME.fullmatch(task):
         raise ValueError(f"{quoted(task)} should be module:function or module:Class")
     return task
 

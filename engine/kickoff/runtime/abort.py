@@ -18,6 +18,7 @@ from kickoff.store.history import Record
 from kickoff.store.instances import Instance
 from kickoff.store.moves import Ended
 from kickoff.store.schedules import Schedule
+from kickoff.store.waking import end_of
 from kickoff.timing.catch_up import Position, skip
 from kickoff.timing.rule import Rule
 
@@ -65,6 +66,7 @@ def _end(tx: Transaction, rows: list[Instance], reason: str, now: Instant) -> No
     history.append(tx, [_record(row, reason, now) for row in rows])
     for row in rows:
         _refuse_callers(tx, row, reason, now)
+        tx.ring(end_of(row.chain))
     instances.move_all(tx, [(row, Ended()) for row in rows])
 
 

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from kickoff.model.clock import Instant
 from kickoff.model.views import Origin, Outcome
-from kickoff.store import instances, large_values, steps
+from kickoff.store import instances, keys, large_values, steps
 from kickoff.store.columns import LongText, Name, Serial, Word, sparse_index
 from kickoff.store.database import Transaction
 from kickoff.store.tables import InstanceId, among, metadata
@@ -76,6 +76,10 @@ def of_instance(tx: Transaction, chain: int, generation: int) -> Record | None:
     return None if row is None else Record(*row)
 
 
+def last_of(tx: Transaction, chain: int) -> Record | None:
+    return next(iter(_newest(tx, chain, 1)), None)
+
+
 def faulted_among(tx: Transaction, ids: Collection[InstanceId]) -> set[InstanceId]:
     if not ids:
         return set()
@@ -141,6 +145,7 @@ def prune(tx: Transaction, after: int, limit: int, cutoff: Instant, now: Instant
     ).all()
     if unwanted := [row for row in rows if row.ended_at < cutoff and not row[-1]]:
         tx.sql(f"DELETE FROM kickoff_history WHERE id IN {among(row.id for row in unwanted)}")
+        keys.remove_for(tx, {row.chain for row in unwanted})
         with_steps = {(chain, generation) for _, chain, generation, _, has_steps, _ in unwanted if has_steps}
         for id in with_steps - instances.find_all(tx, with_steps).keys():
             if _id_of(tx, *id) is None:

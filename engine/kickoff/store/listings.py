@@ -110,7 +110,11 @@ def history_page(
     if outcome not in (None, "", "completed") and chain is None:
         query = query.where(_NOT_COMPLETED)
     if process:
-        versions = sa.select(definitions.c.id).filter_by(kind="process", name=process)
+        versions = (
+            sa.select(definitions.c.id)
+            .filter_by(name=process)
+            .where(definitions.c.kind.in_(("process", "job", "workflow")))
+        )
         query = query.where(history.c.definition.in_(versions))
     return [Entry(id, name, Record(*rest)) for id, name, *rest in tx.execute(query)]
 

@@ -4,7 +4,7 @@ Whoever keeps a message for a process, and whoever begins to wait for one, first
 of the two always sees the other.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import orjson
@@ -68,8 +68,18 @@ def lock_all(tx: Transaction, processes: Collection[str]) -> dict[str, int]:
 def keep(tx: Transaction, envelope: Fields, keys: Collection[str]) -> None:
     row = {"process": envelope["process"], "expires_at": envelope["expiresAt"], "envelope": dumps(envelope)}
     id = tx.execute(messages.insert(), row).inserted_primary_key[0]  # type: ignore[index]
-    tx.insert_all(message_keys, [{"digest": key, "sent_at": envelope["sentAt"], "message": id} for key in keys])
+    add_keys(tx, id, envelope, keys)
     _count(tx, envelope["process"], 1)
+
+
+def add_keys(tx: Transaction, id: int, envelope: Fields, keys: Collection[str]) -> None:
+    tx.insert_all(message_keys, [{"digest": key, "sent_at": envelope["sentAt"], "message": id} for key in keys])
+
+
+def all_of(tx: Transaction, process: str) -> Iterator[tuple[int, Fields]]:
+    """The ids and envelopes of those that are kept for a process."""
+    for id in tx.sql("SELECT id FROM kickoff_messages WHERE process = ?", process).scalars().all():
+        yield id, orjson.loads(tx.sql("SELECT envelope FROM kickoff_messages WHERE id = ?", id).scalar_one())
 
 
 def keys_with_messages(tx: Transaction, keys: Collection[str]) -> list[str]:

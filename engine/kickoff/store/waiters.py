@@ -56,9 +56,10 @@ def processes_of(tx: Transaction, chain: int) -> list[str]:
     return [*tx.sql("SELECT DISTINCT process FROM kickoff_waiters WHERE chain = ?", chain).scalars()]
 
 
-def first(tx: Transaction, key: str) -> tuple[int, int] | None:
+def first(tx: Transaction, key: str, chain: int | None = None) -> tuple[int, int] | None:
     """The chain and generation of the oldest instance under a key."""
-    statement = "SELECT chain, generation FROM kickoff_waiters WHERE digest = ? ORDER BY chain, generation LIMIT 1"
+    of_chain = "" if chain is None else f" AND chain = {chain:d}"
+    statement = f"SELECT chain, generation FROM kickoff_waiters WHERE digest = ?{of_chain} ORDER BY 1, 2 LIMIT 1"
     found = tx.sql(statement, key).first()
     return (found[0], found[1]) if found else None
 

@@ -137,6 +137,11 @@ class _Listeners:
                 wake()
 
 
+def end_of(chain: int) -> str:
+    """The key that those listen to who wait for a chain's result."""
+    return f"end of {chain}"
+
+
 def _bit(key: str) -> int:
     return 1 << crc32(key.encode()) % _BITS
 

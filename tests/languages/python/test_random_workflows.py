@@ -5,10 +5,8 @@ from random import Random
 
 import pytest
 
-from kickoff import Context
+from kickoff import Context, patched, receive, step, task, workflow
 from kickoff.interpreter.signals import Stop
-from kickoff.languages.python.calls import patched, receive, step
-from kickoff.languages.python.functions import task, workflow
 from tests.support.workflow_stage import WorkflowStage
 
 LEAVES = ["step", "step", "step", "fail", "sleep", "receive", "draw"]

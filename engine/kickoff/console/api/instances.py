@@ -29,11 +29,11 @@ class Start(Input):
 
 
 @route("POST /instances", "operator")
-def start_instance(engine: Engine, body: Start) -> Created[InstanceDetail]:
+def start_instance(engine: Engine, body: Start, key: str | None) -> Created[InstanceDetail]:
     """Start a process. TimerKickoff, and any other that takes a schedule's fields, needs the role admin."""
     if not may_start(body.process):
         raise Forbidden(f"{body.process} runs whatever its input names, so only an admin may start it")
-    instance = engine.start(body.process, body.input, name=body.name)
+    instance = engine.start(body.process, body.input, name=body.name, key=key)
     return Created(instance, url_for(".get_instance", id=instance.id))
 
 

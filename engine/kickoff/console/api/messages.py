@@ -24,9 +24,15 @@ class Reply(Model):
 
 
 @route("POST /processes/<process>/messages/<operation>", "operator")
-def send_message(engine: Engine, process: str, operation: str, body: Json = None) -> Receipt:
+def send_message(engine: Engine, process: str, operation: str, key: str | None, body: Json = None) -> Receipt:
     """Send the body to a process as a message. It is stored before this returns."""
-    return engine.messages.send(process, operation, body)
+    return engine.messages.send(process, operation, body, key=key)
+
+
+@route("POST /instances/<id>/messages/<operation>", "operator")
+def send_to_instance(engine: Engine, id: str, operation: str, key: str | None, body: Json = None) -> Receipt:
+    """Send the body as a message that only this instance can take."""
+    return engine.messages.send_to(id, operation, body, key=key)
 
 
 @route("GET /replies/<ticket>", "operator")

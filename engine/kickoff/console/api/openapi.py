@@ -15,6 +15,7 @@ from pydantic.json_schema import JsonSchemaMode
 from kickoff.console.api.problems import MEDIA_TYPE, ProblemDocument
 from kickoff.console.api.routes import ROUTES, Created, Route, alternatives, route
 from kickoff.engine import Engine
+from kickoff.model.job import MAX_KEY_LENGTH
 from kickoff.model.values import Fields
 
 _VARIABLE = re.compile(r"<(?:path:)?(\w+)>")
@@ -70,6 +71,14 @@ def _document() -> Fields:
     }
 
 
+_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "A request with the same key is not carried out again. If it differs, that is a conflict.",
+    "schema": {"type": "string", "minLength": 1, "maxLength": MAX_KEY_LENGTH},
+}
+
+
 def _operation(it: Route, schemas: dict[Key, Fields]) -> Fields:
     summary, _, more = (inspect.getdoc(it.function) or "").partition(". ")
     responses: Fields = {
@@ -111,7 +120,7 @@ def _parameters(it: Route) -> list[Fields]:
         }
         for name, schema in query.get("properties", {}).items()
     ]
-    return in_path + in_query
+    return in_path + in_query + [_KEY] * ("key" in it.hints)
 
 
 def _body(it: Route) -> Any:

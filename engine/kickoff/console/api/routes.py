@@ -5,6 +5,7 @@ Its function takes the engine and the path's variables, and its docstring descri
 - `query`: an `Input`, or `Fields` for any parameters.
 - `body`: an `Input`; `Annotated[Fields, ItsModel]` where the engine does the validation; or `Json` for any value.
   With a default, the body may be left out.
+- `key`: the header Idempotency-Key.
 
 It returns a model, a model in `Created`, or None.
 """
@@ -70,9 +71,10 @@ class Route:
 
     def answer(self, **variables: str) -> Response:
         # A route with no query or no body checks them against the empty model, and so refuses what it would ignore.
-        given = {"query": _parse_query(self.hints.get("query", Input))}
+        given: Fields = {"query": _parse_query(self.hints.get("query", Input))}
         if (text := request.get_data().removeprefix(codecs.BOM_UTF8).rstrip()) or self.needs_body:
             given["body"] = _parse_body(alternatives(self.hints.get("body", Input))[0], text)
+        given["key"] = request.headers.get("Idempotency-Key")
         arguments = {name: value for name, value in given.items() if name in self.hints}
         return _respond(self.function(security.current_engine(), **variables, **arguments))
 

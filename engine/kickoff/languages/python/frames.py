@@ -7,11 +7,12 @@ from kickoff.interpreter.inbound import matching_key
 from kickoff.interpreter.invoke import Invoke
 from kickoff.interpreter.run import Run
 from kickoff.interpreter.signals import Delivered, Listen
+from kickoff.interpreter.state import HIDDEN
 from kickoff.languages.python.records import Record
 from kickoff.model.errors import Fault
-from kickoff.model.values import Fields
+from kickoff.model.values import Fields, Json
 
-PLACE = "place"
+PLACE = f"{HIDDEN}place"
 """The variable of such a frame that says where in the log its command is."""
 
 
@@ -20,6 +21,10 @@ class Step(Invoke):
 
     def __init__(self) -> None:
         super().__init__(lambda run: command_of(run.frame)["request"])  # type: ignore[attr-defined]
+
+    @property
+    def uses_result(self) -> bool:
+        return True
 
     def take(self, run: Run, output: object) -> None:
         report(run.frame, {"result": output})
@@ -37,11 +42,10 @@ class Step(Invoke):
 
 class Sleep(Wait):
     def __init__(self) -> None:
-        super().__init__(lambda run: command_of(run.frame)["until"])  # type: ignore[attr-defined]
+        super().__init__(lambda run: command_of(run.frame)["since"] + command_of(run.frame)["length"])  # type: ignore[attr-defined]
 
     def wake(self, run: Run, frame: Frame) -> None:
-        report(frame, {})
-        super().wake(run, frame)
+        _end(run, frame, {})
 
 
 class Receive(Activity):
@@ -49,8 +53,8 @@ class Receive(Activity):
 
     def enter(self, run: Run, frame: Frame) -> None:
         command = command_of(frame)
-        if "until" in command:
-            run.state.timers[frame.id] = command["until"]
+        if "length" in command:
+            run.state.timers[frame.id] = command["since"] + command["length"]
         key = matching_key(run.process.mailbox, command["name"], command["request"])
         run.conversation.listen(frame.id, [key])
         run.effects.append(Listen(key, (command["name"], *command["request"])))
@@ -59,19 +63,21 @@ class Receive(Activity):
         """Of several that wait for the same message, the oldest gets it."""
         [key] = run.conversation.keys[frame.id]
         run.frame = oldest = run.state.frames[min(run.conversation.listeners[str(key)])]
-        self._end(run, oldest, {"envelope": event.envelope})
+        _end(run, oldest, {"envelope": event.envelope}, output=event.envelope["message"])
 
     def wake(self, run: Run, frame: Frame) -> None:
-        self._end(run, frame, {}, output="no message came in time")
+        _end(run, frame, {}, output="no message came in time")
 
     def cancel(self, run: Run, frame: Frame) -> None:
         unlisten(run, frame)
 
-    def _end(self, run: Run, frame: Frame, event: Record, **details: str) -> None:
-        run.cancel(frame)
-        run.note(frame, **details)
-        report(frame, event)
-        run.finish(frame)
+
+def _end(run: Run, frame: Frame, event: Record, **details: Json) -> None:
+    """A sleep or a receive is over."""
+    run.cancel(frame)
+    run.note(frame, began=command_of(frame)["since"], **details)
+    report(frame, event)
+    run.finish(frame)
 
 
 def place_of(frame: Frame) -> int:

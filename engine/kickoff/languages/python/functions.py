@@ -43,7 +43,7 @@ class Task(Generic[P, R_co]):
             raise InvalidInput(f"unknown option{suggestion(name, _OPTIONS)}", name)
         of_a_job = {name: options[name] for name in JobOptions.model_fields if name in options}
         self.job = JobOptions.parse(of_a_job)
-        self._fields = _read_options(self.field, {name: it for name, it in options.items() if name not in of_a_job})
+        self.fields = _read_options(self.field, {name: it for name, it in options.items() if name not in of_a_job})
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R_co:
         return self.__wrapped__(*args, **kwargs)
@@ -73,7 +73,18 @@ class Task(Generic[P, R_co]):
 
     def action(self, input: Fields) -> Fields:
         """Arguments are data, so nothing in them is taken for a reference to a secret."""
-        return {self.field: self.name, **self._fields, "input": literal(input) if self.field == "task" else input}
+        return {self.field: self.name, **self.fields, "input": literal(input) if self.field == "task" else input}
+
+    def complete_action(self, given: Fields) -> Fields:
+        """The fields of a schedule or a step that names this. Its options are their defaults."""
+        try:
+            if isinstance(input := given.get("input") or {}, dict):
+                self.signature.to_arguments(storable(input), None)
+        except InvalidInput as error:
+            raise InvalidInput(error.cause, "input", *error.path) from None
+        own = {*map(to_camel, given)}
+        defaults = {field: value for field, value in self.fields.items() if field not in own}
+        return {**defaults, **{field: it for field, it in given.items() if it is not self}, self.field: self.name}
 
     def __eq__(self, other: object) -> bool:
         """Options aside, so that a name which leads to the function leads to this."""

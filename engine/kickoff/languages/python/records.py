@@ -6,6 +6,7 @@ The log alternates: one event, and then the commands that the coroutine gave in 
 from collections.abc import Sequence
 from typing import Literal, NotRequired, TypedDict
 
+from kickoff.interpreter.state import OPTIONS, State
 from kickoff.model.clock import Instant
 from kickoff.model.values import Fields, Json, dumps, shorten
 
@@ -35,7 +36,8 @@ class Record(TypedDict, total=False):
     """A step's action, or a receive's `match`."""
     length: int
     """Of a sleep, or of a receive's timeout, in microseconds."""
-    until: Instant
+    since: Instant
+    """When a sleep or a receive began."""
     cancel: int
     patch: str
 
@@ -65,6 +67,12 @@ class Answer(TypedDict, total=False):
     """Those that follow the old log, and then those for each event that it heard."""
     token: str
     ending: Ending
+
+
+def arguments_and_options(state: State) -> tuple[Fields, Fields]:
+    """Of a job or a workflow. A repair that sets an argument makes a variable of it."""
+    arguments = state.input | state.variables
+    return arguments, arguments.pop(OPTIONS, {})
 
 
 def describe_command(command: Record, log: Sequence[Record]) -> str:

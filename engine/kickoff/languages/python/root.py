@@ -4,11 +4,14 @@ from collections.abc import Iterable
 
 from kickoff.interpreter.activity import Activity, Frame, Parts
 from kickoff.interpreter.run import MAX_OPEN_CALLS, Run
-from kickoff.interpreter.signals import Call, CancelCall, PassOn, Returned, stopped
+from kickoff.interpreter.signals import RESULT_NOT_KEPT, Call, CancelCall, PassOn, Returned, stopped
+from kickoff.interpreter.state import OPTIONS, STEP_NAME
 from kickoff.interpreter.step_ids import ITERATION
 from kickoff.languages.python.frames import PLACE, Receive, Sleep, Step, place_of
-from kickoff.languages.python.records import Answer, Ending, Record, Turn
+from kickoff.languages.python.records import Answer, Ending, Record, Turn, arguments_and_options
 from kickoff.model.errors import Fault
+
+_WAITS = ("sleep", "receive")
 
 
 class WorkflowRoot(Activity):
@@ -29,7 +32,13 @@ class WorkflowRoot(Activity):
 
     def enter(self, run: Run, frame: Frame) -> None:
         if frame.data is None:
-            frame.data = {"log": [], "unheard": [{"seed": run.instance.id}], "turns": 0, "opened": 0, "dropped": []}
+            frame.data = {
+                "log": [],
+                "unheard": [{"seed": run.state.lineage.key("seed", None)}],
+                "turns": 0,
+                "opened": 0,
+                "dropped": [],
+            }
         self._go_on(run, frame)
 
     def resume(self, run: Run, frame: Frame, child: Frame) -> None:
@@ -52,8 +61,8 @@ class WorkflowRoot(Activity):
             return
         heard: list[Record] = run.state.calls.pop(frame.id).request["input"]["events"]
         data.pop("token", None)
-        if event.fault:
-            raise event.fault
+        if event.fault or event.unkept:
+            raise event.fault or Fault(RESULT_NOT_KEPT, f"what the workflow asks for at once {event.unkept}")
         answer: Answer = event.output  # type: ignore[assignment]
         if "commands" in answer:
             start = len(data["log"])
@@ -79,7 +88,7 @@ class WorkflowRoot(Activity):
         if "token" in data:
             turn["token"] = data["token"]
         else:
-            turn["arguments"], turn["log"] = run.state.input, data["log"].copy()
+            turn["arguments"], turn["log"] = arguments_and_options(run.state)[0], data["log"].copy()
         data["turns"] += 1
         request = {"workflow": self.function, "input": turn}
         run.effects.append(run.state.calls.setdefault(frame.id, Call(frame.id, data["turns"], "workflow", request)))
@@ -95,14 +104,14 @@ class WorkflowRoot(Activity):
             data["unheard"] = data["unheard"][heard:]
         for event, some in zip([None, *events], commands, strict=False):
             data["log"] += [event] if event else []
-            data["log"] += [{**it, "until": run.now + it["length"]} if "length" in it else it for it in some]
+            data["log"] += [{**it, "since": run.now} if it.get("call") in _WAITS else it for it in some]
 
     def _carry_out(self, run: Run, frame: Frame, places: Iterable[int]) -> None:
         log, cancelled = frame.data["log"], []
         for place in places:
             if "cancel" in log[place]:
                 cancelled.append(log[place]["cancel"])
-            elif log[place].get("call") in ("sleep", "receive"):
+            elif log[place].get("call") in _WAITS:
                 self._open(run, frame, place)
         children = {place_of(child): child for child in frame.children.values()} if cancelled else {}
         for place in cancelled:
@@ -136,7 +145,8 @@ class WorkflowRoot(Activity):
 
     def _open(self, run: Run, frame: Frame, place: int) -> None:
         command = frame.data["log"][place]
-        run.begin(self.by_call[command["call"]], frame, {PLACE: place, ITERATION: command["key"]})
+        name = f"receive {command['name']}" if command["call"] == "receive" else command["name"]
+        run.begin(self.by_call[command["call"]], frame, {PLACE: place, ITERATION: command["key"], STEP_NAME: name})
 
     def _end(self, run: Run, frame: Frame, ending: Ending) -> None:
         data = frame.data
@@ -150,7 +160,10 @@ class WorkflowRoot(Activity):
             raise fault
         for child in [*frame.children.values()]:
             run.close(child)
-        run.state.output, run.state.successor = ending.get("result"), ending.get("successor")
+        if "successor" in ending:
+            options = arguments_and_options(run.state)[1]
+            run.state.successor = {**ending["successor"], OPTIONS: options} if options else ending["successor"]
+        run.state.output = ending.get("result")
         run.finish(frame)
 
 

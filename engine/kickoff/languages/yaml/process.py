@@ -16,7 +16,8 @@ from kickoff.languages.yaml.fields import error_at, mapping, optional
 from kickoff.languages.yaml.links import Links
 from kickoff.languages.yaml.steering import steering_variables
 from kickoff.languages.yaml.steps import Steps
-from kickoff.languages.yaml.syntax import ACTIVITIES, ON_A_PROCESS
+from kickoff.languages.yaml.syntax import ACTIVITIES, BESIDE_A_WORKFLOW, ON_A_PROCESS
+from kickoff.model.action import Action
 from kickoff.model.errors import InvalidInput, quoted, suggestion
 from kickoff.model.values import Fields, Json, storable
 
@@ -24,6 +25,8 @@ _OF_A_SCHEDULE = ("schedule", "slot", "runs")
 
 
 def compile_process(name: str, body: Json) -> Process:
+    if "workflow" in mapping(body):
+        return _named_workflow(name, body)
     own, step = _divide(mapping(body))
     is_schedule = own.get("inputs") == "schedule"
     parameters = () if is_schedule else messages.parameters(own)
@@ -64,6 +67,20 @@ def compile_process(name: str, body: Json) -> Process:
         may_steer=lambda variable: variable in steering_variables(body),
         description=str(own.get("description", "")),
     )
+
+
+def _named_workflow(name: str, body: Fields) -> Process:
+    from kickoff.languages.python.process import as_workflow
+
+    declared = {field: value for field, value in body.items() if field != "workflow"}
+    for field in declared:
+        if field not in BESIDE_A_WORKFLOW or declared[field] == "schedule":
+            raise InvalidInput(f"cannot stand beside workflow{suggestion(field, BESIDE_A_WORKFLOW)}", field)
+    try:
+        function = Action.parse({"task": body["workflow"] or ""}).task
+    except InvalidInput as error:
+        raise InvalidInput(error.cause.removesuffix(" or module:Class"), "workflow") from None
+    return as_workflow(compile_process(name, {**declared, "empty": None}), function)
 
 
 def _divide(body: Fields) -> tuple[Fields, Fields]:

@@ -125,3 +125,6 @@ ON_A_PROCESS = {
     **ON_FAULT,
     **_HANDLERS,
 }
+WORKFLOW = _of("string", "The Python workflow that it gives a name to: module:function.")
+_ONLY_WITH_STEPS = ("output", "variables", "faultHandlers", "eventHandlers")
+BESIDE_A_WORKFLOW = {name: field for name, field in ON_A_PROCESS.items() if name not in _ONLY_WITH_STEPS}

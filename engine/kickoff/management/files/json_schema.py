@@ -21,7 +21,10 @@ def json_schema() -> Fields:
     definitions = {
         **models,
         "Schedule": _as_typed(models["Schedule"]),
-        "process": _one_activity(syntax.ON_A_PROCESS),
+        "process": _or(
+            _one_activity(syntax.ON_A_PROCESS),
+            _only({**syntax.BESIDE_A_WORKFLOW, "workflow": syntax.WORKFLOW}, ["workflow"]),
+        ),
         "step": _or({"enum": [word for word in words if "$ref" not in syntax.ACTIVITIES[word].value]}, _one_activity()),
         "block": _or(_ref("step"), {"type": "array", "items": _ref("step"), "minItems": 1}),
         "request": _or(_only(action), {"const": "schedule"}),

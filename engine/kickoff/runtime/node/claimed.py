@@ -66,6 +66,7 @@ class ClaimedInstance:
         "process",
         "put_off_until",
         "row",
+        "save_by",
         "state",
         "taken_at",
         "values",
@@ -92,6 +93,8 @@ class ClaimedInstance:
         """The revision of its row at which it had read all of its mail."""
         self.is_dirty = True
         """Whether it must be saved before any further call starts."""
+        self.save_by: float | None = None
+        """Set while its save waits for its workflow's next commands, so that one commit does for both."""
         self.is_lost = False
         """Whether an abort has taken its row away."""
         self.problem: str | None = None
@@ -153,7 +156,7 @@ class ClaimedInstance:
                 self._load(read_values, now)
         if row.crashes:
             self._count_crashes()
-        if self.state.is_stopping:
+        if self.state.is_stopping or self.process.function:
             self._answer_stopped_calls(now)
         if row.has_mail:
             self.read(mail, now)
@@ -187,19 +190,22 @@ class ClaimedInstance:
         except Exception as error:
             self._give_up("the interpreter could not go on", error, now)
             return
+        asks_to_stop = False
         for effect in effects:
             if isinstance(effect, Call):
                 self.calls.append(effect)
             elif isinstance(effect, StopCall):
                 if attempt := self.attempts.get(effect.step):
                     attempt.cancel(stopped())
+                else:
+                    asks_to_stop = True
             elif isinstance(effect, CancelCall):
                 self.state.crashes.pop(effect.step, None)
                 if attempt := self.attempts.pop(effect.step, None):
                     attempt.cancel(stopped("its branch of the process was ended"))
             else:
                 self.effects.append(effect)
-        if self.state.is_stopping and not isinstance(event, Returned):
+        if asks_to_stop:
             self._answer_stopped_calls(now)
 
     def take_result(self, ended: Attempt, node: str, now: Instant) -> None:
@@ -215,6 +221,12 @@ class ClaimedInstance:
     def wake_at(self, now: Instant) -> Instant | None:
         """When one of its other branches is due, while the node keeps it for a call."""
         return self.state.wake_at(now) if self.attempts and self.is_sound and not self.is_lost else None
+
+    def take_turn(self) -> list[Call]:
+        """A workflow's own call, if that is to be made. It changes nothing outside, so it need not wait for a save."""
+        turn = [call for call in self.calls if call.kind == "workflow" and self.state.calls.get(call.step) is call]
+        self.calls = [call for call in self.calls if call.kind != "workflow"]
+        return turn
 
     def take_calls(self) -> list[Call]:
         open_calls = self.state.calls

@@ -18,10 +18,11 @@ from kickoff.runtime.messaging.outbox import STOP, Caller, Outbox, post
 from kickoff.runtime.messaging.replies import reply
 from kickoff.runtime.messaging.router import Router, Sender, hold_start_keys
 from kickoff.runtime.node.claimed import ClaimedInstance
-from kickoff.store import inbox, instances, marks, waiters
+from kickoff.store import functions, inbox, instances, marks, waiters
 from kickoff.store.database import Transaction
 from kickoff.store.instances import Claim, Instance
 from kickoff.store.moves import Created
+from kickoff.store.waking import end_of
 
 E = TypeVar("E")
 
@@ -36,7 +37,7 @@ def mailboxes_needed(batch: Collection[ClaimedInstance]) -> set[str]:
         if claimed.is_sound and (claimed.effects or claimed.state.conversation):
             needed.update(send.process for send in _all(claimed, Send) if send.process.isprintable())
             if claimed.state.conversation and _waits_for_messages(claimed):
-                needed.add(claimed.process.name)
+                needed.add(claimed.process.mailbox)
     return needed
 
 
@@ -47,6 +48,7 @@ class Effects:
         self._now = now
         self._batch: list[tuple[ClaimedInstance, Claim]] = []
         self._successors: list[int] = []
+        self._defined: set[int] = set()
         self._outbox = Outbox()
         self._router = Router(tx, catalog, now)
 
@@ -55,6 +57,8 @@ class Effects:
             self._batch.append((claimed, row))
 
     def end_chain(self, claimed: ClaimedInstance, row: Claim) -> None:
+        if row.name is None or not claimed.process.is_schedule:
+            self._tx.ring(end_of(row.chain))
         if row.caller:
             state = claimed.state
             self._outbox.returned(
@@ -92,7 +96,11 @@ class Effects:
                 yield new._replace(parent=row.chain)
 
     def _child(self, claimed: ClaimedInstance, start: StartChild, caller: Caller) -> Created:
-        deployed, state = self._catalog.newest(start.process), claimed.state
+        deployed, state = self._catalog.called(start.process), claimed.state
+        if deployed.is_a_function and deployed.id not in self._defined:
+            self._defined.add(deployed.id)
+            if not functions.exists(self._tx, deployed.id):
+                functions.add(self._tx, "workflow", start.process, self._now)
         if deployed.process.is_schedule:
             raise InvalidInput(f"{start.process} is a schedule, and cannot be called")
         if caller.depth > MAX_DEPTH:
@@ -133,10 +141,10 @@ class Effects:
         if claimed.state.outcome:
             self._leave(claimed, row, keys)
         elif conversation := claimed.state.conversation:
-            process = claimed.process.name
+            process = claimed.process.mailbox
             waiters.add(self._tx, row, process, {effect.key for effect in _all(claimed, Hold)})
             if keys := keys & conversation.listeners.keys():
-                self._router.listen(row, process, keys)
+                self._router.listen(row, process, keys, [it.match for it in _all(claimed, Listen)])
 
     def _send(self, claimed: ClaimedInstance, row: Claim, send: Send) -> None:
         caller, state = Caller.at(row, send.step, send.attempt), claimed.state
@@ -178,4 +186,5 @@ def _all(claimed: ClaimedInstance, kind: type[E]) -> list[E]:
 
 
 def _waits_for_messages(claimed: ClaimedInstance) -> bool:
-    return any(operation.later for operation in claimed.process.operations.values())
+    process = claimed.process
+    return bool(process.function and claimed.state.conversation) or any(it.later for it in process.operations.values())

@@ -31,7 +31,7 @@ def succeed(
     """The instance has re-instantiated itself, with these inputs `changed`."""
     state, deployed = claimed.state, catalog.newest_like(claimed.process.name, row.definition)
     if not claimed.process.is_schedule:
-        input, runs = {**state.input, **changed}, row.runs + 1
+        input, runs = changed if claimed.process.function else {**state.input, **changed}, row.runs + 1
         lineage = state.lineage.passed_on("successor", None)
         new = new_instances.for_input(deployed, input, lineage, now, row.name, state.secrets)
         return Succession(new._replace(runs=runs, pinned=row.pinned), runs)

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 
 from kickoff.interpreter.packing import NOTHING, Stored
-from kickoff.interpreter.signals import TICK, stopped
+from kickoff.interpreter.signals import TICK, Call, stopped
 from kickoff.model.clock import Clock, Instant
 from kickoff.model.context import Context, Host
 from kickoff.model.errors import Fault
@@ -23,6 +23,7 @@ from kickoff.store.tables import InstanceId
 # All in seconds.
 PATIENCE = 0.25  # a call that no worker has started by then goes back to the database, where another node can take it
 SHOW_AFTER = 1.0  # a claim needs no checkpoint before its first call, but one that lasts is saved, to be seen
+TURN_WAIT = 0.1  # a step's result waits no longer than this to be saved together with the step that follows it
 SLICE = 0.5  # the interpreter gets no more at a time, so that heartbeats do not wait for it
 
 HANDED_BACK = Fault("handedBack", "its node is stopping")
@@ -67,6 +68,7 @@ class Workload:
             self.all[claimed] = None
             if claimed.is_dirty:
                 self.unsaved[claimed] = None
+                self._begin_turn(claimed, began)
             else:
                 self._dispatch(claimed)
 
@@ -76,13 +78,18 @@ class Workload:
         ended += self.workers.collect(monotonic)
         while ended and clock.monotonic() < monotonic + SLICE:
             attempt = ended.popleft()
+            could_wait = attempt.instance not in self.unsaved
             if self._detach(attempt) and (attempt.fault is None or attempt.fault.name != HANDED_BACK.name):
                 attempt.instance.take_result(attempt, self._label, now)
+                if could_wait:
+                    self._begin_turn(attempt.instance, monotonic)
         for claimed in self.all:
             if (wake := claimed.wake_at(now)) is not None and wake <= now and clock.monotonic() < monotonic + 2 * SLICE:
                 claimed.advance(TICK, now)
                 self.unsaved[claimed] = None
-            elif claimed.row.began_at is None and claimed.taken_at < monotonic - SHOW_AFTER and not claimed.is_lost:
+            elif (claimed.save_by and claimed.save_by <= monotonic) or (
+                claimed.row.began_at is None and claimed.taken_at < monotonic - SHOW_AFTER and not claimed.is_lost
+            ):
                 self.unsaved[claimed] = None
         if monotonic >= self._next_give_back:
             self._next_give_back = monotonic + PATIENCE / 2
@@ -102,6 +109,7 @@ class Workload:
             written = commit.written.get(claimed)
             if written and (row := commit.kept.get(claimed)):
                 claimed.row, row.began_at, claimed.values = row, claimed.identity.began, written.values
+                claimed.save_by = None
                 claimed.state.forget_trail(written.steps, written.entries)
                 claimed.effects, claimed.messages, claimed.mail_read, claimed.is_dirty = [], [], set(), False
                 if may_dispatch:
@@ -143,13 +151,26 @@ class Workload:
             return large_values.read(tx, id, names)
 
     def _dispatch(self, claimed: ClaimedInstance) -> None:
-        for call in claimed.take_calls():
+        self._submit(claimed, claimed.take_calls())
+        if not claimed.attempts:
+            self.unsaved[claimed] = None
+
+    def _begin_turn(self, claimed: ClaimedInstance, monotonic: float) -> None:
+        """Let a workflow's coroutine go on before what it is to hear of is saved."""
+        if not (claimed.is_sound and claimed.process.function) or claimed.is_lost:
+            return
+        if not (claimed.effects or claimed.messages) and (turn := claimed.take_turn()):
+            self._submit(claimed, turn)
+            if not claimed.calls:
+                claimed.save_by = claimed.save_by or monotonic + TURN_WAIT
+                del self.unsaved[claimed]
+
+    def _submit(self, claimed: ClaimedInstance, calls: list[Call]) -> None:
+        for call in calls:
             number = call.attempt + claimed.state.crashes.get(call.step, 0)
             context = Context(self._host, claimed.identity, call.step, number, claimed.key_of(call))
             attempt = claimed.attempts[call.step] = Attempt(claimed, call, context, self._clock)
             self.workers.submit(attempt)
-        if not claimed.attempts:
-            self.unsaved[claimed] = None
 
     def _give_back(self, queued_before: float) -> None:
         def is_stale(attempt: Attempt) -> bool:

@@ -25,6 +25,8 @@ class Dialect(ABC):
     placeholder = "%s"
     for_update = " FOR UPDATE"
     skip_locked = " FOR UPDATE SKIP LOCKED"
+    latest = ""
+    """Ends a query that must see all that is committed by now."""
     is_a_file = False
     begin = "BEGIN"
     """Opens a writing transaction. Without it each statement is committed alone."""

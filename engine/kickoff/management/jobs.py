@@ -1,0 +1,112 @@
+"""Enqueueing functions and workflows. Each call is an instance, with no schedule."""
+
+import asyncio
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from kickoff.interpreter.state import OPTIONS
+from kickoff.languages.python.functions import Task, Workflow, as_task
+from kickoff.languages.python.loop import DeterministicLoop, not_durable
+from kickoff.management.core import Core
+from kickoff.management.handles import Handle
+from kickoff.management.keys import Once
+from kickoff.model.clock import Instant
+from kickoff.model.errors import InvalidInput, within
+from kickoff.model.identity import Lineage, random_root
+from kickoff.model.values import Fields
+from kickoff.runtime import new_instances
+from kickoff.store import functions, instances
+from kickoff.store.database import Transaction
+from kickoff.store.functions import FunctionKind
+from kickoff.store.moves import Created
+from kickoff.store.waking import WORK
+from kickoff.timing.durations import parse_duration
+
+_BATCH = 5000
+
+
+class Batch(NamedTuple):
+    """Calls of one function that have been checked, and can be stored."""
+
+    task: Task[..., Any]
+    inputs: list[Fields]
+    new: list[Created]
+    now: Instant
+
+    @property
+    def kind(self) -> FunctionKind:
+        return _kind(self.task)
+
+    def store(self, tx: Transaction) -> list[int]:
+        """Returns their chains."""
+        tx.ring(WORK)
+        if (key := self.task.job.key) is None:
+            starts = range(0, len(self.new), _BATCH)
+            return [id for start in starts for id in instances.create(tx, self.new[start : start + _BATCH])]
+        once = Once.of("start", key, [self.task.name, self.inputs[0]])
+        if earlier := once.earlier(tx, self.now):
+            return [earlier.chain]
+        [chain] = instances.create(tx, self.new)
+        once.done(tx, chain)
+        return [chain]
+
+
+class Jobs:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._defined: set[int] = set()
+
+    def one(self, function: object, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Batch:
+        task = as_task(function)
+        return self.prepare(task, [task.input(args, kwargs)])
+
+    def many(self, function: object, iterables: Sequence[Iterable[Any]]) -> Batch:
+        task = as_task(function)
+        columns = [[*iterable] if hasattr(iterable, "__len__") else iterable for iterable in iterables]
+        if task.job.key is not None:
+            raise InvalidInput("stands for one job, so enqueue_many() cannot take it", "key")
+        if not columns:
+            raise InvalidInput("enqueue_many() needs an iterable for each parameter, as map() does")
+        if len(sizes := {len(column) for column in columns if isinstance(column, list)}) > 1:
+            raise InvalidInput(f"the iterables differ in length: {min(sizes):,} and {max(sizes):,}")
+        inputs: list[Fields] = []
+        try:
+            for args in zip(*columns, strict=False):  # one may be endless, as `repeat()` is
+                inputs.append(task.input(args, {}))
+        except InvalidInput as error:
+            raise InvalidInput(f"{error.cause} (in item {len(inputs)})", *error.path) from None
+        return self.prepare(task, inputs)
+
+    def prepare(self, task: Task[..., Any], inputs: list[Fields]) -> Batch:
+        if isinstance(loop := asyncio._get_running_loop(), DeterministicLoop):
+            loop.fail(not_durable("enqueue()"))
+        now, kind, options = self._core.now(), _kind(task), task.fields
+        if kind == "workflow" and options.get("retries"):
+            cause = "is for a workflow that is called as a step; give it to this one's own steps"
+            raise InvalidInput(cause, task.name, "retries")
+        with within("delay"):
+            wake_at = now + (parse_duration(task.job.delay).length if task.job.delay else 0)
+        deployed, lane = self._core.catalog.function(kind, task.name), "task" if kind == "job" else kind
+        whole = ({**input, OPTIONS: options} for input in inputs) if options else inputs
+        new = [new_instances.for_input(deployed, input, Lineage(random_root()), now) for input in whole]
+        return Batch(task, inputs, [Created(*it[:3], wake_at, lane) for it in new], now)
+
+    def define(self, batch: Batch) -> None:
+        """Store the definition that a function's instances refer to, the first time that it is used anywhere."""
+        if batch.new and (id := batch.new[0].definition) not in self._defined:
+            with self._core.database.reading() as tx:
+                exists = functions.exists(tx, id)
+            if not exists:
+                self._core.database.write(lambda tx: functions.add(tx, batch.kind, batch.task.name, batch.now))
+            self._defined.add(id)
+
+    def enqueue(self, batch: Batch) -> list[Handle[Any]]:
+        database, result = self._core.database, batch.task.signature.result
+        self.define(batch)
+        is_one_statement = len(batch.new) == 1 and batch.task.job.key is None
+        chains = database.write_alone(batch.store) if is_one_statement else database.write(batch.store)
+        return [Handle(self._core, chain, result) for chain in chains]
+
+
+def _kind(task: Task[..., Any]) -> FunctionKind:
+    return "workflow" if isinstance(task, Workflow) else "job"
