@@ -146,9 +146,7 @@ def test_a_change_during_a_run_holds_and_the_result_is_kept(each_timeline, calls
     """The change lands after the node's last look at the row, and before its commit."""
     engine = each_timeline.engine
     begin_run(each_timeline, calls)
-    engine.core.nodes.clear()  # as if it came from another process: the node is not nudged
     change(engine)
-    engine.core.nodes.append(each_timeline.node)
     calls.released.set()
     assert each_timeline.node.wakeup.wait(30)
     each_timeline.node.turn()

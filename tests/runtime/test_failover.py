@@ -133,7 +133,7 @@ def test_a_connection_may_be_cut_at_any_step(db, calls):
             if not was_cut:
                 break
             cluster.leap((stretches[-1].first - cluster.clock.now()) / SECOND)
-    assert step > 20
+    assert step > 10
 
 
 def test_on_crash_fault_records_an_unknown_outcome_instead_of_running_again(cluster, calls, start_job):

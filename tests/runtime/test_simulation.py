@@ -197,7 +197,7 @@ def test_the_simulation_notices_a_removed_fence(sqlite_db, calls, monkeypatch):
             return True
 
     beat = nodes.beat
-    monkeypatch.setattr(nodes, "beat", lambda *arguments: beat(*arguments) or True)
+    monkeypatch.setattr(nodes, "beat", lambda *arguments: beat(*arguments) and (lambda: True))
     monkeypatch.setattr(claims, "revisions", lambda *arguments, lock: Unchanged())
     with pytest.raises(AssertionError):
         simulate(sqlite_db, calls, 50)

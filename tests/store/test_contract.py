@@ -51,7 +51,7 @@ def test_a_pinned_row_goes_only_to_a_node_of_exactly_that_name(database):
     id = add(database, pinned=claims.pin(["web-10", "db%"]))
     for label in ("web-1", "WEB-10", "db1", "%"):
         assert claim(database, 1, label=label) == []
-        assert database.write(partial(claims.look_ahead, label=label, lanes=("",))).wakes == {}
+        assert database.write(partial(claims.look_ahead, label=label, lanes=("",)))().wakes == {}
     assert claim(database, 1, label="db%") == [id]
 
 
@@ -78,11 +78,11 @@ def test_removing_a_node_fences_it(database):
     id = add(database)
     database.write(partial(nodes.join, member=Member(7, "a", None, 1, 0, 0, 0)))
     claim(database, 7)
-    assert database.write(lambda tx: [nodes.beat(tx, 7, 1, 100), nodes.beat(tx, 7, 1, 100)]) == [True, True]
+    assert database.write(lambda tx: [nodes.beat(tx, 7, 1, 100)(), nodes.beat(tx, 7, 1, 100)()]) == [True, True]
 
     database.write(lambda tx: (nodes.remove(tx, 7), claims.release_all(tx, 7, crashed=True)))
 
-    assert not database.write(lambda tx: nodes.beat(tx, 7, 2, 100))
+    assert not database.write(lambda tx: nodes.beat(tx, 7, 2, 100)())
     assert database.write(lambda tx: claims.revisions(tx, [id], lock=True)) == {id: (1, 1)}
     assert claim(database, 8, now=500) == [id]
     assert row(database, id).claimed_at == 100, "the next node must be able to take the same first steps"
@@ -101,7 +101,7 @@ def test_a_row_is_a_suspect_after_its_second_crash(database):
 def test_a_node_inside_a_transaction_cannot_be_taken_over(database):
     database.write(partial(nodes.join, member=Member(7, "a", None, 1, 0, 0, 0)))
     with database.writing() as tx:
-        nodes.beat(tx, 7, 1, 100)
+        nodes.beat(tx, 7, 1, 100)()
         assert database.write(partial(nodes.last_turn, node=7, wait=False)) is None
     assert database.write(partial(nodes.last_turn, node=7, wait=False)) == 1
 

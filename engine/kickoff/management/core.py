@@ -12,6 +12,7 @@ from kickoff.store import nodes, schedules, schema
 from kickoff.store.database import Database, Transaction
 from kickoff.store.schedules import Schedule
 from kickoff.store.tables import InstanceId
+from kickoff.store.waking import WORK
 
 if TYPE_CHECKING:
     from kickoff.runtime.catalog import Catalog
@@ -45,11 +46,12 @@ class Core:
     def write(self, work: Callable[[Transaction, Instant], T]) -> T:
         """Do `work` in a transaction, and have nodes look at the result at once."""
         self.now()
-        result = self.database.write(lambda tx: work(tx, self.clock.now()))
-        for node in self.nodes:
-            if node.is_running:
-                node.nudge()
-        return result
+
+        def work_and_ring(tx: Transaction) -> T:
+            tx.ring(WORK)
+            return work(tx, self.clock.now())
+
+        return self.database.write(work_and_ring)
 
 
 def parse_id(name_or_id: str) -> InstanceId | None:

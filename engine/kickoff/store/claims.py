@@ -1,6 +1,6 @@
 """How nodes take rows, keep them and lose them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import MISSING, fields
 from functools import lru_cache
 from typing import NamedTuple
@@ -51,15 +51,23 @@ def claim(tx: Transaction, claimed: Claimed, label: str, lane: str, limit: int) 
     if len(claims) < len(rows):
         claims += instances.where(tx, f"id IN {among(row[0] for row in rows if not row[-1])} ORDER BY wake_at")
     taken = among([row[0] for row in rows])
-    tx.sql(
+    tx.defer(
         f"UPDATE kickoff_instances SET owner = ?, claimed_at = coalesce(claimed_at, ?) WHERE id IN {taken}", *claimed
     )
     return claims
 
 
-def look_ahead(tx: Transaction, label: str, lanes: tuple[str, ...]) -> Outlook:
-    *wakes, definition = tx.sql(_outlook_statement(lanes), *[pin([label])] * len(lanes)).one()
-    return Outlook({lane: wake for lane, wake in zip(lanes, wakes, strict=True) if wake is not None}, definition or 0)
+def look_ahead(tx: Transaction, label: str, lanes: tuple[str, ...]) -> Callable[[], Outlook | None]:
+    """The question is deferred. The function gives its answer, once that has come."""
+    asked = tx.defer(_outlook_statement(lanes), *[pin([label])] * len(lanes))
+
+    def outlook() -> Outlook | None:
+        if not asked.rows:
+            return None
+        *wakes, newest = asked.rows[0]
+        return Outlook({lane: wake for lane, wake in zip(lanes, wakes, strict=True) if wake is not None}, newest or 0)
+
+    return outlook
 
 
 @lru_cache

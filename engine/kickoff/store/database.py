@@ -20,6 +20,7 @@ from kickoff.model.values import Fields
 from kickoff.store.channels import LocalChannel
 from kickoff.store.connections import Connections
 from kickoff.store.dialects.base import Dialect
+from kickoff.store.drivers.base import Deferred
 from kickoff.store.url import parse_url, without_secrets
 from kickoff.store.waking import Waking
 
@@ -61,6 +62,16 @@ class Transaction:
     def sql(self, statement: str, *parameters: Any) -> Result:
         """Run SQL text with `?` for parameters. The hot path uses this, since building a statement costs more."""
         return self.connection.exec_driver_sql(statement.replace("?", self.dialect.placeholder), parameters)
+
+    def defer(self, statement: str, *parameters: Any) -> Deferred:
+        """Like `sql`, but it travels with the next statement or the commit, which then raises its errors.
+
+        A dialect's `insert` and `update_by_id` do the same.
+        """
+        return self.dialect.defer(self.connection, statement.replace("?", self.dialect.placeholder), parameters)
+
+    def send_deferred(self) -> None:
+        self.dialect.send_deferred(self.connection)
 
     def insert_all(self, table: sa.Table, rows: Iterable[Fields]) -> None:
         for columns, values in _by_shape(rows):
@@ -119,7 +130,8 @@ class Database:
     def reading(self) -> Iterator[Transaction]:
         try:
             with self._connections.open() as connection:
-                yield Transaction(connection, self.dialect)
+                yield (tx := Transaction(connection, self.dialect))
+                tx.send_deferred()
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
             raise self._translate(error) from error
 
@@ -145,6 +157,7 @@ class Database:
                     yield tx
                 finally:
                     self._open.tx = None
+                tx.send_deferred()
                 self.dialect.after_write(connection)
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
             raise self._translate(error) from error

@@ -60,7 +60,7 @@ def read_all(tx: Transaction, ids: Collection[InstanceId]) -> dict[InstanceId, l
 
 def remove(tx: Transaction, ids: Collection[int]) -> None:
     if ids:
-        tx.sql(f"DELETE FROM kickoff_inbox WHERE id IN {among(ids)}")
+        tx.defer(f"DELETE FROM kickoff_inbox WHERE id IN {among(ids)}")
 
 
 def take_all(tx: Transaction, id: InstanceId) -> Iterator[Mail]:

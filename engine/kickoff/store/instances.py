@@ -221,7 +221,7 @@ def move(tx: Transaction, row: Instance, move: Move) -> None:
 
 def delete(tx: Transaction, ids: Collection[int]) -> None:
     if ids:
-        tx.sql(f"DELETE FROM kickoff_instances WHERE id IN {among(ids)}")
+        tx.defer(f"DELETE FROM kickoff_instances WHERE id IN {among(ids)}")
 
 
 def _by_kind(rows: Iterable[tuple[Any, tuple[Any, ...]]]) -> Iterable[tuple[Any, list[tuple[Any, ...]]]]:

@@ -1,5 +1,6 @@
 """The nodes that share a database. A node whose row is gone has lost every claim."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -42,9 +43,16 @@ def everyone(tx: Transaction) -> list[Member]:
     return [Member(*row) for row in tx.sql(f"SELECT {', '.join(Member._fields)} FROM kickoff_nodes").all()]
 
 
-def beat(tx: Transaction, node: int, turn: int, now: Instant) -> bool:
-    """False if the node has been taken for dead."""
-    return tx.sql("UPDATE kickoff_nodes SET turn = ?, seen_at = ? WHERE id = ?", turn, now, node).rowcount == 1
+def beat(tx: Transaction, node: int, turn: int, now: Instant) -> Callable[[], bool]:
+    """The heartbeat is deferred. The function gives False if the node has been taken for dead."""
+    sent = tx.defer("UPDATE kickoff_nodes SET turn = ?, seen_at = ? WHERE id = ?", turn, now, node)
+
+    def is_alive() -> bool:
+        if sent.rows is None:
+            tx.send_deferred()
+        return sent.rowcount == 1
+
+    return is_alive
 
 
 def last_turn(tx: Transaction, node: int, *, wait: bool) -> int | None:

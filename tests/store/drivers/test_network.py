@@ -8,6 +8,7 @@ import pytest
 from kickoff import Engine
 from kickoff.model.errors import StoreError
 from kickoff.store.database import Database, LostRace
+from kickoff.testing import Timeline
 from tests.support.databases import sql
 from tests.support.proxy import Proxy
 from tests.support.tasks import TASK
@@ -90,3 +91,24 @@ def test_a_node_is_back_within_30_s_of_its_connections_falling_silent(db, calls,
         eventually(lambda: len(calls) > made, 60)
         assert time.monotonic() - silenced < 30
     assert "Scheduling waits for the database" in caplog.text
+
+
+def test_a_step_of_a_process_takes_two_round_trips(db, calls):
+    def trips(steps):
+        timeline.engine.define(f"steps{steps}", {"sequence": [{"invoke": {"task": TASK}}] * steps})
+        started, before = timeline.engine.start(f"steps{steps}"), proxy.round_trips
+        timeline.settle()
+        taken = proxy.round_trips - before
+        assert timeline.engine.instance(started.id).status == "completed"
+        return taken
+
+    with Proxy(db, delay=0.005) as proxy, Timeline(db=proxy.url, patience=30) as timeline:
+        assert (trips(21) - trips(1)) / 20 < 2.5
+
+
+def test_a_deferred_statement_that_fails_with_the_commit_leaves_no_transaction_open(db):
+    with closing(Database(db)) as database:
+        with pytest.raises(LostRace):
+            database.write(lambda tx: [tx.defer(ADD, name) for name in ("half", "installation")])
+        database.write_alone(lambda tx: tx.defer(ADD, "whole"))
+        assert sql(db, "SELECT name FROM kickoff_settings WHERE name IN ('half', 'whole')") == [("whole",)]

@@ -1,6 +1,7 @@
 """One turn of a node: take in results, then save them and claim more in a single transaction."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -43,7 +44,7 @@ class Exchange:
     commit: Commit
     claimed: list[Claim] = field(default_factory=list)
     mail: dict[InstanceId, list[Mail]] = field(default_factory=dict)
-    outlook: Outlook = field(init=False)
+    outlook: Callable[[], Outlook | None] = field(init=False)
 
 
 class Loop:
@@ -142,9 +143,10 @@ class Loop:
         self._next_poll = self._clock.monotonic() + POLL
         running = [claimed for claimed in self.workload.all if claimed.attempts and not claimed.is_lost]
         with self._database.reading() as tx:
-            self._see(claims.look_ahead(tx, self.membership.label, LANES))
+            outlook = claims.look_ahead(tx, self.membership.label, LANES)
             rows = current_rows(tx, running, node, lock=False) if running else {}
             mail = inbox.read_all(tx, [row.key for claimed, row in rows.items() if claimed.may_have_unread_mail(row)])
+        self._see(outlook())
         for claimed in running:
             if (row := rows.get(claimed)) is None:
                 self.workload.lose(claimed)
@@ -164,20 +166,24 @@ class Loop:
     def _exchange(self, node: int, wanted: dict[str, int], now: Instant) -> None:
         self._turn += 1
         with self._database.writing() as tx:
-            if not nodes.beat(tx, node, self._turn, now):
-                self._start_afresh()
-                return
+            is_alive = nodes.beat(tx, node, self._turn, now)
             exchange = Exchange(self._turn, now, self._new_commit(node, now, tx))
             if self.workload.unsaved:
                 exchange.commit.save(self.workload.unsaved, may_keep=not self.is_draining)
             for lane, limit in wanted.items():
                 exchange.claimed += claims.claim(tx, Claimed(node, now), self.membership.label, lane, limit)
+            if not is_alive():
+                tx.connection.rollback()
+                self._start_afresh()
+                return
             exchange.claimed = _without_those_that_queue(tx, exchange.claimed, now)
             exchange.mail = inbox.read_all(tx, [row.key for row in exchange.claimed if row.has_mail])
             exchange.outlook = claims.look_ahead(tx, self.membership.label, LANES)
             self._unconfirmed = exchange
         if SUSPECT in wanted:
             self._probation_ends = self._clock.monotonic() + PROBATION
+        if len(self.workload.unsaved) == len(self.workload.all):  # it has learnt all that a poll would
+            self._next_poll = self._clock.monotonic() + POLL
         self._conclude(exchange)
         pause = LINGER if self.workload.workers.has_backlog else BACK_OFF if wanted and not exchange.claimed else 0
         self._next_exchange = self._clock.monotonic() + pause
@@ -193,14 +199,17 @@ class Loop:
 
     def _conclude(self, exchange: Exchange) -> None:
         self._unconfirmed = None
-        self._see(exchange.outlook)
+        self._see(exchange.outlook())
         log_commit(exchange.commit, self.workload.unsaved)
         self.workload.saved(exchange.commit, may_dispatch=not self.is_draining)
         self.metrics.add(exchange.commit.records)
         self.is_stale |= any(claimed.may_have_unread_mail(row) for claimed, row in exchange.commit.kept.items())
         self.workload.take(exchange.claimed, exchange.mail, exchange.now)
 
-    def _see(self, outlook: Outlook) -> None:
+    def _see(self, outlook: Outlook | None) -> None:
+        if outlook is None:  # it was lost with the answer to its commit
+            self.is_stale = True
+            return
         self._wakes = outlook.wakes
         self._catalog.notice(outlook.newest_definition)
 

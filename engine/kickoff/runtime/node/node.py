@@ -19,6 +19,7 @@ from kickoff.runtime.node.membership import LEASE
 from kickoff.runtime.node.workload import Workload
 from kickoff.runtime.workers.workers import Workers
 from kickoff.store.database import Database, LostRace
+from kickoff.store.waking import WORK
 
 log = logging.getLogger("kickoff")
 
@@ -145,6 +146,10 @@ class Node:
         self._latest_time = now
 
     def _run(self) -> None:
+        with self._database.waking.listening(WORK, self.nudge):
+            self._keep_turning()
+
+    def _keep_turning(self) -> None:
         while not self._has_drained():
             self.wakeup.clear()
             try:

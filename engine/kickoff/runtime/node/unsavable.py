@@ -25,6 +25,7 @@ def find_unsavable(
         try:
             with database.writing() as tx:
                 new_commit(tx).save([claimed], may_keep=True)
+                tx.send_deferred()
                 tx.connection.rollback()
         except Exception as error:
             if is_an_outage(error):

@@ -19,6 +19,7 @@ LOCK_WAIT_SECONDS = 10
 # A server that is silent for this long is taken to be gone. `read_timeout` in the URL overrides it.
 PATIENCE_SECONDS = 20
 FILE_PATIENCE_SECONDS = 30
+_MOST_DEFERRED = 20
 
 
 class Dialect(ABC):
@@ -71,8 +72,15 @@ class Dialect(ABC):
         """It may commit the transaction, and may outlast a rollback."""
 
     def defer(self, connection: sa.Connection, statement: str, parameters: Sequence[Any] | None = None) -> Deferred:
-        driver_of(connection).deferred.append(deferred := Deferred(statement, parameters))
+        waiting = driver_of(connection).deferred
+        waiting.append(deferred := Deferred(statement, parameters))
+        if len(waiting) > _MOST_DEFERRED:  # or a long transaction would look stalled
+            self.send_deferred(connection)
         return deferred
+
+    def send_deferred(self, connection: sa.Connection) -> None:
+        if not connection.invalidated and driver_of(connection).deferred:
+            connection.exec_driver_sql("")
 
     @contextmanager
     def without_deadline(self, connection: sa.Connection) -> Iterator[None]:

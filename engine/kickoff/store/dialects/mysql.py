@@ -56,20 +56,25 @@ class MySQL(Dialect):
         return error.args[:1] in ((_DEADLOCK,), (_LOCK_WAIT_TIMEOUT,))
 
     def insert(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
-        _insert(connection, table, columns, rows)
+        for statement, _ in _insertions(connection, table, columns, rows):
+            self.defer(connection, statement)
 
     def insert_returning_ids(
         self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows
     ) -> list[int]:
         # InnoDB reserves the ids of an INSERT ... VALUES all at once. In a cluster they are more than 1 apart.
         spacing = self.defer(connection, "SELECT @@auto_increment_increment") if len(rows) > 1 else None
-        inserted = _insert(connection, table, columns, rows)
+        firsts = [
+            (connection.exec_driver_sql(statement, None, {"no_parameters": True}).lastrowid, count)
+            for statement, count in _insertions(connection, table, columns, rows)
+        ]
         step = spacing.rows[0][0] if spacing and spacing.rows else 1
-        return [first + n * step for first, count in inserted for n in range(count)]
+        return [first + n * step for first, count in firsts for n in range(count)]
 
     def update_by_id(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
         changes = ", ".join(f"{column} = VALUES({column})" for column in columns[1:])
-        _insert(connection, table, columns, rows, f" ON DUPLICATE KEY UPDATE {changes}")
+        for statement, _ in _insertions(connection, table, columns, rows):
+            self.defer(connection, f"{statement} ON DUPLICATE KEY UPDATE {changes}")
 
     def insert_unless_taken(self, connection: sa.Connection, table: sa.Table, row: Fields) -> int | None:
         statement = f"{self.insert_statement(table, row)} ON DUPLICATE KEY UPDATE id = id"
@@ -86,15 +91,12 @@ class MySQL(Dialect):
         connection.exec_driver_sql(f"ALTER TABLE {table} AUTO_INCREMENT = {id + 1}")
 
 
-def _insert(
-    connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows, ending: str = ""
-) -> list[tuple[int, int]]:
-    """Each statement's first id and number of rows."""
-    start, as_it_is = f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES ", {"no_parameters": True}
-    return [
-        (connection.exec_driver_sql(start + ",".join(batch) + ending, None, as_it_is).lastrowid, len(batch))
-        for batch in driver_of(connection).batches(rows)
-    ]
+def _insertions(
+    connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows
+) -> Iterator[tuple[str, int]]:
+    """Statements, each with its number of rows."""
+    for batch in driver_of(connection).batches(rows):
+        yield f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES {','.join(batch)}", len(batch)
 
 
 def _connect(**options: Any) -> Connection:

@@ -64,7 +64,7 @@ class PostgreSQL(Dialect):
         return getattr(error, "sqlstate", None) in (_DEADLOCK, _SERIALIZATION_FAILURE)
 
     def insert(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
-        connection.exec_driver_sql(*self._insertion(table, columns, rows))
+        self.defer(connection, *self._insertion(table, columns, rows))
 
     def insert_returning_ids(
         self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows
@@ -83,7 +83,8 @@ class PostgreSQL(Dialect):
 
     def update_by_id(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
         changes = ", ".join(f"{column} = new.{column}" for column in columns[1:])
-        connection.exec_driver_sql(
+        self.defer(
+            connection,
             f"UPDATE {table.name} old SET {changes} FROM {_unnest(table, columns)} new({', '.join(columns)})"
             " WHERE old.id = new.id",
             _by_column(rows),

@@ -58,6 +58,9 @@ class SQLite(Dialect):
         result = connection.exec_driver_sql(statement, tuple(parameters or ()))  # there is no round trip to save
         return Deferred(statement, parameters, result.all() if result.returns_rows else (), result.rowcount)
 
+    def send_deferred(self, connection: sa.Connection) -> None:
+        pass
+
     def without_deadline(self, connection: sa.Connection) -> AbstractContextManager[None]:  # type: ignore[override]
         return nullcontext()
 

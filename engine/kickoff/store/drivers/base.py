@@ -1,6 +1,7 @@
 """What Kickoff adds to a driver's connection."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -23,3 +24,16 @@ class ServerConnection(Protocol):
     """For how many seconds the server may stay silent before the connection is given up."""
 
     def fileno(self) -> int: ...
+
+    def rollback(self) -> None: ...
+
+
+@contextmanager
+def rolling_back_on_error(connection: ServerConnection) -> Iterator[None]:
+    """A statement that fails on its way with COMMIT leaves the transaction open, which SQLAlchemy does not expect."""
+    try:
+        yield
+    except Exception:
+        with suppress(Exception):  # the connection is gone, as the first error says
+            connection.rollback()
+        raise

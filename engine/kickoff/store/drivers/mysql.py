@@ -7,7 +7,7 @@ from typing import Any
 import pymysql
 from pymysql.constants import CLIENT, SERVER_STATUS
 
-from kickoff.store.drivers.base import Deferred
+from kickoff.store.drivers.base import Deferred, rolling_back_on_error
 
 _BATCH_CHARACTERS = 250_000
 _PACKET_OVERHEAD = 64
@@ -50,7 +50,8 @@ class Connection(pymysql.Connection):  # type: ignore[misc]
         return super().cursor(cursor)
 
     def commit(self) -> None:
-        Cursor(self).execute("COMMIT")
+        with rolling_back_on_error(self):
+            Cursor(self).execute("COMMIT")
 
     def rollback(self) -> None:
         self.deferred = []

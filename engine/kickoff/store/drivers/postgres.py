@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import psycopg
 
-from kickoff.store.drivers.base import Deferred
+from kickoff.store.drivers.base import Deferred, rolling_back_on_error
 
 
 class Cursor(psycopg.Cursor[Any]):
@@ -48,7 +48,8 @@ class Connection(psycopg.Connection[Any]):
 
     def commit(self) -> None:
         if self.deferred:
-            Cursor(self).execute("COMMIT")
+            with rolling_back_on_error(self):
+                Cursor(self).execute("COMMIT")
         else:
             super().commit()
 
