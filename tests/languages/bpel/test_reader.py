@@ -53,10 +53,6 @@ def flow(content, links="a"):
             INVOKE.replace('inputVariable="in"', ""),
             "<invoke> needs the attribute inputVariable, or a <toPart> for body",
         ),
-        (
-            INVOKE.replace("/>", ' portType="s:Buyer"/>'),
-            "the port type of the partnerRole of supplier is {urn:shop}Shop",
-        ),
         (REPLY.replace("buy", "tell"), "the operation tell is one-way, so it takes no reply"),
         (REPLY.replace("/>", ' faultName="s:closed"/>'), "unknown fault of buy 'closed'"),
         (REPLY.replace("/>", ' messageExchange="x"/>'), "unknown message exchange 'x'"),

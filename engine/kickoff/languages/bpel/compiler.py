@@ -5,19 +5,17 @@ from dataclasses import dataclass, field
 from kickoff.interpreter.activity import in_reading_order
 from kickoff.interpreter.definition import Parameter, Process
 from kickoff.interpreter.inbound import start_input
-from kickoff.interpreter.links import links_in_a_cycle
 from kickoff.languages.bpel.activities.reading import read_activity
 from kickoff.languages.bpel.activities.scopes import read_scope
 from kickoff.languages.bpel.activities.structure import check_structure
 from kickoff.languages.bpel.bundle import Bundle
 from kickoff.languages.bpel.declarations import Declarations, Project
 from kickoff.languages.bpel.findings import Findings
-from kickoff.languages.bpel.names import children, refusal
+from kickoff.languages.bpel.names import children
 from kickoff.languages.bpel.partners.conversations import is_start
 from kickoff.languages.bpel.partners.inputs import MessageForm
 from kickoff.model.errors import InvalidInput, quoted, suggestion
 from kickoff.model.values import Fields
-from kickoff.model.xml import Element
 
 
 @dataclass
@@ -39,29 +37,16 @@ def compile_project(project: Project) -> BpelProcess | None:
     root = read_scope(element, Declarations(project), read_activity)
     for namespace, user in project.schemas.opaque.items():
         findings.warn(user, f"no schema declares the namespace {namespace}, so its values are taken unchecked")
+    if not any(map(is_start, project.receivers)):
+        findings.refuse(element, 'SA00015: the process needs a <receive> or <pick> with createInstance="yes"')
     if findings.errors:
         return None
-    if cycle := links_in_a_cycle(root):
-        link = next(each for each in element.iter("{*}link") if each.get("name") in cycle)
-        raise refusal(link, f"these links form a cycle, so their activities would wait for ever: {', '.join(cycle)}")
     starts = [inbound.operation for each in in_reading_order(root) if each.creates for inbound in each.inbounds]
-    if not starts:
-        raise refusal(element, 'the process needs a <receive> or <pick> with createInstance="yes"')
-    for each in filter(is_start, project.receivers):
-        if _follows_a_receive(each):
-            findings.warn(each, "this comes after another receive, so an instance that it creates may wait for ever")
     start = _Start(project, starts)
     words = " ".join(each.text or "" for each in children(element, "documentation"))
     return BpelProcess(
         name, root, start.accept, start.parameters(), description=" ".join(words.split()), project=project
     )
-
-
-def _follows_a_receive(receiver: Element) -> bool:
-    steps = (each for sequence in receiver.iterancestors("{*}sequence") for each in sequence)
-    around = {receiver, *receiver.iterancestors()}
-    earlier = (each for step in steps if step in around for each in step.itersiblings(preceding=True))
-    return any(next(each.iter("{*}receive", "{*}pick"), None) is not None for each in earlier)
 
 
 class _Start:

@@ -16,7 +16,6 @@ from kickoff.languages.bpel.names import (
     local,
     look_up,
     namespace_of,
-    optional_qname,
     refusal,
     required,
 )
@@ -94,14 +93,6 @@ class Entrance:
     operation: Operation
 
 
-@dataclass
-class Link:
-    """A link of a flow, and the ends of it that have been read so far."""
-
-    declaration: Element
-    ends: set[str] = field(default_factory=set)
-
-
 @dataclass(frozen=True)
 class Declarations:
     project: Project
@@ -110,7 +101,6 @@ class Declarations:
     correlation_sets: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The names of each set's properties."""
     exchanges: Mapping[str, Element] = field(default_factory=dict)
-    links: Mapping[str, Link] = field(default_factory=dict)
 
     def variable(self, user: Element, attribute: str) -> Variable:
         return look_up(user, "variable", required(user, attribute), self.variables)
@@ -123,8 +113,6 @@ class Declarations:
         port_type = link.mine if role == "myRole" else link.partners
         if port_type is None:
             raise refusal(user, f"the partner link {link.name} has no {role}")
-        if optional_qname(user, "portType") not in (None, port_type.name):
-            raise refusal(user, f"the port type of the {role} of {link.name} is {port_type.name}")
         return link, look_up(user, "operation", required(user, "operation"), port_type.operations)
 
     def declare(self, declaration: Element, name: str) -> Variable:

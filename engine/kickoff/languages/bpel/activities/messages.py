@@ -62,7 +62,7 @@ def incoming(element: Element, attribute: str, type: MessageType, declared: Decl
         (_copier(_part(each, type), _whole(each, "toVariable", declared), declared.project))
         for each in children(element, "fromParts", "fromPart")
     ]
-    variable = _carrier(element, attribute, "fromParts", type, declared)
+    variable = _carrier(element, attribute, type, declared)
 
     def take(variables: Variables, message: Json) -> Fields:
         if variable:
@@ -79,15 +79,11 @@ def incoming(element: Element, attribute: str, type: MessageType, declared: Decl
 
 
 def outgoing(element: Element, attribute: str, type: MessageType, declared: Declarations) -> Expression:
-    if variable := _carrier(element, attribute, "toParts", type, declared):
+    if variable := _carrier(element, attribute, type, declared):
         is_element = isinstance(variable.type, Shape)
         return (lambda variables: {type.only_element: variable.whole(variables)}) if is_element else variable.whole
     to_parts = children(element, "toParts", "toPart")
     copies = [_copier(_whole(each, "fromVariable", declared), _part(each, type), declared.project) for each in to_parts]
-    if missing := [name for name in type.parts if name not in (each.get("part") for each in to_parts)]:
-        raise refusal(
-            element, f"<{local(element.tag)}> needs the attribute {attribute}, or a <toPart> for {missing[0]}"
-        )
 
     def assemble(variables: Variables) -> Json:
         draft = Overlay(variables)
@@ -99,13 +95,9 @@ def outgoing(element: Element, attribute: str, type: MessageType, declared: Decl
     return assemble
 
 
-def _carrier(
-    element: Element, attribute: str, parts: str, type: MessageType, declared: Declarations
-) -> Variable | None:
+def _carrier(element: Element, attribute: str, type: MessageType, declared: Declarations) -> Variable | None:
     if not element.get(attribute):
         return None
-    if children(element, parts):
-        raise refusal(element, f"{attribute} cannot stand beside <{parts}>")
     variable = declared.variable(element, attribute)
     if isinstance(variable.type, MessageType):
         fits = variable.type.is_like(type)

@@ -14,10 +14,10 @@ from kickoff.languages.bpel.activities.assign import read_assign, validation
 from kickoff.languages.bpel.activities.correlations import OdeReply, read_correlations
 from kickoff.languages.bpel.activities.invoke import PartnerInvoke
 from kickoff.languages.bpel.activities.java import JavaCall
-from kickoff.languages.bpel.activities.links import check_complete, with_links
+from kickoff.languages.bpel.activities.links import with_links
 from kickoff.languages.bpel.activities.rest import RestCall
 from kickoff.languages.bpel.activities.structure import REST_METHODS, activities_in, activity_in, by_name, is_activity
-from kickoff.languages.bpel.declarations import Declarations, Link
+from kickoff.languages.bpel.declarations import Declarations
 from kickoff.languages.bpel.expressions import kinds
 from kickoff.languages.bpel.names import (
     BPELX,
@@ -38,8 +38,6 @@ from kickoff.languages.bpel.xpath.evaluation import boolean_of
 from kickoff.model.xml import Element
 
 _SKIP_CONDITION = f"{{{BPELX}}}skipCondition"
-_FAULT_HANDLERS = ("{*}catch", "{*}catchAll")
-_HANDLERS = (*_FAULT_HANDLERS, "{*}compensationHandler", "{*}terminationHandler")
 
 
 def read_activity(element: Element, declared: Declarations) -> Activity:
@@ -98,10 +96,9 @@ def _pick(element: Element, declared: Declarations) -> Activity:
         with declared.project.findings.noting_errors():
             taken.append((messages.read_inbound(each, declared), body))
     alarms = [(kinds.deadline(each, declared), _body(each, declared)) for each in children(element, "onAlarm")]
-    creates = is_yes(element, "createInstance")
-    if not children(element, "onMessage") or (creates and alarms):
-        raise refusal(element, "<pick> needs an <onMessage>, and can have no <onAlarm> if it creates the instance")
-    return Pick(taken, alarms, creates)
+    if not children(element, "onMessage"):
+        raise refusal(element, "<pick> needs an <onMessage>")
+    return Pick(taken, alarms, is_yes(element, "createInstance"))
 
 
 def _throw(element: Element, declared: Declarations) -> Activity:
@@ -110,27 +107,6 @@ def _throw(element: Element, declared: Declarations) -> Activity:
     variable = declared.variable(element, "faultVariable")
     value = variable.partial if declared.project.is_oracle else variable.whole
     return Throw(faults.fault_name(element), data=lambda values: faults.typed(variable.type, value(values)))
-
-
-def _rethrow(element: Element, _: Declarations) -> Activity:
-    if next(element.iterancestors(*_FAULT_HANDLERS), None) is None:
-        raise refusal(element, "<rethrow> can stand only in a fault handler")
-    return Rethrow()
-
-
-def _compensate(element: Element, _: Declarations) -> Activity:
-    handler = next(element.iterancestors(*_HANDLERS), None)
-    if handler is None:
-        raise refusal(element, f"<{local(element.tag)}> can stand only in a fault, compensation or termination handler")
-    target = required(element, "target") if local(element.tag) == "compensateScope" else element.get("scope")
-    if target:
-        owners = ("{*}scope", "{*}invoke", "{*}process")
-        owner = next(handler.iterancestors(*owners))
-        inside = [each for each in owner.iterdescendants(*owners) if next(each.iterancestors(*owners)) is owner]
-        look_up(
-            element, "scope directly inside this handler's", target, {each.get("name", ""): each for each in inside}
-        )
-    return Compensate(target)
 
 
 def _validate(element: Element, declared: Declarations) -> Activity:
@@ -157,11 +133,7 @@ def _loop(element: Element, declared: Declarations) -> Activity:
 
 
 def _flow(element: Element, declared: Declarations) -> Activity:
-    links = {name: Link(each) for name, each in by_name(children(element, "links", "link")).items()}
-    flow = Flow(_bodies(element, replace(declared, links={**declared.links, **links})), [*links])
-    if not declared.project.findings.errors:
-        check_complete(links)
-    return flow
+    return Flow(_bodies(element, declared), [*by_name(children(element, "links", "link"))])
 
 
 def _for_each(element: Element, declared: Declarations) -> Activity:
@@ -187,8 +159,6 @@ def _flow_n(element: Element, declared: Declarations) -> Activity:
 
 
 def _counted(body: Element, counter: str, declared: Declarations) -> Scope:
-    if counter in by_name(children(body, "variables", "variable")):
-        raise refusal(body, f"the variable {counter} would hide the loop's counter")
     variable = Variable(counter, Shape(counter, "unsignedInt", f"{{{XSD}}}unsignedInt", "unsignedInt"))
     return scopes.as_scope(read_activity(body, scopes.with_variable(declared, variable)))
 
@@ -196,8 +166,8 @@ def _counted(body: Element, counter: str, declared: Declarations) -> Scope:
 _READERS: dict[str, scopes.Reader] = {
     **dict.fromkeys(REST_METHODS, RestCall),
     "assign": lambda element, declared: Assign(read_assign(element, declared)),
-    "compensate": _compensate,
-    "compensateScope": _compensate,
+    "compensate": lambda element, declared: Compensate(element.get("scope")),
+    "compensateScope": lambda element, declared: Compensate(required(element, "target")),
     "empty": lambda element, declared: Empty(),
     "exec": JavaCall,
     "exit": lambda element, declared: Exit(),
@@ -210,7 +180,7 @@ _READERS: dict[str, scopes.Reader] = {
     "receive": lambda it, declared: Receive(messages.read_inbound(it, declared), is_yes(it, "createInstance")),
     "repeatUntil": _loop,
     "reply": _reply,
-    "rethrow": _rethrow,
+    "rethrow": lambda element, declared: Rethrow(),
     "scope": lambda element, declared: scopes.read_scope(element, declared, read_activity),
     "sequence": lambda element, declared: Sequence(_bodies(element, declared)),
     "switch": _if,

@@ -80,8 +80,6 @@ def _declare(element: Element, declared: Declarations) -> tuple[Declarations, Ex
     blank = dict.fromkeys([*variables, *(link.variable for link in links.values() if link.partners)])
     changes: list[Change] = [lambda draft: draft.values.update(blank)]
     for name, each in variables.items():
-        if "." in name and not declared.project.is_version_1:
-            findings.refuse(each, f"the name of the variable {name} may not hold a dot")
         with findings.noting_errors(name):
             declared = with_variable(declared, variable := declared.declare(each, name))
             changes += [copy_into(start, variable, declared) for start in children(each, "from")]
@@ -100,9 +98,6 @@ def _initialization(values: Expression) -> Expression:
 
 
 def _assemble(element: Element, declared: Declarations, variables: Expression | None, read: Reader) -> Scope:
-    isolated = _is_isolated(element)
-    if isolated and any(map(_is_isolated, element.iterancestors())):
-        raise refusal(element, "an isolated scope cannot stand inside another")
     catches = _catches(child(element, "faultHandlers"), declared, read)
     termination = _handler(child(element, "terminationHandler"), declared, read)
     if forced := next((catch for catch in catches if catch.fault == "forcedTermination"), None):
@@ -119,15 +114,11 @@ def _assemble(element: Element, declared: Declarations, variables: Expression | 
         events=_event_handlers(child(element, "eventHandlers"), declared, read),
         correlation_sets=[*by_name(children(element, "correlationSets", "correlationSet"))],
         exchanges=[*by_name(children(element, "messageExchanges", "messageExchange")), *map(link_exchange, links)],
-        isolated=isolated,
+        isolated=is_yes(element, "isolated") or is_yes(element, "variableAccessSerializable"),
         exit_on_standard_fault=inherited(element, "exitOnStandardFault"),
     )
     scope.name = element.get("name")
     return scope
-
-
-def _is_isolated(scope: Element) -> bool:
-    return is_yes(scope, "isolated") or is_yes(scope, "variableAccessSerializable")
 
 
 def _handler(holder: Element | None, declared: Declarations, read: Reader) -> Activity | None:

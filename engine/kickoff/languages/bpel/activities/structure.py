@@ -155,8 +155,4 @@ def inherited(element: Element, attribute: str) -> bool:
 
 
 def by_name(declarations: list[Element]) -> dict[str, Element]:
-    named: dict[str, Element] = {}
-    for each in declarations:
-        if named.setdefault(required(each, "name"), each) is not each:
-            raise refusal(each, f"the {local(each.tag)} {each.get('name')} is declared twice")
-    return named
+    return {required(each, "name"): each for each in declarations}

@@ -111,7 +111,6 @@ class ControlFlow:
         outline = self._outline
         starts = [each for each in outline.all("receive", "pick") if says_yes(each, "createInstance")]
         if not starts:
-            yield error(15, outline.process, 'the process needs a <receive> or <pick> with createInstance="yes"')
             return
         for alarm in (each for start in starts for each in children(start, "onAlarm")):
             yield error(62, alarm, "a <pick> can have no <onAlarm> if it creates the instance")

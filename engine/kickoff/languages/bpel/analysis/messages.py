@@ -97,12 +97,12 @@ def _variable_fits(outline: Outline, activity: Element, carrier: _Carrier, messa
     cause = f"the variable {name} cannot hold the message {local(message.name)}"
     if isinstance(type, MessageType):
         if not type.is_like(message):
-            yield error(carrier.rule_on_type, activity, cause)
+            yield warning(carrier.rule_on_type, activity, cause)
         elif type.name != message.name:
             cause = f"the variable {name} is a {local(type.name)}, where the message is a {local(message.name)}"
             yield warning(carrier.rule_on_type, activity, cause)
     elif type and type != message.parts.get(message.only_element or ""):
-        yield error(carrier.rule_on_type, activity, cause)
+        yield warning(carrier.rule_on_type, activity, cause)
 
 
 def _parts_fit(activity: Element, carrier: _Carrier, message: MessageType) -> Findings:

@@ -80,9 +80,9 @@ class Outline:
 
     def _with_descendants(self, element: Element) -> Iterator[Element]:
         yield element
-        for each in element:
-            is_ours = namespace_of(each.tag) == namespace_of(self.process.tag) or is_activity(each)
-            if is_ours and tag(each) not in _DATA:
+        for each in element.iterchildren("{*}query") if tag(element) in ("from", "to") else element:
+            is_ours = namespace_of(each.tag) in (namespace_of(self.process.tag), namespace_of(element.tag))
+            if (is_ours and tag(each) not in _DATA) or is_activity(each):
                 yield from self._with_descendants(each)
 
 

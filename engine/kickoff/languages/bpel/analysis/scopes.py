@@ -15,7 +15,7 @@ from kickoff.languages.bpel.analysis.outline import (
     says_yes,
     tag,
 )
-from kickoff.languages.bpel.names import BPEL_2, child, children, local, look_up, namespace_of, optional_qname
+from kickoff.languages.bpel.names import BPEL_1, BPEL_2, child, children, local, look_up, namespace_of, optional_qname
 from kickoff.model.xml import Element
 
 _UNIQUE = {"partnerLink": 18, "variable": 23, "correlationSet": 44, "link": 64}
@@ -44,7 +44,9 @@ def partner_links(outline: Outline) -> Findings:
 
 
 def variables(outline: Outline) -> Findings:
-    for holder in outline.all("variables", "onEvent", "catch", "forEach") if outline.is_version_2 else ():
+    for holder in (
+        outline.all("variables", "onEvent", "catch", "forEach") if namespace_of(outline.process.tag) != BPEL_1 else ()
+    ):
         declared = named(children(holder, "variable"))
         for name, each in (declared or implicit_variables(holder)).items():
             if "." in name:
