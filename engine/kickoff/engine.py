@@ -7,7 +7,7 @@ from functools import cached_property
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, overload
 
-from kickoff.management import control, deploying, instance_detail, manual_runs, queries, schedules
+from kickoff.management import control, deploying, instance_detail, logs, manual_runs, queries, schedules
 from kickoff.management.core import Core
 from kickoff.management.queries import DEFAULT_LIMIT
 from kickoff.management.schedules import Change
@@ -15,7 +15,7 @@ from kickoff.model.access import ChangeView
 from kickoff.model.clock import Clock, to_datetime
 from kickoff.model.definition import Document
 from kickoff.model.values import Fields, storable
-from kickoff.model.views import HistoryItem, InstanceDetail, InstanceView, Page, ScheduleView, StepView
+from kickoff.model.views import HistoryItem, InstanceDetail, InstanceView, LogLine, Page, ScheduleView, StepView
 from kickoff.runtime.node.node import DEFAULT_DRAIN, DEFAULT_WORKERS, Node
 from kickoff.store.database import DEFAULT_URL
 
@@ -155,6 +155,12 @@ class Engine:
     def steps(self, name_or_id: str, *, limit: int = DEFAULT_LIMIT, cursor: str | None = None) -> Page[StepView]:
         """An instance's calls, waits and receives: those that have ended, oldest first, and then the open ones."""
         return instance_detail.steps(self.core, name_or_id, limit, cursor)
+
+    def logs(
+        self, name_or_id: str, *, limit: int = DEFAULT_LIMIT, cursor: str | None = None, last: bool = False
+    ) -> Page[LogLine]:
+        """What an instance, or all of a name's runs, logged and printed, oldest first; with `last`, the last lines."""
+        return logs.lines(self.core, name_or_id, limit, cursor, last)
 
     def changes(self, name_or_id: str, *, limit: int = DEFAULT_LIMIT, cursor: str | None = None) -> Page[ChangeView]:
         """Who changed a schedule or an instance, from what to what, newest first."""

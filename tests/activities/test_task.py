@@ -154,7 +154,6 @@ def test_a_fault_inside_a_task_group_keeps_its_name(run, module):
 @pytest.mark.parametrize(
     ("task", "reason"),
     [
-        ("jobs:absent", "taskNotFound: cannot load jobs:absent: module 'jobs' has no attribute 'absent'"),
         ("jobs:asyncio", "invalidTask: jobs:asyncio is neither a function nor a class"),
         ("jobs:Jobs", "invalidTask: the class Jobs has no method execute"),
     ],
@@ -377,7 +376,3 @@ def test_an_async_object_stays_on_the_loop_of_its_init(timeline, module):
     timeline.advance("PT1M")
     timeline.node.close()
     assert (len(jobs.loops), len(set(jobs.loops))) == (4, 1)
-
-
-def test_a_task_from_another_script_says_so(run):
-    assert "move it to a module" in run(task="__main__:report").reason

@@ -76,8 +76,6 @@ def test_operations_run_on_the_node(run, monkeypatch):
         ("jobs:crash", "taskCrashed: its process was killed by signal 9"),
         ("jobs:vanish", "taskCrashed: its process exited with 3"),
         ("jobs:leave", "SystemExit: the task exited with 4"),
-        ("absent:run", "taskNotFound: cannot load absent:run"),
-        ("__main__:run", "taskNotFound: cannot load __main__:run: it is defined in a script"),
     ],
 )
 def test_its_end_faults_only_that_run(run, task, reason):

@@ -51,19 +51,6 @@ def test_a_run_times_out_and_frees_its_worker(timeline, calls):
     assert calls.contexts[0].cancelled
 
 
-def test_missing_code_faults_runs_until_it_is_mended(timeline, tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.delitem(sys.modules, "renamed_jobs", raising=False)
-    timeline.engine.schedule("job", start_date=NINE, interval="PT15M", task="renamed_jobs:report")
-    timeline.advance_to(NINE)
-    (tmp_path / "renamed_jobs.py").write_text("def report(): return 'done'")
-    timeline.advance("PT15M")
-
-    mended, faulted = timeline.engine.history("job").items
-    assert (faulted.outcome, mended.outcome, mended.output) == ("faulted", "completed", "done")
-    assert "No module named 'renamed_jobs'" in faulted.reason
-
-
 def test_an_unreadable_row_is_set_aside_and_can_be_resumed(each_timeline, db, calls):
     engine = each_timeline.engine
     engine.schedule_all({f"job{n}": {"startDate": NINE, "interval": "PT1H", "task": TASK} for n in range(100)})

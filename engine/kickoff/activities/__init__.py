@@ -10,6 +10,10 @@ ACTIVITIES = {name: kind for name, kind in KINDS.items() if kind.performer}
 """The kinds that need a worker."""
 
 
+class MissingCode(Exception):
+    """This node cannot import what a call names. The call has not begun, and waits for a node that can."""
+
+
 class Style(Enum):
     """What a piece of users' code is, which decides the worker process that it goes to."""
 

@@ -1,5 +1,6 @@
 """The activity `command`."""
 
+import codecs
 import os
 import pwd
 import re
@@ -7,7 +8,9 @@ import selectors
 import shlex
 import subprocess
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from kickoff.activities import Performer
@@ -40,7 +43,7 @@ class Command(Performer):
         }
 
     def perform(self, request: Fields, context: Context) -> Fields:
-        with _start(request, context) as group, _Output(group.leader) as output:
+        with _start(request, context) as group, _Output(group.leader, context) as output:
             cancellation = None
             while group.leader.poll() is None:
                 if cancellation := context.cancellation:
@@ -119,13 +122,16 @@ def _become(user: str, environment: dict[str, str]) -> Fields:
 
 
 class _Stream:
-    """The start and the end of what was written."""
+    """The start and the end of what was written. All of it goes to the run's log."""
 
-    def __init__(self) -> None:
+    def __init__(self, log: Callable[[str], object]) -> None:
+        self._log = log
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._kept = bytearray()
         self._dropped = 0
 
     def add(self, chunk: bytes) -> None:
+        self._log(self._decoder.decode(chunk))
         self._kept += chunk
         if (excess := len(self._kept) - MAX_OUTPUT_BYTES) > 0:
             del self._kept[MAX_OUTPUT_BYTES // 2 : MAX_OUTPUT_BYTES // 2 + excess]
@@ -138,12 +144,12 @@ class _Stream:
 
 
 class _Output(selectors.PollSelector):
-    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+    def __init__(self, process: subprocess.Popen[bytes], context: Context) -> None:
         super().__init__()
         self._process = process
         self._streams = [
-            self.register(pipe, selectors.EVENT_READ, _Stream()).data
-            for pipe in (process.stdout, process.stderr)
+            self.register(pipe, selectors.EVENT_READ, _Stream(partial(context.log, name))).data
+            for name, pipe in (("stdout", process.stdout), ("stderr", process.stderr))
             if pipe
         ]
 

@@ -22,6 +22,7 @@ _COMMANDS = {
         "list": ("listing", "List schedules or instances."),
         "show": ("listing", "Show a schedule or an instance."),
         "history": ("listing", "List what has run and what was skipped."),
+        "logs": ("logs", "Print what a run has logged and printed."),
         "steps": ("steps", "List an instance's calls, waits and receives."),
         "changes": ("listing", "List who changed a schedule, and how."),
         "why": ("insight", "Explain what a schedule did at a given time."),

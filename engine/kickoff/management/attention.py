@@ -1,6 +1,7 @@
 """What needs an operator, most urgent first."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from kickoff.activities import ACTIVITIES
 from kickoff.interpreter.stored import StoredInstance
@@ -14,10 +15,11 @@ from kickoff.model.values import readable
 from kickoff.runtime.node.loop import LANES
 from kickoff.runtime.node.membership import LEASE
 from kickoff.store import nodes, overview
-from kickoff.store.claims import pin
+from kickoff.store.claims import NEEDS_CODE, pin
 from kickoff.store.database import Transaction
 from kickoff.store.instances import Instance
-from kickoff.store.nodes import Member
+from kickoff.store.moves import NOBODY
+from kickoff.store.nodes import Member, Report
 from kickoff.store.schedules import Schedule
 
 MOST_OF_A_KIND = 20
@@ -31,36 +33,61 @@ def is_live(member: Member, now: Instant) -> bool:
     return now - member.seen_at < LEASE * SECOND
 
 
-def live_labels(tx: Transaction, now: Instant) -> set[str]:
-    return {member.label for member in nodes.everyone(tx) if is_live(member, now)}
+class LiveNodes(NamedTuple):
+    labels: set[str]
+    reports: list[tuple[str, Report]]
 
 
-def hold_up(row: Instance, labels: set[str]) -> str:
+def live_nodes(tx: Transaction, now: Instant) -> LiveNodes:
+    labels = {member.label for member in nodes.everyone(tx) if is_live(member, now)}
+    return LiveNodes(labels, nodes.reports(tx, now - round(LEASE * SECOND)))
+
+
+def hold_up(row: Instance, live: LiveNodes) -> str:
     """Why a row that is due has not been claimed."""
-    if not labels:
+    if not live.labels:
         return "no node is running"
-    if _lacks_its_node(row, labels):
+    if _lacks_its_node(row, live.labels):
         return f"it is pinned to {' or '.join(str(row.pinned).split())}, and no such node is running"
+    for label, report in live.reports:
+        if row.lane == NEEDS_CODE and (cause := report.missing_code.get(row.name or row.process)):
+            return f"it waits for a node that has its code: {label} {cause}"
+        if row.lane in report.no_room:
+            return f"it waits for room: on {label}, {report.no_room[row.lane]}"
     busy = f"every worker for `{row.lane}` is busy" if row.lane in ACTIVITIES else "the nodes are busy"
     return views.instance_reason(row) or busy
+
+
+def waits_for_a_worker(row: Instance) -> bool:
+    """True of one that a node has taken up, and has given back before its call could begin."""
+    return row.owner == NOBODY and row.status == "waiting" and (row.lane == NEEDS_CODE or row.lane in ACTIVITIES)
 
 
 def concerns(core: Core) -> list[Concern]:
     """An instance that has several troubles is named once, for the most urgent."""
     now = core.clock.now()
     with core.database.reading() as tx:
-        labels = live_labels(tx, now)
-        found = list(_concerns(tx, labels, now))
+        live = live_nodes(tx, now)
+        found = list(_concerns(tx, live, now))
     by_instance: dict[str | None, Concern] = {}
     for concern in found:
         by_instance.setdefault(concern.instance, concern)
-    no_node = [] if labels else [Concern(kind="noNode", message="no node is running, so nothing will run")]
-    return [*no_node, *by_instance.values()]
+    no_node = [] if live.labels else [Concern(kind="noNode", message="no node is running, so nothing will run")]
+    no_room = [
+        Concern(kind="noRoom", message=f"work waits for room: on {label}, {cause}")
+        for label, report in live.reports
+        for cause in report.no_room.values()
+    ]
+    return [*no_node, *no_room[:MOST_OF_A_KIND], *by_instance.values()]
 
 
-def _concerns(tx: Transaction, labels: set[str], now: Instant) -> Iterator[Concern]:
+def _concerns(tx: Transaction, live: LiveNodes, now: Instant) -> Iterator[Concern]:
     for row in overview.blocked(tx, MOST_OF_A_KIND):
         yield _about(row, "blocked", str(row.reason))
+    for row in overview.overdue(tx, (NEEDS_CODE,), now + MINUTE, MOST_OF_A_KIND):
+        lacking = {label for label, report in live.reports if (row.name or row.process) in report.missing_code}
+        if lacking and (row.pinned or lacking >= live.labels):
+            yield _about(row, "noCode", hold_up(row, live), row.slot or row.began_at)
     failing = overview.failing(tx, MOST_OF_A_KIND)
     faults = overview.last_faults(tx, [schedule.id for schedule in failing])
     for schedule in failing:
@@ -72,11 +99,11 @@ def _concerns(tx: Transaction, labels: set[str], now: Instant) -> Iterator[Conce
     for schedule in overview.past_their_deadline(tx, MOST_OF_A_KIND):
         if has_missed_deadline(schedule, now):
             yield _about(schedule, "deadline", f"it {missed_deadline(schedule)}", schedule.succeeded_at)
-    pinned = overview.pinned(tx, _PINNED_LOOKED_AT) if labels else []
-    for row in [row for row in pinned if _lacks_its_node(row, labels)][:MOST_OF_A_KIND]:
-        yield _about(row, "pinned", hold_up(row, labels))
+    pinned = overview.pinned(tx, _PINNED_LOOKED_AT) if live.labels else []
+    for row in [row for row in pinned if _lacks_its_node(row, live.labels)][:MOST_OF_A_KIND]:
+        yield _about(row, "pinned", hold_up(row, live))
     for row in overview.overdue(tx, LANES, now - OVERDUE_AFTER, MOST_OF_A_KIND):
-        yield _about(row, "overdue", hold_up(row, labels), row.wake_at)
+        yield _about(row, "overdue", hold_up(row, live), row.wake_at)
     for row in overview.under_way_since(tx, now - STUCK_AFTER, MOST_OF_A_KIND):
         yield _about(row, "stuck", "it has been running for over an hour", row.began_at or row.claimed_at)
 

@@ -14,8 +14,8 @@ from kickoff.management.core import Core, find_named, parse_id
 from kickoff.management.queries import page_window
 from kickoff.model.errors import Conflict, InvalidInput, NotFound
 from kickoff.model.values import MAX_VALUE_BYTES, Fields, dumps, readable
-from kickoff.model.views import InstanceDetail, InstanceView, Page, Step, StepView
-from kickoff.store import history, instances, large_values, schedules
+from kickoff.model.views import InstanceDetail, InstanceView, Page, Progress, Step, StepView
+from kickoff.store import history, instances, large_values, nodes, schedules
 from kickoff.store import steps as stored_steps
 from kickoff.store.database import Transaction
 from kickoff.store.history import Record
@@ -52,7 +52,11 @@ def instance(core: Core, name_or_id: str) -> InstanceDetail:
         found = _find(core, tx, name_or_id)
         last = found.stored.steps
         rows = stored_steps.between(tx, found.id, max(0, last - TRAIL_LENGTH), last)
-    return _detail(found, [StoredInstance(readable(row.detail)) for row in rows])
+        reports = nodes.reports(tx) if found.is_claimed else []
+    detail = _detail(found, [StoredInstance(readable(row.detail)) for row in rows])
+    reported = (it for _, report in reports for it in report.progress.get(detail.id, ()))
+    detail.progress = [Progress(done=done or 0, total=total) for done, total in reported]
+    return detail
 
 
 def describe_new(core: Core, new: Instance | Schedule | str) -> InstanceDetail:

@@ -9,6 +9,7 @@ from kickoff.model.definition import TIMER_KICKOFF
 from kickoff.model.secrets import masked
 from kickoff.model.values import Fields, readable
 from kickoff.model.views import HistoryItem, InstanceView, ScheduleStatus, ScheduleView
+from kickoff.store.claims import NEEDS_CODE
 from kickoff.store.definitions import Version
 from kickoff.store.history import Record
 from kickoff.store.instances import UNDER_WAY, Instance
@@ -33,6 +34,8 @@ def instance_status(row: Instance) -> ScheduleStatus:
 
 
 def instance_reason(row: Instance) -> str | None:
+    if row.lane == NEEDS_CODE and row.owner == NOBODY:
+        return "it waits for a node that has its code"
     is_queued = row.queued_at and not row.has_begun and row.status != "blocked"
     return "it waits for another run of its schedule to end" if is_queued else row.reason
 

@@ -36,7 +36,7 @@ def why(core: Core, name: str, typed: str) -> Explanation:
             raise Conflict(f"the stored fields of {quoted(name)} cannot be read")
         with within("time"):
             period = read_period(typed, find_zone(fields["timezone"]), now)
-        labels = attention.live_labels(tx, now)
+        nodes = attention.live_nodes(tx, now)
         live = [
             *filter(None, [schedule.current]),
             *listings.runs_between(tx, schedule.id, period.start, period.end, _LOOKED_AT),
@@ -45,7 +45,7 @@ def why(core: Core, name: str, typed: str) -> Explanation:
         records += history.manual_runs_between(tx, schedule.id, period.start, period.end, _LOOKED_AT)
     items = [views.history_item(record, schedule.name, schedule.process) for record in records]
     matching = [item for item in items if item.last_slot and to_instant(item.last_slot) >= period.start]
-    question = _Question(schedule, Rule(fields), period, now, labels, has_history=any(item.slots for item in items))
+    question = _Question(schedule, Rule(fields), period, now, nodes, has_history=any(item.slots for item in items))
     verdict, answer = question.answer([item for item in matching if item.slots], live)
     if period.lies_in_a_gap:
         answer = f"Clocks went forward, so {period.typed:%H:%M} became {question.at(period.start)}. {answer}"
@@ -61,8 +61,7 @@ class _Question:
     rule: Rule
     period: Period
     now: Instant
-    labels: set[str]
-    """Of the nodes that are running."""
+    nodes: attention.LiveNodes
     has_history: bool
     """Whether the history reaches back to the period."""
 
@@ -118,6 +117,8 @@ class _Question:
         this, instance = f"The slot {self.at(row.slot)}", f"instance {row.public_id}"
         if row.status == "blocked":
             return "overdue", f"{this} has not run to its end: {instance} is blocked ({row.reason})."
+        if attention.waits_for_a_worker(row):
+            return "overdue", f"{this} has not run, because {attention.hold_up(row, self.nodes)}."
         return "running", f"{this} is running now, as {instance}."
 
     def _no_slot(self) -> str:
@@ -161,7 +162,8 @@ class _Question:
             return self._to_come(slot, this)
         if not schedule.has_begun and current.wake_at and current.wake_at > self.now:
             return "pending", f"{this} is put off by its jitter; the next run begins at {self.at(current.wake_at)}."
-        cause = "an earlier run is still going" if schedule.has_begun else attention.hold_up(current, self.labels)
+        is_going = schedule.has_begun and not attention.waits_for_a_worker(current)
+        cause = "an earlier run is still going" if is_going else attention.hold_up(current, self.nodes)
         policy = self.rule.schedule.get("catchUp", "once")
         will_run = policy == "all" or (
             policy == "once" and slot == schedule.slot and "endDate" not in self.rule.schedule

@@ -1,5 +1,6 @@
 """What an activity, and a user's task, knows about the run that it serves."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from kickoff.model.clock import to_datetime
 from kickoff.model.definition import DefinitionKind, Document
 from kickoff.model.errors import Fault
 from kickoff.model.identity import Identity
-from kickoff.model.run_log import RunLog
+from kickoff.model.run_log import Line, RunLog
 from kickoff.model.secrets import Secrets
 from kickoff.model.values import Fields, Json
 
@@ -80,6 +81,7 @@ class Context:
         "key",
         "messages",
         "noticed_cancellation",
+        "reported_progress",
         "step",
         "writes",
     )
@@ -99,6 +101,7 @@ class Context:
         self._listeners: list[Callable[[], object]] = []
         self._secrets: Secrets | None = None
         self._log: RunLog | None = None
+        self.reported_progress: tuple[float, float | None] | None = None
         self.affinity = 0.0
         """Set by a performer that keeps something in memory for this chain's next call of its kind, which then prefers
         the same worker process: the seconds for which that worker should stay."""
@@ -146,6 +149,12 @@ class Context:
         """From 0 up to 1."""
         return random()
 
+    def progress(self, done: float, total: float | None = None) -> None:
+        """Say how far the task has got, for the console to draw. It is cheap enough to call for every item."""
+        if not (math.isfinite(done) and math.isfinite(total or 0)):
+            raise ValueError("progress must be given in finite numbers")
+        self.reported_progress = (float(done), None if total is None else float(total))
+
     def invoke_operation(
         self, service: str, operation: str, parameters: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None
     ) -> Json:
@@ -178,6 +187,13 @@ class Context:
         """Add to the run's log. Returns the lines that this completes, masked."""
         self._log = self._log or RunLog(self.masked)
         return self._log.write(source, text)
+
+    @property
+    def has_log(self) -> bool:
+        return self._log is not None
+
+    def take_log(self) -> list[Line]:
+        return self._log.take() if self._log else []
 
     def finish_log(self) -> str:
         return self._log.finish() if self._log else ""

@@ -6,7 +6,9 @@ from typing import Literal
 from kickoff.model.inputs import Model
 from kickoff.model.views import HistoryItem
 
-ConcernKind = Literal["noNode", "blocked", "failing", "deadline", "pinned", "overdue", "stuck", "file"]
+ConcernKind = Literal[
+    "noNode", "noRoom", "noCode", "blocked", "failing", "deadline", "pinned", "overdue", "stuck", "file"
+]
 Verdict = Literal["completed", "faulted", "aborted", "skipped", "running", "overdue", "pending", "noSlot", "unknown"]
 
 

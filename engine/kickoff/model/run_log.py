@@ -9,6 +9,7 @@ from typing import NamedTuple
 from kickoff.model.values import clean, shorten
 
 MAX_LINE_LENGTH = 8000
+LINES_IN_A_PIECE = 999
 MAX_UNSTORED_LENGTH = 256 * 1024
 _LINE_OVERHEAD = 40
 

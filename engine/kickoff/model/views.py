@@ -93,6 +93,22 @@ class StepView(Model):
     """True if a secret has been masked in this copy of its values."""
 
 
+class LogLine(Model):
+    id: str
+    """As a cursor, it gives the lines after this one."""
+    time: datetime
+    instance: str
+    attempt: int
+    source: str
+    """`stdout`, `stderr`, a log record's level, `output` for a task's subprocesses, or `kickoff` for a note."""
+    text: str
+
+
+class Progress(Model):
+    done: float
+    total: float | None
+
+
 class InstanceView(Model):
     id: str
     name: str | None
@@ -117,6 +133,8 @@ class InstanceDetail(InstanceView):
     fault: FaultView | None
     trail: list[Step]
     """The last 200 things that it did, and what it is doing."""
+    progress: list[Progress] = []  # noqa: RUF012
+    """What its running tasks have last reported."""
     masked: bool = False
     """True if a secret has been masked in this copy of its values. Its steps got the true ones."""
 

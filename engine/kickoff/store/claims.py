@@ -15,6 +15,8 @@ from kickoff.store.tables import among
 SUSPECT = "suspect"
 """The lane of instances that may be what kills nodes. A node starts them one at a time."""
 CRASHES_OF_A_SUSPECT = 2
+NEEDS_CODE = "needsCode"
+"""The lane of instances whose last node could not import what they call."""
 
 # Drivers pay for every column, so a claim reads the rest of a row only if some of it is out of the ordinary.
 _ALWAYS_READ = ", ".join(field.name for field in fields(Claim) if field.default is MISSING)
@@ -39,11 +41,17 @@ def pin(labels: Sequence[str]) -> str:
     return "".join(f"\n{label}\n" for label in labels)
 
 
-def claim(tx: Transaction, claimed: Claimed, label: str, lane: str, limit: int) -> list[Claim]:
+def claim(
+    tx: Transaction, claimed: Claimed, label: str, lane: str, limit: int, except_names: Collection[str] = ()
+) -> list[Claim]:
     """Take up to `limit` due rows. They are returned as they were before."""
-    due = _FREE_IN_LANE.format(lane=lane, when="wake_at <= ?", limit=limit)
+    others = f" AND coalesce(name, process) NOT IN ({','.join('?' * len(except_names))})" if except_names else ""
+    due = _FREE_IN_LANE.format(lane=lane, when=f"wake_at <= ?{others}", limit=limit)
     rows = tx.sql(
-        f"SELECT {_ALWAYS_READ}, {_IS_ORDINARY} {due}{tx.dialect.skip_locked}", claimed.claimed_at, pin([label])
+        f"SELECT {_ALWAYS_READ}, {_IS_ORDINARY} {due}{tx.dialect.skip_locked}",
+        claimed.claimed_at,
+        *except_names,
+        pin([label]),
     ).all()
     if not rows:
         return []

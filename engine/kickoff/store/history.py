@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from kickoff.model.clock import Instant
 from kickoff.model.views import Origin, Outcome
-from kickoff.store import instances, keys, large_values, steps
+from kickoff.store import instances, keys, large_values, logs, steps
 from kickoff.store.columns import LongText, Name, Serial, Word, sparse_index
 from kickoff.store.database import Transaction
 from kickoff.store.tables import InstanceId, among, metadata
@@ -134,7 +134,8 @@ def prune(tx: Transaction, after: int, limit: int, cutoff: Instant, now: Instant
     same = "chain = h.chain AND generation = h.generation"
     rows = tx.sql(
         "SELECT h.id, h.chain, h.generation, h.ended_at, h.outcome <> 'skipped' AND ("
-        f"EXISTS (SELECT 1 FROM kickoff_steps WHERE {same}) OR EXISTS (SELECT 1 FROM kickoff_values WHERE {same})),"
+        f"EXISTS (SELECT 1 FROM kickoff_steps WHERE {same}) OR EXISTS (SELECT 1 FROM kickoff_values WHERE {same})"
+        f" OR EXISTS (SELECT 1 FROM kickoff_logs WHERE {same})),"
         " CASE WHEN s.id IS NULL THEN 0 WHEN h.outcome = 'faulted' AND h.ended_at = s.failed_at THEN 1"
         " WHEN h.generation = s.final_generation AND s.status IN ('finished', 'aborted') THEN 1"
         " WHEN h.outcome = 'completed' AND (SELECT later.id FROM kickoff_history later WHERE later.chain = h.chain"
@@ -150,6 +151,7 @@ def prune(tx: Transaction, after: int, limit: int, cutoff: Instant, now: Instant
         for id in with_steps - instances.find_all(tx, with_steps).keys():
             if _id_of(tx, *id) is None:
                 steps.remove(tx, id)
+                logs.remove(tx, id)
                 large_values.remove(tx, id)
     passed = [row.id for row in rows if not cutoff <= row.ended_at <= now]
     return max(passed) if passed and len(rows) == limit else None

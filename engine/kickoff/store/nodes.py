@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import orjson
 import sqlalchemy as sa
 
 from kickoff.model.clock import Clock, Instant
-from kickoff.store.columns import Name, Serial
+from kickoff.store.columns import LongText, Name, Serial
 from kickoff.store.database import Transaction
 from kickoff.store.tables import metadata
 
@@ -20,6 +21,7 @@ nodes = sa.Table(
     sa.Column("turn", sa.BigInteger, nullable=False),
     sa.Column("started_at", sa.BigInteger, nullable=False),
     sa.Column("seen_at", sa.BigInteger, nullable=False),
+    sa.Column("report", LongText),
 )
 
 
@@ -33,6 +35,27 @@ class Member(NamedTuple):
     """Counts its transactions. It is both the heartbeat, and the proof that a given transaction was committed."""
     started_at: Instant
     seen_at: Instant
+
+
+class Report(NamedTuple):
+    """What only a node knows, and what goes when the node does."""
+
+    progress: dict[str, list[list[float | None]]]
+    """By instance id: `done` and `total` of each of its tasks."""
+    no_room: dict[str, str]
+    """By kind of activity: what keeps other work waiting."""
+    missing_code: dict[str, str]
+    """By the name of a schedule or a process: what the node cannot import."""
+
+
+def set_report(tx: Transaction, node: int, report: Report) -> None:
+    tx.sql("UPDATE kickoff_nodes SET report = ? WHERE id = ?", orjson.dumps([*report]).decode(), node)
+
+
+def reports(tx: Transaction, seen_since: Instant = 0) -> list[tuple[str, Report]]:
+    """Each with its node's label."""
+    rows = tx.sql("SELECT label, report FROM kickoff_nodes WHERE report IS NOT NULL AND seen_at >= ?", seen_since)
+    return [(label, Report(*orjson.loads(report))) for label, report in rows.all()]
 
 
 def join(tx: Transaction, member: Member) -> None:

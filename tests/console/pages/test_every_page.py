@@ -21,7 +21,7 @@ def test_markup_shows_as_text(app, admin, engine, timeline, calls, tmp_path):
     def throw(context):
         raise Fault(MARKUP, MARKUP, {MARKUP: MARKUP})
 
-    calls.on(MARKUP, lambda context: {MARKUP: MARKUP})
+    calls.on(MARKUP, lambda context: print(MARKUP) or {MARKUP: MARKUP})
     calls.on(f"2{MARKUP}", throw)
     for name in (MARKUP, f"2{MARKUP}"):
         engine.schedule(name, interval="PT1H", task=TASK, input={MARKUP: MARKUP}, group=MARKUP, description=MARKUP)

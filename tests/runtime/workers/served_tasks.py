@@ -114,6 +114,20 @@ def talk(word: str):
     print("complained", file=sys.stderr, end="")
 
 
+def report(context, gate: str, file: str):
+    print("before")
+    for done in range(3001):
+        context.progress(done, 10_000)
+    wait_for(gate, file)
+    print("after")
+
+
+async def say(word: str):
+    for _ in range(2):
+        print(word)
+        await asyncio.sleep(0.05)
+
+
 async def use_the_loop():
     loops.append(asyncio.get_running_loop())
     return [len(loops), len(set(loops))]

@@ -6,6 +6,7 @@ import signal
 import psutil
 
 from tests.support.activities import is_alive, pids_in
+from tests.support.server import Server
 from tests.support.web import eventually
 
 
@@ -79,3 +80,15 @@ def test_new_code_gets_new_workers_and_broken_code_none(serve, tmp_path):
         gate.touch()
         assert served.ended(old).output == 1
         eventually(lambda: not is_alive(pids_in(file)[0]))
+
+
+def test_during_a_rolling_deploy_runs_go_to_the_node_that_has_their_code(serve, tmp_path):
+    with serve("--node", "old") as served:
+        first = served.start("fresh:run", on_crash="fault")
+        concern = eventually(lambda: served.engine.insight.attention())[0]
+        assert (concern.kind, concern.name) == ("noCode", first)
+        (tmp_path / "new").mkdir()
+        (tmp_path / "new" / "fresh.py").write_text("def run(context): return context.attempt")
+        with Server(served.db, tmp_path / "new", "--node", "new"):
+            runs = map(served.ended, [first, *(served.start("fresh:run") for _ in range(10))])
+            assert {(run.outcome, run.node, run.output) for run in runs} == {("completed", "new", 1)}

@@ -2,11 +2,13 @@
 
 import os
 import signal
+from subprocess import PIPE, Popen
 
 import psutil
 import pytest
 
 from tests.support.activities import is_alive, pids_in
+from tests.support.server import KICKOFF
 from tests.support.web import eventually
 
 
@@ -36,7 +38,9 @@ def test_a_crash_faults_its_run_alone(served, gated):
     innocents = [served.start("wait_for", gated) for _ in range(4)]
     eventually(lambda: len(pids_in(gated["file"])) == 4)
     assert served.run("vanish").reason == "taskCrashed: its process exited with 3"
-    assert served.run("segfault").reason == "taskCrashed: its process was killed by signal 11 (Segmentation fault)"
+    crashed = served.run("segfault")
+    assert crashed.reason == "taskCrashed: its process was killed by signal 11 (Segmentation fault)"
+    assert "in segfault" in "".join(texts(served, crashed.instance))
     gated["gate"].touch()
     assert sorted(served.ended(name).output for name in innocents) == sorted(pids_in(gated["file"]))
 
@@ -91,12 +95,44 @@ def test_a_task_may_use_pools_of_its_own(served):
     assert served.run("use_pools", timeout="PT8S").output == [[1, 2], 3]
 
 
-def test_what_a_task_logs_and_prints_reaches_the_nodes_log_masked(served):
-    name = served.start("talk", {"word": "${env:WORD}"})
-    served.ended(name)
-    for line in (f"INFO    {name}: shop: logged ***", "printed ***", "echoed ***", "complained"):
-        assert served.log().count(line) == 1
+def texts(served, name):
+    return [line.text for line in served.engine.logs(name).items]
+
+
+@pytest.mark.parametrize("isolate", [None, True])
+def test_what_a_task_logs_and_prints_is_kept_masked(served, isolate):
+    run = served.run("talk", {"word": "${env:WORD}"}, isolate=isolate)
+    lines = served.server.api("GET", f"/instances/{run.instance}/logs").json()["items"]
+    assert sorted((line["source"], line["text"]) for line in lines) == [
+        ("info", "shop: logged ***"),
+        ("output", "echoed ***"),
+        ("stderr", "complained"),
+        ("stdout", "printed ***"),
+    ]
+    for line in (f"INFO    {run.name}: shop: logged ***", "printed ***", "echoed ***", "complained"):
+        assert line in served.log()
     assert "hush" not in served.log()
+
+
+def test_async_tasks_that_share_a_worker_keep_their_own_lines(served):
+    names = [served.start("say", {"word": word}) for word in "abc"]
+    assert [texts(served, served.ended(name).instance) for name in names] == [[word, word] for word in "abc"]
+
+
+def test_a_log_can_be_followed_and_progress_is_drawn(served, gated):
+    name = served.start("report", gated)
+    with Popen([KICKOFF, "logs", name, "--follow", "--db", served.db], stdout=PIPE, text=True) as follower:
+        try:
+            assert follower.stdout.readline().endswith(" stdout  before\n")
+            eventually(
+                lambda: [(it.done, it.total) for it in served.engine.instance(name).progress] == [(3000, 10_000)]
+            )
+            page = served.server.log_in().get(f"{served.server.url}/instances/{name}").text
+            assert all(part in page for part in ('value="3000.0" max="10000.0"', "3,000 of 10,000", ">before<"))
+        finally:
+            gated["gate"].touch()
+        assert follower.stdout.read().endswith(" stdout  after\n")
+    assert follower.returncode == 0
 
 
 def test_a_schedule_goes_back_to_the_worker_that_has_its_object(served, gated):

@@ -6,6 +6,7 @@ from contextvars import ContextVar
 
 from tests.support.history import story
 from tests.support.tasks import TASK
+from tests.support.web import eventually
 
 tenant = ContextVar("tenant", default=None)
 loops = []
@@ -74,3 +75,34 @@ def test_context_variables_reach_no_other_run(timeline, calls):
     timeline.engine.schedule("job", task=TASK, interval="PT1M")
     timeline.advance("PT2M")
     assert [item.output for item in timeline.history("job")] == [[None, 28]] * 3
+
+
+def test_a_backlog_of_long_runs_keeps_no_other_schedule_waiting_and_is_reported(each_timeline, calls, caplog):
+    timeline, engine = each_timeline, each_timeline.engine
+
+    def wait(seconds):
+        for _ in range(seconds):
+            timeline.clock.advance("PT1S")
+            timeline.settle(until=lambda: True)
+
+    calls.on("slow", calls.block)
+    engine.schedule(
+        "slow",
+        task=TASK,
+        interval="PT1S",
+        start_date="2027-01-04T08:53:00Z",
+        catch_up="all",
+        allow_concurrent=True,
+        max_concurrent=100,
+    )
+    eventually(lambda: wait(1) or len(calls) == 16)
+    wait(5)
+    engine.schedule("quick", task=TASK)
+    eventually(lambda: wait(1) or story(engine, "quick"), 10)
+    assert len(calls) == 17
+    cause = "16 runs take every worker for `task`: slow"
+    assert (
+        eventually(lambda: wait(1) or engine.insight.attention())[0].message == f"work waits for room: on test, {cause}"
+    )
+    assert cause in caplog.text
+    assert cause in engine.insight.why("slow", "2027-01-04T08:53:20Z").answer

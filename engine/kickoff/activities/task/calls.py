@@ -7,8 +7,9 @@ import os
 import sys
 import traceback
 from operator import attrgetter
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
+from kickoff.activities import MissingCode
 from kickoff.activities.task.event_loop import event_loop
 from kickoff.activities.task.signature import Code, signature_of
 from kickoff.model.context import Context
@@ -18,15 +19,20 @@ from kickoff.model.values import Fields
 
 def find(name: str) -> Code:
     module, _, path = name.partition(":")
+    code: Any
     try:
-        code: Code = attrgetter(path)(importlib.import_module(module))
-    except (ImportError, AttributeError) as error:
-        importlib.invalidate_caches()  # so that a module which is put back is found at the next run
+        code = importlib.import_module(module)
+    except ImportError as error:
+        importlib.invalidate_caches()  # so that a module which is put back is found at the next try
+        raise MissingCode(f"cannot import {name}: {error}") from None
+    try:
+        code = attrgetter(path)(code)
+    except AttributeError as error:
         in_script = "it is defined in a script, so only that script's own node can run it; move it to a module"
-        raise Fault("taskNotFound", f"cannot load {name}: {in_script if module == '__main__' else error}") from error
+        raise MissingCode(f"cannot find {name}: {in_script if module == '__main__' else error}") from None
     if not callable(code):
         raise Fault("invalidTask", f"{name} is neither a function nor a class")
-    return code
+    return cast(Code, code)
 
 
 def is_async(code: Code) -> bool:

@@ -12,13 +12,18 @@ from kickoff.engine import Engine
 from kickoff.model.errors import NotFound
 from kickoff.model.inputs import Input
 from kickoff.model.values import Fields
-from kickoff.model.views import HistoryItem, InstanceDetail, InstanceView, Page, StepView
+from kickoff.model.views import HistoryItem, InstanceDetail, InstanceView, LogLine, Page, StepView
 
 
 class InstanceFilter(Paging):
     status: str | None = None
     """waiting, running, paused or blocked; completed, faulted or aborted, for those that ended so; or finished."""
     process: str | None = None
+
+
+class LogFilter(Paging):
+    last: bool = False
+    """Give the last lines, in place of the first."""
 
 
 class Start(Input):
@@ -53,6 +58,12 @@ def get_instance(engine: Engine, id: str) -> InstanceDetail:
 def instance_steps(engine: Engine, id: str, query: Paging) -> Page[StepView]:
     """List an instance's calls, waits and receives, oldest first."""
     return engine.steps(id, **dict(query))
+
+
+@route("GET /instances/<id>/logs", "viewer")
+def instance_logs(engine: Engine, id: str, query: LogFilter) -> Page[LogLine]:
+    """List the lines that an instance has logged and printed, oldest first; for a name, all of its runs'."""
+    return engine.logs(id, **dict(query))
 
 
 @route("GET /instances/<id>/history", "viewer")

@@ -15,6 +15,7 @@ from kickoff.model.errors import InvalidInput, NotFound
 from kickoff.model.views import InstanceDetail
 
 _RECORDS_SHOWN = 10
+_LINES_SHOWN = 100
 
 
 @pages.get("/instances")
@@ -44,9 +45,17 @@ def instance(id: str) -> str:
         process=process,
         drawing=process and diagram.draw(process, found.trail),
         steps=engine.steps(found.id, **paging()),
+        log=engine.logs(found.id, limit=_LINES_SHOWN, last=True).items,
         successor=_successor(engine, found),
         history=engine.history(found.id, limit=_RECORDS_SHOWN),
     )
+
+
+@pages.get("/instances/<id>/logs")
+@requires("viewer")
+def logs(id: str) -> str:
+    page = current_engine().logs(id, limit=MAX_LIMIT, cursor=request.args.get("cursor"))
+    return render_template("logs.html", id=id, page=page)
 
 
 def _successor(engine: Engine, instance: InstanceDetail) -> str | None:

@@ -62,6 +62,7 @@ class ClaimedInstance:
         "mail_read",
         "mail_revision",
         "messages",
+        "needs_code",
         "problem",
         "process",
         "put_off_until",
@@ -97,6 +98,8 @@ class ClaimedInstance:
         """Set while its save waits for its workflow's next commands, so that one commit does for both."""
         self.is_lost = False
         """Whether an abort has taken its row away."""
+        self.needs_code = False
+        """Whether this node cannot import what one of its calls names."""
         self.problem: str | None = None
         """Why it cannot go on, and will be blocked."""
         self.put_off_until: Instant | None = None
@@ -118,7 +121,7 @@ class ClaimedInstance:
             return bool(row.name and self.problem)
         outcome, successor = self.state.outcome, self.state.successor
         if outcome is None:
-            return successor is not None and not row.run_of
+            return (successor is not None or bool(self.needs_code and row.needs_schedule)) and not row.run_of
         is_plain = outcome == "completed" and successor is not None and not scheduling.ends_the_schedule(successor)
         return bool(row.needs_schedule or row.run_of or not is_plain)
 

@@ -104,6 +104,8 @@ class Commit:
             self._block(row, schedule, claimed.problem)
         elif claimed.put_off_until:
             self._moves.append((row.id, Released(claimed.put_off_until)))
+        elif claimed.needs_code and (mended := succession.mended(self._catalog, claimed, row, schedule, self._now)):
+            self._hand_on(claimed, row, schedule, mended)
         else:
             if claimed.state.outcome:
                 self._end(claimed, row, schedule)
@@ -125,12 +127,16 @@ class Commit:
         kinds = {call.kind for call in state.calls.values()}
         if crashes >= claims.CRASHES_OF_A_SUSPECT:
             lane = claims.SUSPECT
+        elif claimed.needs_code and kinds:
+            lane = claims.NEEDS_CODE
         elif len(kinds) == 1 and not (state.timers or has_mail):
             [lane] = kinds
         else:
             lane = UNDER_WAY if claimed.process.is_schedule else NO_WORKER
         # Open calls are due since the run began, so that work which is handed back keeps its place in the queue.
         wake_at = min(claimed.identity.began, now) if kinds else now if has_mail else state.wake_at(now)
+        if lane == claims.NEEDS_CODE:
+            wake_at = now  # at the back, or calls that no node can run would hide the others
         return Saved(written.text, wake_at, lane, crashes, 1 if has_mail else None, claimed.identity.began, owner)
 
     def _split(self, claimed: ClaimedInstance, row: Claim, schedule: Schedule | None, changed: Fields) -> None:

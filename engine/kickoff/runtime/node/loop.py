@@ -9,6 +9,7 @@ from kickoff.activities import ACTIVITIES
 from kickoff.model.clock import SECOND, Clock, Instant
 from kickoff.runtime import chains
 from kickoff.runtime.catalog import Catalog
+from kickoff.runtime.node.claiming import Claiming
 from kickoff.runtime.node.commit import Commit, current_rows
 from kickoff.runtime.node.membership import HEARTBEAT, Membership
 from kickoff.runtime.node.metrics import Metrics
@@ -16,7 +17,7 @@ from kickoff.runtime.node.run_log import log_commit
 from kickoff.runtime.node.unsavable import find_unsavable, is_an_outage
 from kickoff.runtime.node.workload import Workload
 from kickoff.store import claims, inbox, instances, nodes, schedules
-from kickoff.store.claims import CRASHES_OF_A_SUSPECT, SUSPECT, Outlook
+from kickoff.store.claims import CRASHES_OF_A_SUSPECT, NEEDS_CODE, SUSPECT, Outlook
 from kickoff.store.database import Database, LostRace, Transaction
 from kickoff.store.inbox import Mail
 from kickoff.store.instances import UNDER_WAY, Claim
@@ -25,7 +26,7 @@ from kickoff.store.tables import InstanceId
 
 log = logging.getLogger("kickoff")
 
-LANES = (NO_WORKER, UNDER_WAY, SUSPECT, *ACTIVITIES)
+LANES = (NO_WORKER, UNDER_WAY, SUSPECT, NEEDS_CODE, *ACTIVITIES)
 MAX_BATCH = 500
 
 # All in seconds.
@@ -54,6 +55,7 @@ class Loop:
         self._clock = clock
         self.membership = Membership(database, clock, label)
         self.workload = workload
+        self._claiming = Claiming(workload.workers, clock, label)
         self.metrics = Metrics()
         self.drain_ends: float | None = None
         self.is_stale = True
@@ -85,7 +87,9 @@ class Loop:
         now = self._clock.now()
         self.workload.progress(now, monotonic)
         wanted = self._wanted(now, monotonic)
-        is_busy = bool(self.workload.unsaved or wanted) and monotonic >= self._not_before()
+        reporting = self.workload.reporting
+        reporting.look((lane for lane, wake in self._wakes.items() if wake <= now), monotonic)
+        is_busy = bool(self.workload.unsaved or wanted or reporting.has_news) and monotonic >= self._not_before()
         if is_busy or monotonic >= self._next_heartbeat:
             try:
                 self._exchange_twice_if_need_be(node, wanted, now)
@@ -121,7 +125,7 @@ class Loop:
 
     def _wanted(self, now: Instant, monotonic: float) -> dict[str, int]:
         """How many rows to claim from each lane."""
-        due = [lane for lane, wake in self._wakes.items() if wake <= now]
+        due = [lane for lane, wake in self._wakes.items() if wake <= now and self._claiming.may_claim(lane, monotonic)]
         if self.is_draining or self.workload.is_behind or not due:
             return {}
         rooms = {lane: self.workload.workers.room(lane, monotonic) for lane in due}
@@ -170,8 +174,9 @@ class Loop:
             exchange = Exchange(self._turn, now, self._new_commit(node, now, tx))
             if self.workload.unsaved:
                 exchange.commit.save(self.workload.unsaved, may_keep=not self.is_draining)
+            self.workload.reporting.write(tx, node)
             for lane, limit in wanted.items():
-                exchange.claimed += claims.claim(tx, Claimed(node, now), self.membership.label, lane, limit)
+                exchange.claimed += self._claiming.claim(tx, Claimed(node, now), lane, limit)
             if not is_alive():
                 tx.connection.rollback()
                 self._start_afresh()
@@ -200,6 +205,7 @@ class Loop:
     def _conclude(self, exchange: Exchange) -> None:
         self._unconfirmed = None
         self._see(exchange.outlook())
+        self.workload.reporting.written()
         log_commit(exchange.commit, self.workload.unsaved)
         self.workload.saved(exchange.commit, may_dispatch=not self.is_draining)
         self.metrics.add(exchange.commit.records)

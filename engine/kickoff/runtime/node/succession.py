@@ -6,7 +6,7 @@ from kickoff.interpreter import scheduling
 from kickoff.model.clock import Instant
 from kickoff.model.values import Fields
 from kickoff.runtime import new_instances
-from kickoff.runtime.catalog import Catalog
+from kickoff.runtime.catalog import Catalog, Deployed
 from kickoff.runtime.node.claimed import ClaimedInstance
 from kickoff.store.history import Record
 from kickoff.store.instances import Claim
@@ -38,11 +38,30 @@ def succeed(
     fields, position, has_run = wanted = scheduling.next_slot(state.input, changed)
     if schedule and schedule.edited_at is not None:
         fields, position = schedule.resolved_fields, _after_edit(claimed, wanted, schedule, now)
+    root = schedule.uid if schedule else state.lineage.root
+    return _at_position(deployed, row, fields, root, position, has_run, now)
+
+
+def mended(
+    catalog: Catalog, claimed: ClaimedInstance, row: Claim, schedule: Schedule | None, now: Instant
+) -> Succession | None:
+    """A run that waits for its code has done nothing, so an edit of its schedule, perhaps of a typo, applies to it."""
+    deployed, state = catalog.timer_kickoff, claimed.state
+    is_waiting = claimed.process.name == deployed.process.name and not (state.outcome or row.run_of)
+    if not (is_waiting and schedule and schedule.edited_at is not None):
+        return None
+    old, new = Rule(scheduling.schedule_in(state.input)), Rule(schedule.resolved_fields)
+    position = after_edit(old, new, Position(claimed.own_slot, row.runs), schedule.edited_at, now, None)
+    return _at_position(deployed, row, schedule.resolved_fields, schedule.uid, position, False, now)
+
+
+def _at_position(
+    deployed: Deployed, row: Claim, fields: Fields, root: str, position: Position, has_run: bool, now: Instant
+) -> Succession:
     slot, runs, passed_over = position
     skipped = tuple(new_instances.skipped_records(row.key, row.definition, position, now)) if passed_over else ()
     if slot is None:
         return Succession(None, runs, has_run, skipped)
-    root = schedule.uid if schedule else state.lineage.root
     successor = new_instances.for_slot(deployed, fields, root, slot, runs, now, is_named=bool(row.name))
     return Succession(successor, runs, has_run, skipped)
 

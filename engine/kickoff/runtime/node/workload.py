@@ -11,6 +11,7 @@ from kickoff.model.errors import Fault
 from kickoff.runtime.catalog import Catalog
 from kickoff.runtime.node.claimed import ClaimedInstance
 from kickoff.runtime.node.commit import Commit
+from kickoff.runtime.node.reporting import Reporting
 from kickoff.runtime.workers.attempt import Attempt
 from kickoff.runtime.workers.workers import Workers
 from kickoff.store import large_values
@@ -45,6 +46,7 @@ class Workload:
         self._recent_values: dict[InstanceId, Stored] = {}
         """Those of the instances that it gave up last, which often come back at once."""
         self.workers = workers
+        self.reporting = Reporting(workers, clock)
         self.all: dict[ClaimedInstance, None] = {}
         self.unsaved: dict[ClaimedInstance, None] = {}
 
@@ -79,7 +81,12 @@ class Workload:
         while ended and clock.monotonic() < monotonic + SLICE:
             attempt = ended.popleft()
             could_wait = attempt.instance not in self.unsaved
-            if self._detach(attempt) and (attempt.fault is None or attempt.fault.name != HANDED_BACK.name):
+            if attempt.context.has_log:
+                self.reporting.take_log(attempt)
+            if attempt.missing:
+                attempt.instance.needs_code = True
+                self._unassign(attempt)
+            elif self._detach(attempt) and (attempt.fault is None or attempt.fault.name != HANDED_BACK.name):
                 attempt.instance.take_result(attempt, self._label, now)
                 if could_wait:
                     self._begin_turn(attempt.instance, monotonic)
@@ -145,6 +152,7 @@ class Workload:
         self.hand_back(running_too=True)
         self.all, self.unsaved = {}, {}
         self._unopened.clear()
+        self.reporting.forget_report()
 
     def _read_values(self, id: InstanceId, names: Collection[str]) -> Mapping[str, list[str]]:
         with self._database.reading() as tx:

@@ -32,6 +32,8 @@ class Attempt:
     fault: Fault | None = None
     unkept: str | None = None
     """Why the result could not be kept, if so. The output is then None."""
+    missing: str | None = None
+    """Why this node cannot import its code, if so. It has then not begun, and has no result."""
     secrets: Sequence[str] = ()
     """Those that stand in the output or the fault, which are not masked."""
     is_cancelled = False
@@ -54,6 +56,11 @@ class Attempt:
     def name(self) -> str:
         return self.context.instance.name
 
+    @property
+    def code(self) -> str:
+        """For a kind that runs users' code: its name."""
+        return str(self.call.request[self.call.kind])
+
     def begin(self, allowance: float = 0) -> None:
         """`allowance` is added to its timeout."""
         self.started, self.began, self._allowance = self.clock.monotonic(), self.clock.now(), allowance
@@ -67,9 +74,11 @@ class Attempt:
             request = self.resolved_request()
             if "input" in request:
                 context.input = orjson.loads(orjson.dumps(request["input"]))  # a copy, which the task may change
+            performer = context.host.activity(self.call.kind)
             if "onCrash" in request:
+                performer.load(request)  # a call whose code is missing must not count as begun
                 self.mark_started()
-            result = context.host.activity(self.call.kind).perform(request, context)
+            result = performer.perform(request, context)
             return result if type(result) is CoroutineType else returned(result, context)
         except BaseException as error:
             return raised(error, context)
@@ -88,7 +97,7 @@ class Attempt:
         context = self.context
         if self._is_out_of_time and ACTIVITIES[self.call.kind].runs_users_code and (reason := context.cancellation):
             outcome = Outcome(fault=Fault(reason.name, reason.message, trace=(outcome.fault or reason).trace))
-        self.output, self.fault, self.unkept = outcome
+        self.output, self.fault, self.unkept, self.missing = outcome
         context.finish_log()
         if context.has_secrets:
             self.secrets = context.secrets.found_in([self.output, self.fault and self.fault.dump(), self.unkept])

@@ -3,10 +3,11 @@
 from collections.abc import Awaitable
 from typing import NamedTuple
 
+from kickoff.activities import MissingCode
 from kickoff.model.context import Context, Poll, Unkept
 from kickoff.model.errors import Fault, InvalidInput
 from kickoff.model.faults import first_cause, to_fault
-from kickoff.model.values import Json, storable
+from kickoff.model.values import Json, clean, shorten, storable
 
 
 class Outcome(NamedTuple):
@@ -15,6 +16,8 @@ class Outcome(NamedTuple):
     fault: Fault | None = None
     unkept: str | None = None
     """Why the result of a call that succeeded cannot be stored."""
+    missing: str | None = None
+    """Why the call could not begin on this node."""
 
 
 NOTHING = Outcome()
@@ -43,6 +46,8 @@ async def awaited(work: Awaitable[object], context: Context) -> Outcome:
 
 
 def raised(error: BaseException, context: Context) -> Outcome:
+    if isinstance(error, MissingCode):
+        return Outcome(missing=shorten(clean(str(error)), 500))
     try:
         cause = first_cause(error)
         if isinstance(cause, SystemExit):

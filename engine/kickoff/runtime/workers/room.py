@@ -25,6 +25,10 @@ class Room:
         self.on_event_loop: set[Attempt] = set()
         self._recent: deque[float] = deque()
 
+    @property
+    def is_loop_full(self) -> bool:
+        return len(self.on_event_loop) >= MAX_ASYNC_RUNS
+
     def free(self, now: float, running: Iterable[Attempt]) -> int:
         """How many more would start soon."""
         recent = self._recent
@@ -49,8 +53,12 @@ class Room:
 
 def limit(size: int, running: Iterable[Attempt]) -> int:
     """How many may run at once. Those beyond `size` are for names that have nothing running."""
-    long = sum(it.started is not None and it.clock.monotonic() - it.started > LONG_RUN for it in running)
-    return min(size + long, CEILING * size)
+    return min(size + sum(map(is_long, running)), CEILING * size)
+
+
+def is_long(attempt: Attempt) -> bool:
+    started = attempt.started
+    return started is not None and attempt.clock.monotonic() - started > LONG_RUN
 
 
 class Admission:

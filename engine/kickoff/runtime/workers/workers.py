@@ -8,11 +8,17 @@ from typing import TYPE_CHECKING
 from kickoff.activities import ACTIVITIES
 from kickoff.runtime.workers.attempt import Attempt, Reports
 from kickoff.runtime.workers.outcome import Outcome
-from kickoff.runtime.workers.room import Room
+from kickoff.runtime.workers.room import Room, is_long
 from kickoff.runtime.workers.threads import Threads
 
 if TYPE_CHECKING:
     from kickoff.runtime.workers.processes.supervisor import Supervisor
+
+# All in seconds.
+_IMPORT_AGAIN = 5.0
+_MISSING_FOR = 10.0  # for how long a call whose code was missing is reported
+
+_MOST_MISSING = 100
 
 
 class Workers:
@@ -25,6 +31,10 @@ class Workers:
         self._rooms = {kind: Room(size) for kind in ACTIVITIES}
         self._threads = {kind: Threads(kind, room, self._reports) for kind, room in self._rooms.items()}
         self._places: list[Threads | Supervisor] = [*self._threads.values()]
+        self._failed_imports: dict[str, tuple[float, str]] = {}
+        """By code: when, and why."""
+        self._turned_away: dict[str, tuple[float, str]] = {}
+        """By the name of a schedule or a process: when, and why."""
 
     def use_processes(self, memory_mib: int) -> None:
         """From now on, users' code runs in worker processes unless it asks not to."""
@@ -47,10 +57,39 @@ class Workers:
         room = self._rooms.get(kind)
         return room.free(now, self._running(kind) if room.taken else ()) if room else None
 
+    def kept_out(self, kind: str) -> set[str]:
+        """The names whose further calls cannot start, since long runs have taken all regular workers."""
+        if kind not in self._rooms or len(self._rooms[kind].taken) < self._size:
+            return set()
+        long = [*filter(is_long, self._running(kind))]
+        return {attempt.name for attempt in long} if len(long) >= self._size else set()
+
+    def full_kinds(self) -> dict[str, list[Attempt]]:
+        """Those whose regular workers are all busy, with what is running."""
+        running = {kind: self._running(kind) for kind, room in self._rooms.items() if len(room.taken) >= self._size}
+        full = {kind: attempts for kind, attempts in running.items() if len(attempts) >= self._size}
+        return full | {kind: [*room.on_event_loop] for kind, room in self._rooms.items() if room.is_loop_full}
+
+    def has_waiting(self, kind: str) -> bool:
+        return any(attempt.started is None for attempt in self._rooms[kind].taken)
+
+    def missing_code(self, now: float) -> dict[str, str]:
+        """The names whose calls this node has lately had to leave to others, with the cause."""
+        if self._turned_away:
+            self._turned_away = {name: it for name, it in self._turned_away.items() if now < it[0] + _MISSING_FOR}
+        return {name: cause for name, (_, cause) in self._turned_away.items()}
+
+    def under_way(self) -> list[Attempt]:
+        return [attempt for room in self._rooms.values() for attempt in (*room.taken, *room.on_event_loop)]
+
     def submit(self, attempt: Attempt) -> None:
         kind = attempt.call.kind
         self._rooms[kind].taken.add(attempt)
-        if ACTIVITIES[kind].runs_users_code and attempt.call.request.get("isolate", self._prefers_processes):
+        if not ACTIVITIES[kind].runs_users_code:
+            self._threads[kind].submit(attempt)
+        elif (failed := self._failed_imports.get(attempt.code)) and attempt.queued < failed[0] + _IMPORT_AGAIN:
+            self._reports.ended(attempt, Outcome(missing=failed[1]))
+        elif attempt.call.request.get("isolate", self._prefers_processes):
             self._processes.submit(attempt)
         else:
             self._threads[kind].submit(attempt)
@@ -67,6 +106,8 @@ class Workers:
         ended = self._reports.take_ended()
         for attempt in ended:
             self._rooms[attempt.call.kind].release(attempt, now)
+            if attempt.missing:
+                self._note_missing(attempt, attempt.missing, now)
         return ended
 
     def withdraw(self, wanted: Callable[[Attempt], bool]) -> list[Attempt]:
@@ -84,14 +125,15 @@ class Workers:
         for place in self._places:
             place.close()
 
+    def _note_missing(self, attempt: Attempt, cause: str, now: float) -> None:
+        if attempt.started is not None:
+            self._failed_imports[attempt.code] = (now, cause)
+        if attempt.name in self._turned_away or len(self._turned_away) < _MOST_MISSING:
+            self._turned_away[attempt.name] = (now, cause)
+
     def _running(self, kind: str) -> list[Attempt]:
         return [attempt for place in self._places for attempt in place.running() if attempt.call.kind == kind]
 
     def _watched(self) -> list[Attempt]:
         """Those that have started, and have a deadline."""
-        return [
-            attempt
-            for room in self._rooms.values()
-            for attempt in (*room.taken, *room.on_event_loop)
-            if attempt.started is not None and (attempt.timeout or attempt.is_cancelled)
-        ]
+        return [it for it in self.under_way() if it.started is not None and (it.timeout or it.is_cancelled)]

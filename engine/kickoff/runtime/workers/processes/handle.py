@@ -241,6 +241,10 @@ class Handle:
             if call.code is code:
                 self._begin(call, time.monotonic())
 
+    def _on_progress(self, number: int, done: float, total: float | None) -> None:
+        if call := self.calls.get(number):
+            call.attempt.context.progress(done, total)
+
     def _on_declined(self, number: int) -> None:
         self._listener.declined([self._remove(number)])
 

@@ -18,6 +18,7 @@ from kickoff.model.values import Fields, Json
 from kickoff.runtime.workers.processes.protocol import APART, CHUNK, Decoder, Message, encode, read_available
 
 _UNFINISHED_LINE_LENGTH = 1000
+_PROGRESS_EVERY = 0.1
 
 
 class NodeLink:
@@ -29,6 +30,7 @@ class NodeLink:
         self._poller.register(output, select.POLLIN)
         self._sending = threading.RLock()
         self._questions: dict[int, Future[Any]] = {}
+        self._progressed: set[WorkerContext] = set()
         self._numbers = itertools.count()
         # The node learns of this process's death by the socket's end, which a fork must not put off.
         os.register_at_fork(after_in_child=self._socket.close)
@@ -53,6 +55,21 @@ class NodeLink:
         answer = self._questions[number] = Future[Any]()
         self.send("question", call, number, method, pickle.dumps(arguments))
         return answer.result()
+
+    def report_progress(self, context: "WorkerContext") -> None:
+        """However often tasks report it, only the latest is sent, a few times a second."""
+        with self._sending:
+            if not self._progressed:
+                timer = threading.Timer(_PROGRESS_EVERY, self._send_progress)
+                timer.daemon = True
+                timer.start()
+            self._progressed.add(context)
+
+    def _send_progress(self) -> None:
+        with self._sending:
+            while self._progressed:
+                context = self._progressed.pop()
+                self.send("progress", context.number, *(context.reported_progress or ()))
 
     def take_answer(self, number: int, pickled: bytes) -> None:
         result, error = pickle.loads(pickled)
@@ -85,6 +102,10 @@ class WorkerContext(Context):
     ) -> Json:
         self.raise_if_cancelled()
         return self.ask("invoke_operation", service, operation, parameters)
+
+    def progress(self, done: float, total: float | None = None) -> None:
+        super().progress(done, total)
+        self._link.report_progress(self)
 
     def apart(self) -> Context:
         sent: Message = (APART, self.kind, {}, astuple(self.instance), self.step, self.attempt, self.key)

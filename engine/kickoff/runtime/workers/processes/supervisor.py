@@ -137,8 +137,7 @@ class Supervisor:
                 call.code = self._code_of(call.attempt)
 
     def _code_of(self, attempt: Attempt) -> Code:
-        kind = attempt.call.kind
-        key = (kind, attempt.call.request[kind])
+        key = (attempt.call.kind, attempt.code)
         return self._codes.get(key) or self._codes.setdefault(key, Code())
 
     def _take_submitted(self) -> None:
