@@ -97,7 +97,9 @@ def test_the_result_of_a_one_way_call_is_its_callback(shop):
     assert bound(shop, f"{ANSWER}, input: {{answer: shipped}}", body, oracle=True) == "answer(shipped)"
 
 
-def test_a_human_task_ends_with_its_counterparts_outcome(shop):
+@pytest.mark.parametrize("by_id", [False, True])
+def test_a_human_task_ends_with_its_counterparts_outcome(shop, by_id):
+    use = '<correlations><correlation set="task" {}/></correlations>' if by_id else ""
     prefixes = f'xmlns:h="{human_tasks.SERVICE}" xmlns:t="http://xmlns.oracle.com/bpel/workflow/task"'
     scope = f"""<scope {prefixes}>
       <partnerLinks><partnerLink name="Boss.TaskService" partnerLinkType="h:TaskService"
@@ -106,16 +108,18 @@ def test_a_human_task_ends_with_its_counterparts_outcome(shop):
         <variable name="ask" messageType="h:initiateTaskMessage"/><variable name="done" messageType="h:taskMessage"/>
         <variable name="made" messageType="h:initiateTaskResponseMessage"/>
       </variables>
+      <correlationSets><correlationSet name="task" properties="h:taskId"/></correlationSets>
       <sequence>{copy("'Tea?'", "$ask.payload/t:task/t:title")}
-        <invoke partnerLink="Boss.TaskService" operation="initiateTask" inputVariable="ask" outputVariable="made"/>
-        <receive partnerLink="Boss.TaskService" operation="onTaskCompleted" variable="done"/>
-        {copy("$done.payload")}
+        <invoke partnerLink="Boss.TaskService" operation="initiateTask" inputVariable="ask" outputVariable="made">
+          {use.format('initiate="yes" pattern="response"')}</invoke>
+        <receive partnerLink="Boss.TaskService" operation="onTaskCompleted" variable="done">{use.format("")}</receive>
+        {copy("concat($done.payload/t:title, $done.payload//t:state, $done.payload//t:outcome)")}
       </sequence></scope>"""
     [warning] = deploy(shop, BUY + scope + REPLY, oracle=True).warnings
     assert "Boss.TaskService is a human task" in warning.message
     boss = f"partners:\n  P.Boss.TaskService: {{{ANSWER}, input: {{answer: 'no {{{{ message.title }}}}'}}}}"
     deploy(shop, BUY + scope + REPLY, boss, oracle=True)
-    assert shop.buy() == "answer(title(Tea?) systemAttributes(outcome(no Tea?) state(COMPLETED)))"
+    assert shop.buy() == "answer(Tea?COMPLETEDno Tea?)"
 
 
 def test_java_is_named_under_classes(shop):

@@ -182,6 +182,19 @@ def test_the_draft_of_2004_is_read_with_its_properties(shop):
     assert (deploy(shop), shop.buy({"id": 7}), shop.buy({"id": 8})) == ([], "answer(0)", "answer(1)")
 
 
+def test_a_process_for_ode_may_keep_elements_in_a_string_part_and_initiate_a_set_again(shop):
+    use = '<correlations><correlation set="id" initiate="yes"/></correlations></receive>'
+    again = f'<receive partnerLink="client" operation="tell" variable="notice">{use}'
+    steps = BUY.replace("/>", f">{use}") + again + copy("1", "$out.body/a", 'insertMissingToData="yes"') + REPLY
+    sets = '<correlationSets><correlationSet name="id" properties="s:id"/></correlationSets>'
+    write_process(shop.folder, steps, head=sets)
+    edit(shop.folder / "shop.wsdl", 'element="s:answer"', 'type="xs:string"')
+    write_deploy(shop.folder, P="")
+    assert deploy(shop) == ["the process keeps elements in this part, so its type is taken to be anyType"]
+    shop.engine.messages.send("P", "tell", {"id": 7})
+    assert shop.buy() == "!body(!a(1))"
+
+
 def test_a_rest_call_goes_only_to_a_host_that_the_files_name(shop, web):
     web.respond = lambda it: (404, {}, f"<missing>{it.method} {it.path} {it.body.decode()}</missing>".encode())
     variables = "".join(f'<variable name="{name}" type="xs:string"/>' for name in ("url", "status", "sent"))

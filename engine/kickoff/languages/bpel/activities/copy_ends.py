@@ -39,9 +39,9 @@ Change = Callable[[Overlay], None]
 
 def whole_message(end: Element, declared: Declarations) -> Variable | None:
     """The message variable, if a <from> or <to> names no less than that."""
-    if named := re.fullmatch(rf"\s*\$({NAME})\s*", own_text(end)):
+    if "variable" not in end.attrib and (named := re.fullmatch(rf"\s*\$({NAME})\s*", own_text(end))):
         found = declared.variables.get(named[1])
-        return found if found and isinstance(found.type, MessageType) and "variable" not in end.attrib else None
+        return found if found and isinstance(found.type, MessageType) else None
     if "variable" not in end.attrib or end.get("part") or "property" in end.attrib or query_in(end)[1]:
         return None
     variable = declared.variable(end, "variable")

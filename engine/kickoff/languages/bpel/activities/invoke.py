@@ -101,6 +101,9 @@ class PartnerInvoke(Invoke):
             return replace(event, output=partner.reply(request, event.output))
         return replace(event, output=_answer(partner.stand_in, run, frame, event.output))
 
+    def check_result(self, given: Json) -> Json:
+        return self._partner.reply({}, given)
+
     def take(self, run: Run, output: Json) -> None:
         if self._take:
             try:

@@ -2,6 +2,7 @@
 
 import re
 
+from kickoff.interpreter.activity import Frame
 from kickoff.interpreter.expression import Variables
 from kickoff.interpreter.invoke import Invoke
 from kickoff.interpreter.run import Run
@@ -46,6 +47,14 @@ class JavaCall(Invoke):
             return MessageForm(variable.type, self._project).fields(value)
         return self._form(variable).part_value(variable.name, str(value))
 
+    def check_result(self, given: Json) -> Json:
+        self._new_values(given or {})
+        return given
+
+    def skip(self, run: Run, frame: Frame, result: Json) -> None:
+        self._write(run, self._new_values(result or {}))
+        run.finish(frame)
+
     def take(self, run: Run, output: Json) -> None:
         assert self._counterpart
         try:
@@ -54,6 +63,9 @@ class JavaCall(Invoke):
             fault = remote_fault("invalidReply", f"the result does not fit the variables: {error}")
             run.note(run.frame, error=str(fault))
             raise fault from None
+        self._write(run, values)
+
+    def _write(self, run: Run, values: Fields) -> None:
         for name, value in values.items():
             run.write(name, value)
 

@@ -67,6 +67,13 @@ class RestCall(Invoke):
             event = replace(event, fault=remote_fault(fault.name, fault.message))
         super().returned(run, frame, event)
 
+    def check_result(self, given: Json) -> Json:
+        if self.uses_result and not (
+            isinstance(given, dict) and "status" in given and isinstance(given.get("body"), str)
+        ):
+            raise InvalidInput('should be a reply, such as {"status": 200, "body": "<done/>"}')
+        return given
+
     def take(self, run: Run, output: Json) -> None:
         if not self.uses_result:
             return

@@ -69,7 +69,7 @@ class Outline:
         message, element = ("faultMessageType", "faultElement") if is_caught else ("messageType", "element")
         if message in declaration.attrib:
             return attempt(self.wsdl.message, declaration, message)
-        return attempt(Shape.declared_by, declaration, variable, self.schemas, element)
+        return attempt(Shape.declared_by, declaration, variable or "", self.schemas, element)
 
     def _around(self, user: Element, kind: str) -> Iterator[dict[str, Element]]:
         """What each enclosing element declares, from the inside out. An onEvent also sees into its own scope."""

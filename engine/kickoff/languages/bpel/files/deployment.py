@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kickoff.languages.bpel.declarations import entrance_name, receivers_in
+from kickoff.languages.bpel.files.declared import Declaration
 from kickoff.languages.bpel.files.gathering import Gathering
-from kickoff.languages.bpel.files.surroundings import Declaration, above
+from kickoff.languages.bpel.files.surroundings import above
 from kickoff.languages.bpel.names import at, local, look_up, required
 from kickoff.languages.bpel.partners.endpoints import HERE, PROCESS_PATH
 from kickoff.languages.bpel.trees import text_of

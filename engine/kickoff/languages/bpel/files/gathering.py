@@ -6,15 +6,15 @@ An import that is found somewhere else than it says is rewritten to a slash and 
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 from kickoff.languages.bpel.bundle import DEFINITIONS, SCHEMA, STYLESHEETS, Bundle, locate, parse_file, references
 from kickoff.languages.bpel.expressions.queries import TRANSFORMS
-from kickoff.languages.bpel.files.surroundings import Declaration, Surroundings, declarations_in, distance
+from kickoff.languages.bpel.files.declared import Declaration, declarations_in, used_by
+from kickoff.languages.bpel.files.surroundings import Surroundings, distance
 from kickoff.languages.bpel.findings import Findings
-from kickoff.languages.bpel.names import BPEL_1, XSD, children, file_of, local, namespace_of, refusal, resolve
+from kickoff.languages.bpel.names import BPEL_1, BPELX, XSD, children, file_of, local, namespace_of, refusal
 from kickoff.languages.bpel.partners import human_tasks
 from kickoff.languages.bpel.types.variables import RUNTIME_FAULT
 from kickoff.model.contents import read_xml_bytes
@@ -29,14 +29,6 @@ NOT_RELATIVE = re.compile(r"[a-z][a-z0-9+.-]*:|[/\\]|\$\{", re.IGNORECASE)
 _STYLESHEET = re.compile(rf"""((?:{"|".join(TRANSFORMS)})\s*\(\s*(['"]))(.*?)(?=\2)""")
 _JAVA_IMPORT = "http://schemas.oracle.com/bpel/extension/java"
 _TYPE_FILES = (".wsdl", ".xsd")
-# The kind of declaration that each attribute names.
-_NAMING = {
-    **{kind: kind for kind in ("partnerLinkType", "message", "portType", "binding", "element", "type", "property")},
-    **dict.fromkeys(("messageType", "faultMessageType"), "message"),
-    "faultElement": "element",
-    "properties": "property",
-    "base": "type",
-}
 
 
 class Gathering:
@@ -193,17 +185,7 @@ class Gathering:
     def _used(self) -> Iterator[Declaration]:
         own = namespace_of(self.bundle.process.tag)
         types = (root for root in self.bundle.files.values() if root.tag in TYPES)
-        for element in (*self.bundle.process.iter(f"{{{own}}}*"), *(each for root in types for each in root.iter())):
-            tag = local(element.tag)
-            naming = {"type": "portType"} if tag == "binding" else {**_NAMING, "ref": tag}
-            for attribute in naming.keys() & {*map(str, element.keys())}:
-                for written in element.get(attribute, "").split():
-                    with suppress(InvalidInput):
-                        if namespace_of(name := resolve(element, written)) not in ("", XSD):
-                            yield naming[attribute], name
-            if tag == "portType" and ":" in element.get("name", ""):  # in a role, as BPEL 1.1 has it
-                with suppress(InvalidInput):
-                    yield tag, resolve(element, element.get("name", ""))
+        return used_by((*self.bundle.process.iter(f"{{{own}}}*"), *(each for root in types for each in root.iter())))
 
     def _add_declaring(self, declaration: Declaration) -> None:
         declares = self.surroundings.declarations
@@ -227,7 +209,7 @@ class Gathering:
         if parent is self.bundle.process and not NOT_RELATIVE.match(location):
             self.findings.errors.append(error := self._not_found(element, location))
             self.missing.append((namespace or "", error))
-        elif not found or local(element.tag) != "import":
+        elif (not found or local(element.tag) != "import") and namespace != BPELX:
             self.missing.append((namespace or "", self._not_found(element, location)))
         if found and local(element.tag) == "import":
             element.set(attribute, _location_of(found[-1]))

@@ -12,6 +12,7 @@ from kickoff.languages.bpel.types.bindings import address_of
 from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.xml import Element
 
+_PATH_IN_A_PART = re.compile(r"\$([\w-]+)\.([\w.-]+)/+(?!text\()[\w*]")
 _SPLIT = re.compile(r"\s*[\w.-]+:(splitToElements|split-to-elements)\s*\(")
 
 
@@ -44,19 +45,28 @@ def add_services(deployment: Deployment, root: Element) -> None:
                     bundle.services[address] = process
 
 
-def widen_split_targets(deployment: Deployment) -> None:
-    """ODE lets a string part hold the elements that split-to-elements makes, so that part is given anyType."""
+def widen_string_parts(deployment: Deployment) -> None:
+    """ODE lets a string part hold elements. One that the process uses so is given anyType."""
     bundle = deployment.bundle
-    types = {each.get("name"): each.get("messageType", "") for each in bundle.process.iter("{*}variable")}
-    for copy in bundle.process.iter("{*}copy"):
-        if _SPLIT.match(copy.findtext("{*}from", "")) and (end := copy.find("{*}to")) is not None:
+    types = {each.get("name"): _name(each, "messageType") for each in bundle.process.iter("{*}variable")}
+    trees = {(types.get(variable), part) for variable, part in _parts_with_elements(bundle.process)}
+    for each in (part for root in bundle.files.values() for part in children(root, "message", "part")):
+        is_tree = (each.xpath("string(../@name)"), each.get("name")) in trees
+        if is_tree and optional_qname(each, "type") == qualified(XSD, "string"):
+            deployment.findings.warn(
+                each, "the process keeps elements in this part, so its type is taken to be anyType"
+            )
+            each.set("type", each.get("type", "").replace("string", "anyType"))
+
+
+def _parts_with_elements(process: Element) -> Iterator[tuple[str, str]]:
+    for each in process.iter():
+        yield from _PATH_IN_A_PART.findall(each.text or "")
+    for copy in process.iter("{*}copy"):
+        gives_a_tree = _SPLIT.match(copy.findtext("{*}from", "")) or copy.find("{*}from/{*}literal/*/*") is not None
+        if gives_a_tree and (end := copy.find("{*}to")) is not None:
             variable, _, part = (end.text or "").strip().removeprefix("$").partition(".")
-            message = types.get(end.get("variable", variable), "").rpartition(":")[2]
-            for each in (it for root in bundle.files.values() for it in children(root, "message", "part")):
-                is_target = (each.xpath("string(../@name)"), each.get("name")) == (message, end.get("part", part))
-                if is_target and optional_qname(each, "type") == qualified(XSD, "string"):
-                    deployment.findings.warn(each, "this part is given elements, so its type is taken to be anyType")
-                    each.set("type", each.get("type", "").replace("string", "anyType"))
+            yield end.get("variable", variable), end.get("part", part)
 
 
 def _read_process(deployment: Deployment, root: Element, entry: Element) -> None:

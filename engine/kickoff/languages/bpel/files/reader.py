@@ -69,7 +69,7 @@ def _read(gathering: Gathering) -> str:
     gathering.add_the_rest(deployment.wanted)
     if unit is not None:
         ode.add_services(deployment, unit)
-        ode.widen_split_targets(deployment)
+        ode.widen_string_parts(deployment)
     settle_extensions(bundle, findings)
 
     project = Project(name, bundle, findings)

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from kickoff.languages.bpel.bundle import SCHEMA, parse_file
-from kickoff.languages.bpel.names import local, qualified
-from kickoff.languages.bpel.types.schemas import KINDS
+from kickoff.languages.bpel.bundle import parse_file
+from kickoff.languages.bpel.files.declared import Declaration, declarations_in
 from kickoff.model.contents import BUILD_FOLDERS, read_xml_bytes
 from kickoff.model.errors import InvalidInput
 from kickoff.model.values import Fields
@@ -18,9 +17,8 @@ from kickoff.model.xml import Element
 MAX_PROJECT_FILES = 10_000
 
 _FOLDERS_ABOVE = 3
-
-# A kind, such as `message` or `type`, and a qualified name.
-Declaration = tuple[str, str]
+# Each with the folder of a project in which it may lie.
+_ORACLE_DESCRIPTORS = {"composite.xml": "SOA", "bpel.xml": "bpel"}
 
 
 @dataclass
@@ -74,13 +72,6 @@ def above(process: Path, name: str) -> list[Path]:
     return [folder / name for folder in process.parents[: _FOLDERS_ABOVE + 1] if (folder / name).is_file()]
 
 
-def declarations_in(root: Element) -> Iterator[Declaration]:
-    for holder in {root, *root.iter(SCHEMA)}:
-        for each in holder:
-            if name := each.get("name"):
-                yield KINDS.get(local(each.tag), local(each.tag)), qualified(holder.get("targetNamespace"), name)
-
-
 def _project_files(folder: Path) -> Iterator[Path]:
     with suppress(OSError):
         yield from folder.parent.iterdir()
@@ -90,9 +81,11 @@ def _project_files(folder: Path) -> Iterator[Path]:
 
 
 def _project_folder(folder: Path) -> Path:
-    """The one with the descriptor. JDeveloper keeps composites that belong together in an application's folder."""
-    for descriptor in above(folder / "process", "composite.xml"):
-        project = descriptor.parent.parent if descriptor.parent.name == "SOA" else descriptor.parent
-        marks = (path for pattern in ("*.jws", ".adf", "*/composite.xml") for path in project.parent.glob(pattern))
-        return project.parent if any(path != descriptor for path in marks) else project
+    """The one with the descriptor. JDeveloper keeps projects that belong together in an application's folder."""
+    for name, inner in _ORACLE_DESCRIPTORS.items():
+        for descriptor in above(folder / "process", name):
+            project = descriptor.parent.parent if descriptor.parent.name == inner else descriptor.parent
+            patterns = ("*.jws", ".adf", f"*/{name}", f"*/{inner}/{name}")
+            is_application = any(path != descriptor for each in patterns for path in project.parent.glob(each))
+            return project.parent if is_application else project
     return next((descriptor.parent for descriptor in above(folder / "process", "deploy.xml")), folder)

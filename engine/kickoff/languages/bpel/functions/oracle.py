@@ -32,6 +32,8 @@ _IDS = (
     "getECID",
     "getConversationId",
 )
+# The designer passes these to rules and human tasks, for Oracle's console.
+_UNKNOWN_HERE = ("getProcessVersion", "getProcessOwnerId", "getCreator", "getParentComponentInstanceId")
 
 Table = dict[str, Callable[..., object]]
 
@@ -47,6 +49,7 @@ def oracle_functions(bundle: Bundle) -> Functions:
         **dict.fromkeys(_IDS, lambda evaluation: evaluation.variables.instance.id),
         **dict.fromkeys(("getProcessId", "getComponentName"), lambda _: name),
         "getCompositeName": lambda _: bundle.composite or name,
+        **dict.fromkeys(_UNKNOWN_HERE, lambda _: ""),
         "getDomainId": lambda _: "default",
         "getPreference": preference,
         "getFaultName": lambda evaluation: _handled(evaluation).name,

@@ -41,7 +41,7 @@ class StandIn:
         if not (output := self._operation.output):
             return None
         if self._is_human_task:
-            return human_tasks.acknowledgement(human_tasks.task_in(message), output.parts["payload"].tag)
+            return human_tasks.acknowledgement(message, output.parts["payload"].tag)
         if not self.uses_result:
             return {name: shape.dump(skeleton(self._project.schemas, shape)) for name, shape in output.parts.items()}
         form = MessageForm(output, self._project)
@@ -54,8 +54,7 @@ class StandIn:
         form = MessageForm(self._callback.input, self._project)
         if (fields := self.counterpart.reply(variables, result, form.list_field)) is None:
             return None
-        task = human_tasks.task_in(message) if self._is_human_task else None
-        callback = form.accept(fields) if task is None else human_tasks.completed(task, fields)
+        callback = human_tasks.completed(message, fields) if self._is_human_task else form.accept(fields)
         return self._entrance, callback | (
             {RELATES_TO: message[REPLY_TO]["conversation"]} if REPLY_TO in message else {}
         )
