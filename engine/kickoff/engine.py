@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, overload
 
 from kickoff.management import control, deploying, instance_detail, logs, manual_runs, queries, schedules
 from kickoff.management.core import Core
-from kickoff.management.queries import DEFAULT_LIMIT
+from kickoff.management.queries import DEFAULT_LIMIT, Moment, Window
 from kickoff.management.schedules import Change
 from kickoff.model.access import ChangeView
 from kickoff.model.clock import Clock, to_datetime
 from kickoff.model.definition import Document
 from kickoff.model.values import Fields, storable
-from kickoff.model.views import HistoryItem, InstanceDetail, InstanceView, LogLine, Page, ScheduleView, StepView
+from kickoff.model.views import HistoryItem, InstanceDetail, InstanceView, LogLine, Page, ScheduleView, Sort, StepView
 from kickoff.runtime.node.node import DEFAULT_DRAIN, DEFAULT_WORKERS, Node
 from kickoff.store.database import DEFAULT_URL
 
@@ -142,8 +142,11 @@ class Engine:
         search: str | None = None,
         limit: int = DEFAULT_LIMIT,
         cursor: str | None = None,
+        sort: Sort = "newest",
+        counted: bool = False,
     ) -> Page[ScheduleView]:
-        return queries.schedules(self.core, status, group, search, limit, cursor)
+        """With `counted`, this and the other lists give their `total`."""
+        return queries.schedules(self.core, status, group, search, Window(limit, cursor, sort, counted))
 
     def pending_runs(self, name: str, *, limit: int = DEFAULT_LIMIT, cursor: str | None = None) -> Page[InstanceView]:
         """A schedule's concurrent and hand-started runs that are under way or queued, oldest first."""
@@ -162,9 +165,19 @@ class Engine:
         """What an instance, or all of a name's runs, logged and printed, oldest first; with `last`, the last lines."""
         return logs.lines(self.core, name_or_id, limit, cursor, last)
 
-    def changes(self, name_or_id: str, *, limit: int = DEFAULT_LIMIT, cursor: str | None = None) -> Page[ChangeView]:
+    def changes(
+        self,
+        name_or_id: str,
+        *,
+        since: Moment = None,
+        until: Moment = None,
+        limit: int = DEFAULT_LIMIT,
+        cursor: str | None = None,
+    ) -> Page[ChangeView]:
         """Who changed a schedule or an instance, from what to what, newest first."""
-        return queries.changes(self.core, name_or_id, limit, cursor)
+        return queries.changes(
+            self.core, name_or_id, Window(limit, cursor), queries.read_period(self.core, since, until)
+        )
 
     def instances(
         self,
@@ -173,20 +186,28 @@ class Engine:
         process: str | None = None,
         limit: int = DEFAULT_LIMIT,
         cursor: str | None = None,
+        sort: Sort = "newest",
+        counted: bool = False,
     ) -> Page[InstanceView]:
         """Live instances; with the status `completed`, `faulted` or `aborted`, those that ended so."""
-        return queries.instances(self.core, status, process, limit, cursor)
+        return queries.instances(self.core, status, process, Window(limit, cursor, sort, counted))
 
     def history(
         self,
         name_or_id: str | None = None,
         *,
         outcome: str | None = None,
+        process: str | None = None,
+        since: Moment = None,
+        until: Moment = None,
         limit: int = DEFAULT_LIMIT,
         cursor: str | None = None,
+        sort: Sort = "newest",
+        counted: bool = False,
     ) -> Page[HistoryItem]:
-        """What a chain, or every chain, has run and skipped, newest first."""
-        return queries.history(self.core, name_or_id, outcome, limit, cursor)
+        """What a chain, or every chain, has run and skipped. `since` and `until` bound the time of its end."""
+        period, window = queries.read_period(self.core, since, until), Window(limit, cursor, sort, counted)
+        return queries.history(self.core, name_or_id, outcome, process, period, window)
 
     # Jobs and workflows in Python
 

@@ -1,11 +1,11 @@
 """`kickoff user`, `token` and `audit`."""
 
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from kickoff.cli.common import emit, json_option, table, with_engine
+from kickoff.cli.common import emit, json_option, period_options, table, with_engine
 from kickoff.model.access import ROLES
 
 if TYPE_CHECKING:
@@ -13,6 +13,15 @@ if TYPE_CHECKING:
 
 _name = click.argument("name")
 _role_option = click.option("--role", type=click.Choice(ROLES), default="viewer", show_default=True)
+
+
+_group_option = click.option(
+    "--group",
+    "groups",
+    multiple=True,
+    metavar="NAME",
+    help="Limit a viewer or operator to this group. May be repeated.",
+)
 
 
 def _read_password() -> str:
@@ -33,19 +42,20 @@ def user() -> None:
 def list_users(engine: "Engine", as_json: bool) -> None:
     """List users."""
     users = engine.access.users()
-    text = table(("NAME", "ROLE", "CREATED"), [(it.name, it.role, it.created_at) for it in users])
+    text = table(("NAME", "ROLE", "CREATED"), [(it.name, it.grant, it.created_at) for it in users])
     emit(as_json, {"items": users, "next": None}, text if users else "There are none.")
 
 
 @user.command("add")
 @_name
 @_role_option
+@_group_option
 @json_option
 @with_engine(create=True)
-def add_user(engine: "Engine", name: str, role: str, as_json: bool) -> None:
+def add_user(engine: "Engine", name: str, role: str, groups: tuple[str, ...], as_json: bool) -> None:
     """Add a user."""
-    added = engine.access.add_user(name, _read_password(), role)
-    emit(as_json, added, f"Added {added.name} as {added.role}.")
+    added = engine.access.add_user(name, _read_password(), role, groups)
+    emit(as_json, added, f"Added {added.name} as {added.grant}.")
 
 
 @user.command("password")
@@ -61,12 +71,16 @@ def set_password(engine: "Engine", name: str, as_json: bool) -> None:
 @user.command("role")
 @_name
 @click.argument("role", type=click.Choice(ROLES))
+@_group_option
+@click.option("--all-groups", is_flag=True, help="Lift the limit to groups.")
 @json_option
 @with_engine()
-def set_role(engine: "Engine", name: str, role: str, as_json: bool) -> None:
-    """Set a user's role, and end their sessions."""
-    changed = engine.access.set_role(name, role)
-    emit(as_json, changed, f"{changed.name} has the role {changed.role}.")
+def set_role(engine: "Engine", name: str, role: str, groups: tuple[str, ...], all_groups: bool, as_json: bool) -> None:
+    """Set a user's role, and end their sessions. Without --group or --all-groups, their groups stay."""
+    if groups and all_groups:
+        raise click.UsageError("--all-groups cannot stand beside --group")
+    changed = engine.access.set_role(name, role, groups if groups or all_groups else None)
+    emit(as_json, changed, f"{changed.name} has the role {changed.grant}.")
 
 
 @user.command("remove")
@@ -89,19 +103,24 @@ def token() -> None:
 def list_tokens(engine: "Engine", as_json: bool) -> None:
     """List tokens, without their secrets."""
     tokens = engine.access.tokens()
-    text = table(("NAME", "ROLE", "CREATED", "EXPIRES"), [(t.name, t.role, t.created_at, t.expires_at) for t in tokens])
+    text = table(
+        ("NAME", "ROLE", "CREATED", "EXPIRES"), [(t.name, t.grant, t.created_at, t.expires_at) for t in tokens]
+    )
     emit(as_json, {"items": tokens, "next": None}, text if tokens else "There are none.")
 
 
 @token.command("create")
 @_name
 @_role_option
+@_group_option
 @click.option("--days", type=int, help="How long it works. Without this, until it is revoked.")
 @json_option
 @with_engine(create=True)
-def create_token(engine: "Engine", name: str, role: str, days: int | None, as_json: bool) -> None:
+def create_token(
+    engine: "Engine", name: str, role: str, groups: tuple[str, ...], days: int | None, as_json: bool
+) -> None:
     """Create a token and print it. It cannot be shown again."""
-    issued = engine.access.create_token(name, role, days)
+    issued = engine.access.create_token(name, role, days, groups)
     emit(as_json, issued, issued.token)
 
 
@@ -117,11 +136,14 @@ def revoke_token(engine: "Engine", name: str) -> None:
 @click.command("audit")
 @click.option("--limit", type=int, default=50, show_default=True)
 @click.option("--cursor", help="Go on from an earlier page.")
+@click.option("--who", metavar="TEXT", help="Only by those whose name holds this.")
+@click.option("--target", metavar="TEXT", help="Only to things whose name holds this.")
+@period_options
 @json_option
 @with_engine()
-def audit_log(engine: "Engine", limit: int, cursor: str | None, as_json: bool) -> None:
+def audit_log(engine: "Engine", as_json: bool, **filters: Any) -> None:
     """List who did what, newest first."""
-    page = engine.access.audit_log(limit, cursor)
+    page = engine.access.audit_log(**filters)
     text = table(("TIME", "WHO", "DID", "TO"), [(it.at, it.actor, it.action, it.target) for it in page.items])
     more = f"\nThere are more: --cursor {page.next}" if page.next else ""
     emit(as_json, page, text + more if page.items else "Nothing has been recorded.")

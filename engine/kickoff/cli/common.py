@@ -23,6 +23,11 @@ db_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print what the REST API would return.")
 
 
+def period_options(handler: Handler) -> Handler:
+    since = click.option("--since", metavar="TIME", help="Only from this time on.")
+    return since(click.option("--until", metavar="TIME", help="Only up to this time, or to this date's end.")(handler))
+
+
 def open_engine(db: str, *, create: bool = False) -> "Engine":
     """An engine that is closed when the command ends."""
     from kickoff.engine import Engine

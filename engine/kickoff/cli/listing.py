@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kickoff.cli.common import Handler, emit, facts, json_option, table, when, with_engine
+from kickoff.cli.common import Handler, emit, facts, json_option, period_options, table, when, with_engine
 from kickoff.model.errors import InvalidInput, NotFound
 from kickoff.model.values import shorten
 from kickoff.model.views import HistoryItem, InstanceDetail, InstanceView, Page, ScheduleView
@@ -76,6 +76,8 @@ def show(engine: "Engine", name: str, as_json: bool) -> None:
 @click.command()
 @click.argument("name", required=False)
 @click.option("--outcome", help="completed, faulted, aborted or skipped.")
+@click.option("--process", help="Only instances of this process.")
+@period_options
 @paged
 @with_engine()
 def history(engine: "Engine", name: str | None, as_json: bool, **how: Any) -> None:

@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
-from kickoff.console import api, data_endpoints, health, long_requests, masking, metrics, security, soap
+from kickoff.console import api, data_endpoints, health, long_requests, metrics, security, soap, sso
 from kickoff.console.api.problems import is_refusal, problem
 from kickoff.console.pages import register as register_pages
 from kickoff.console.site import HOST_AS_SENT, Site
@@ -51,16 +51,16 @@ def create_app(engine: Engine, *, node: Node | None = None, pages: bool = True, 
     app.config.update(MAX_CONTENT_LENGTH=MAX_BODY_BYTES, MAX_FORM_MEMORY_SIZE=MAX_BODY_BYTES)
     app.before_request(lambda: _check_request(site))
     app.after_request(_add_headers)
-    app.after_request(masking.hide_logins)
     security.install(app, engine)
     long_requests.install(app)
     health.register(app, engine, node)
-    metrics.register(app, engine, node)
+    metrics.register(app, node)
     api.register(app)
     app.register_blueprint(soap.blueprint)
     app.register_blueprint(data_endpoints.blueprint)
     if pages:
         register_pages(app)
+        sso.register(app)
     return app
 
 

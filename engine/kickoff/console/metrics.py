@@ -8,8 +8,7 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector, gener
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from kickoff.console.security import requires
-from kickoff.engine import Engine
+from kickoff.console.security import current_actor, current_engine, requires
 from kickoff.model.errors import StoreError
 from kickoff.runtime.node.node import Node
 
@@ -26,12 +25,9 @@ _COUNTS = {
 
 
 class _Installation(Collector):
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-
     def collect(self) -> Iterator[Metric]:
         try:
-            counts = dict(self._engine.insight.counts())
+            counts = dict(current_engine().insight.counts())
         except StoreError:
             counts = {}
         yield GaugeMetricFamily("kickoff_database_up", "Whether the database answers.", bool(counts))
@@ -57,14 +53,20 @@ class _ThisNode(Collector):
         yield HistogramMetricFamily("kickoff_lateness_seconds", meaning, buckets, tally.lateness_sum)
 
 
-def register(app: Flask, engine: Engine, node: Node | None) -> None:
+def register(app: Flask, node: Node | None) -> None:
     registry = CollectorRegistry()  # of its own, so that a host application's metrics stay apart
     ProcessCollector(registry=registry)
-    registry.register(_Installation(engine))
+    registry.register(_Installation())
+    of_groups = CollectorRegistry()
+    of_groups.register(_Installation())
     if node is not None:
         registry.register(_ThisNode(node))
 
     @app.get("/metrics")
     @requires("viewer")
     def metrics() -> Response:
-        return Response(generate_latest(registry), content_type="text/plain; version=0.0.4; charset=utf-8")
+        actor = current_actor()
+        text = generate_latest(
+            of_groups if actor and actor.groups else registry
+        )  # a node's figures count everyone's runs
+        return Response(text, content_type="text/plain; version=0.0.4; charset=utf-8")

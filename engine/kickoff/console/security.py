@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import wraps
-from typing import NoReturn, ParamSpec, TypeVar
+from typing import NoReturn, ParamSpec, TypeVar, cast
 from urllib.parse import quote
 
 from flask import Flask, Response, abort, after_this_request, current_app, flash, g, redirect, request, session, url_for
@@ -23,6 +23,7 @@ from kickoff.console.throttle import Throttle, source_of
 from kickoff.engine import Engine
 from kickoff.interpreter.definition import Process
 from kickoff.management.changes import acting_as
+from kickoff.management.restricted import Restricted
 from kickoff.model.access import Actor, Role
 from kickoff.model.errors import InvalidInput, StoreError
 
@@ -44,6 +45,7 @@ class Visitor(UserMixin):  # type: ignore[misc]
     """The session's key."""
     name: str
     role: Role
+    groups: tuple[str, ...]
 
 
 class _Cookies(SecureCookieSessionInterface):
@@ -76,6 +78,15 @@ def install(app: Flask, engine: Engine) -> None:
 
 
 def current_engine() -> Engine:
+    """The engine as far as whoever asks may use it."""
+    engine, actor = whole_engine(), current_actor()
+    if actor is None:
+        raise Unauthorized(www_authenticate=_CHALLENGES)
+    return engine if actor.may("admin") else cast(Engine, Restricted(engine, engine.core, actor))
+
+
+def whole_engine() -> Engine:
+    """For logins and sessions. Pages and routes use `current_engine`."""
     engine: Engine = current_app.extensions["kickoff.engine"]
     return engine
 
@@ -122,30 +133,33 @@ def audit(action: str, target: str) -> None:
     actor = current_actor()
     name = actor.name if actor else "nobody"
     try:
-        current_engine().access.record(name, action, target)
+        whole_engine().access.record(name, action, target)
     except StoreError as error:
         # An error would tell the caller that the action had failed, and have them do it twice.
         log.error("Missing from the audit log: %s did %s to %r: %s", name, action, target, error)
 
 
 def log_in(name: str, password: str) -> None:
-    access, name = current_engine().access, name.strip()
-    key = _attempt(name, lambda: access.open_session(name, password))
+    access, name = whole_engine().access, name.strip()
+    begin_session(_attempt(name, lambda: access.open_session(name, password)))
+    after_this_request(lambda response: _mark_browser(response, name))
+
+
+def begin_session(key: str | None) -> None:
     visitor = _load_visitor(key) if key else None
     if visitor is None:
         raise InvalidInput("the name or the password is wrong")
     if current_user.is_authenticated:
-        access.close_session(current_user.id)
+        whole_engine().access.close_session(current_user.id)
     _empty_the_session()
     login_user(visitor)
-    g.actor = Actor(visitor.name, visitor.role)
-    after_this_request(lambda response: _mark_browser(response, name))
-    audit("log in", name)
+    g.actor = Actor(visitor.name, visitor.role, visitor.groups)
+    audit("log in", visitor.name)
 
 
 def log_out() -> None:
     if current_user.is_authenticated:
-        current_engine().access.close_session(current_user.id)
+        whole_engine().access.close_session(current_user.id)
         audit("log out", current_user.name)
     logout_user()
     _empty_the_session()
@@ -212,9 +226,11 @@ def _demand(role: Role) -> None:
 
 
 def _identify() -> Actor | None:
-    access, sent = current_engine().access, None if is_page() else request.authorization
+    access, sent = whole_engine().access, None if is_page() else request.authorization
     if sent is None:
-        return Actor(current_user.name, current_user.role) if current_user.is_authenticated else None
+        return (
+            Actor(current_user.name, current_user.role, current_user.groups) if current_user.is_authenticated else None
+        )
     if sent.type == "bearer":
         return _discreetly(lambda: access.by_token(request.headers["Authorization"].partition(" ")[2].strip()))
     if sent.type != "basic":
@@ -230,7 +246,7 @@ def _identify() -> Actor | None:
 def _load_visitor(key: str) -> Visitor | None:
     if g.get("store_is_away"):  # the page that says so looks at `current_user` too
         return None
-    actor = _discreetly(lambda: current_engine().access.by_session(key))
+    actor = _discreetly(lambda: whole_engine().access.by_session(key))
     return Visitor(key, *actor) if actor else None
 
 
@@ -243,7 +259,7 @@ def _attempt(name: str, check: Callable[[], T | None]) -> T | None:
     proof = _discreetly(lambda: throttle.attempt(source, name, check))
     if proof is None:
         # Any other name is left out, since people type passwords there.
-        is_user = any(user.name == name for user in _discreetly(current_engine().access.users))
+        is_user = any(user.name == name for user in _discreetly(whole_engine().access.users))
         audit("fail to log in", f"{name if is_user else 'an unknown name'} from {request.remote_addr}")
     return proof
 

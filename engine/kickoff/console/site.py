@@ -28,7 +28,7 @@ class Site:
 
     @classmethod
     def from_environment(cls, bound_to: str) -> Self:
-        public_url, is_open = _public_url(), not _is_loopback(bound_to)
+        public_url, is_open = _public_url(), not is_loopback(bound_to)
         names = {".localhost", bound_to, *os.environ.get("KICKOFF_ALLOWED_HOSTS", "").replace(",", " ").split()}
         if public_url:
             names.add(public_url.netloc)
@@ -43,7 +43,7 @@ class Site:
     def answers_for(self, host_header: str) -> bool:
         """A page on a stranger's domain, pointed at this machine, must not reach the console through a browser."""
         host = _host_of(host_header)
-        if "*" in self.names or host in self.names or _is_loopback(host):
+        if "*" in self.names or host in self.names or is_loopback(host):
             return True
         # No stranger can own an address, or a name without a dot such as a container's.
         if self.is_open and host and (_is_address(host) or "." not in host):
@@ -93,5 +93,5 @@ def _is_address(host: str) -> bool:
     return True
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     return host == "localhost" or (_is_address(host) and ip_address(host).is_loopback)

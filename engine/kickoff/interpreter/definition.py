@@ -45,6 +45,9 @@ class Process:
     """Turns what a person gives for a variable into its value, or raises `InvalidInput`."""
     may_steer: Callable[[str], bool] = field(default=lambda name: True)
     """False if the variable of this name cannot decide a command or a URL."""
+    group: str | None = None
+    """Without one, an instance is in the group of whatever starts it."""
+    alert: Sequence[str] = ()
     activities: list[Activity] = field(init=False)
     reinstantiates: bool = field(init=False)
     operations: dict[str, Operation] = field(init=False)

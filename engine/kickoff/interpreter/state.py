@@ -211,4 +211,6 @@ class State:
         if self.recovery:
             record.update(recovery=self.recovery.dump(), lineage=(*self.lineage,), lastFrame=self.last_frame)
             record["isStarting"] = bool(self.conversation and self.conversation.is_starting)
+        if self.lineage.parent:
+            record["lineage"] = (*self.lineage,)
         return record

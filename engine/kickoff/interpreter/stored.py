@@ -6,6 +6,7 @@ from typing import NamedTuple
 from kickoff.interpreter.scheduling import schedule_in
 from kickoff.interpreter.state import HIDDEN, OPTIONS, STEP_NAME
 from kickoff.model.clock import Instant
+from kickoff.model.identity import Lineage
 from kickoff.model.values import Fields, Json
 
 
@@ -51,8 +52,12 @@ class StoredInstance:
 
     @property
     def slot(self) -> Instant | None:
-        slot: Instant | None = self._document.get("lineage", (None, None))[1]
-        return slot
+        return self.lineage.slot
+
+    @property
+    def lineage(self) -> Lineage:
+        """A record has one only if it is a child's."""
+        return Lineage(*self._document.get("lineage", [""]))
 
     @property
     def purpose(self) -> str:

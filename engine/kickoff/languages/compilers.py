@@ -4,6 +4,7 @@ from pkgutil import resolve_name
 
 from kickoff.interpreter.definition import Process
 from kickoff.model.definition import Document
+from kickoff.model.schedule import Owners
 
 # By a document's format: a function of its name and body. Imported on first use.
 COMPILERS = {
@@ -16,4 +17,7 @@ COMPILERS = {
 
 def compile_document(document: Document) -> Process:
     process: Process = resolve_name(COMPILERS[document.format])(document.name, document.body)
+    if document.format != "bpel":
+        owners = Owners.parse({field: document.body[field] for field in Owners.model_fields if field in document.body})
+        process.group, process.alert = owners.group, owners.alert or ()
     return process

@@ -3,8 +3,9 @@
 import hashlib
 import hmac
 import os
+import re
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from kickoff.management import changes, passwords, queries
@@ -12,30 +13,34 @@ from kickoff.management.core import Core
 from kickoff.model.access import (
     Actor,
     AuditItem,
+    Grant,
     IssuedToken,
     NewToken,
     NewUser,
     PasswordChange,
-    Role,
     RoleChange,
     TokenView,
     UserView,
 )
-from kickoff.model.clock import DAY, Instant, to_datetime
+from kickoff.model.clock import DAY, HOUR, Instant, to_datetime
 from kickoff.model.errors import Conflict, InvalidInput, NotFound, quoted, suggestion
 from kickoff.model.inputs import check_name
 from kickoff.model.values import clean
 from kickoff.model.views import Page
-from kickoff.store import access, settings
+from kickoff.store import access, groups, settings, submissions
 from kickoff.store import changes as stored_changes
 from kickoff.store.access import Credential, Kind
 from kickoff.store.database import Transaction
+from kickoff.store.submissions import Submission
 
 if TYPE_CHECKING:
     from kickoff.runtime.node.node import Node
 
 ADMIN = "admin"
+SSO = "sso:"
+"""Begins the name of a user of single sign-on. No other user's name holds a colon."""
 SESSION_LIFETIME = 7 * DAY
+SSO_SESSION_LIFETIME = 12 * HOUR
 AUDIT_RETENTION = 365 * DAY
 MAX_AUDIT_ITEMS = 1_000_000
 _PRUNING_BATCH = 1000
@@ -57,7 +62,7 @@ class Access:
 
         def is_needed(tx: Transaction) -> bool:
             if not given:
-                return all(user.role != "admin" for user in access.every(tx, "user"))
+                return not _admins(tx)
             admin = access.named(tx, "user", ADMIN)
             return not (admin and admin.role == "admin" and passwords.matches(admin.digest, given))
 
@@ -66,7 +71,7 @@ class Access:
             if not is_needed(tx):  # a node that started at the same time has done it
                 return False
             if admin:
-                access.change(tx, admin._replace(role="admin", digest=digest))
+                access.change(tx, admin._replace(role="admin", group_names=None, digest=digest))
             else:
                 access.add(tx, Credential(0, "user", ADMIN, "admin", digest, self._clock.now(), None))
             return True
@@ -81,21 +86,26 @@ class Access:
         with self._database.reading() as tx:
             return [*map(_user_view, access.every(tx, "user"))]
 
-    def add_user(self, name: str, password: str, role: str = "viewer") -> UserView:
-        new = NewUser.parse({"name": name, "password": password, "role": role})
+    def add_user(self, name: str, password: str, role: str = "viewer", groups: Sequence[str] = ()) -> UserView:
+        new = NewUser.parse({"name": name, "password": password, "role": role, "groups": groups})
         if ":" in new.name:
             raise InvalidInput("may not hold a colon, which basic authentication cannot carry", "name")
-        return _user_view(self._add("user", new.name, new.role, passwords.digest(new.password), None))
+        return _user_view(self._add("user", new.name, new, passwords.digest(new.password), None))
 
     def set_password(self, name: str, password: str) -> UserView:
         """This ends the user's sessions."""
         digest = passwords.digest(PasswordChange.parse({"password": password}).password)
         return self._change_user("set password", name, lambda user: user._replace(digest=digest))
 
-    def set_role(self, name: str, role: str) -> UserView:
-        """If the role is another, this ends the user's sessions."""
-        new = RoleChange.parse({"role": role})
-        return self._change_user("set role", name, lambda user: user._replace(role=new.role))
+    def set_role(self, name: str, role: str, groups: Sequence[str] | None = None) -> UserView:
+        """Without `groups`, a viewer or operator keeps theirs. A change ends the user's sessions."""
+        new = RoleChange.parse({"role": role, "groups": groups})
+
+        def change(user: Credential) -> Credential:
+            kept = () if new.role == "admin" else user.groups
+            return _granted(user, Grant.parse({"role": new.role, "groups": kept if groups is None else new.groups}))
+
+        return self._change_user("set role", name, change)
 
     def remove_user(self, name: str) -> None:
         def write(tx: Transaction) -> None:
@@ -109,6 +119,10 @@ class Access:
     def _change_user(self, action: str, name: str, change: Callable[[Credential], Credential]) -> UserView:
         def write(tx: Transaction) -> UserView:
             old = _find(tx, "user", name)
+            if old.name.startswith(SSO):
+                raise Conflict(
+                    f"{quoted(old.name)} signs on through the provider, whose claims decide; change it there"
+                )
             new = change(old)
             if new.role != old.role:
                 _keep_an_admin(tx, old)
@@ -125,10 +139,12 @@ class Access:
         with self._database.reading() as tx:
             return [*map(_token_view, access.every(tx, "token"))]
 
-    def create_token(self, name: str, role: str = "viewer", days: int | None = None) -> IssuedToken:
-        new = NewToken.parse({"name": name, "role": role, "days": days})
+    def create_token(
+        self, name: str, role: str = "viewer", days: int | None = None, groups: Sequence[str] = ()
+    ) -> IssuedToken:
+        new = NewToken.parse({"name": name, "role": role, "days": days, "groups": groups})
         secret = f"kickoff_{secrets.token_hex(24)}"
-        token = self._add("token", new.name, new.role, _digest(secret), new.days and new.days * DAY)
+        token = self._add("token", new.name, new, _digest(secret), new.days and new.days * DAY)
         return IssuedToken(**dict(_token_view(token)), token=secret)
 
     def revoke_token(self, name: str) -> None:
@@ -138,9 +154,11 @@ class Access:
 
         self._database.write(write)
 
-    def _add(self, kind: Kind, name: str, role: Role, digest: str, lifetime: Instant | None) -> Credential:
+    def _add(self, kind: Kind, name: str, grant: Grant, digest: str, lifetime: Instant | None) -> Credential:
         now = self._clock.now()
-        credential = Credential(0, kind, check_name(name), role, digest, now, lifetime and now + lifetime)
+        credential = _granted(
+            Credential(0, kind, check_name(name), "viewer", digest, now, lifetime and now + lifetime), grant
+        )
 
         def write(tx: Transaction) -> None:
             if access.named(tx, kind, credential.name):
@@ -155,7 +173,7 @@ class Access:
 
     def by_password(self, name: str, password: str) -> Actor | None:
         user = self._authenticate(name, password)
-        return Actor(user.name, user.role) if user else None
+        return Actor(user.name, user.role, user.groups) if user else None
 
     def by_token(self, secret: str) -> Actor | None:
         master = os.environ.get("KICKOFF_API_TOKEN", "").strip()
@@ -163,12 +181,12 @@ class Access:
             return Actor("env:KICKOFF_API_TOKEN", "admin")
         with self._database.reading() as tx:
             token = access.of_token(tx, _digest(secret), self._clock.now())
-        return Actor(f"token:{token.name}", token.role) if token else None
+        return Actor(f"token:{token.name}", token.role, token.groups) if token else None
 
     def by_session(self, key: str) -> Actor | None:
         with self._database.reading() as tx:
             user = access.of_session(tx, _digest(key), self._clock.now())
-        return Actor(user.name, user.role) if user else None
+        return Actor(user.name, user.role, user.groups) if user else None
 
     def open_session(self, name: str, password: str) -> str | None:
         """The new session's key, if the password is right."""
@@ -178,11 +196,39 @@ class Access:
         def write(tx: Transaction) -> str | None:
             if access.named(tx, "user", user.name, lock=True) != user:  # changed while the password was checked
                 return None
-            key = secrets.token_urlsafe()
-            access.open_session(tx, _digest(key), user, self._clock.now() + SESSION_LIFETIME)
-            return key
+            return self._open_session(tx, user, SESSION_LIFETIME)
 
         return self._database.write(write)
+
+    def open_sso_session(self, subject: str, name: str, grant: Grant | None) -> str | None:
+        """For someone whom the provider has vouched for. With no grant, they lose what they had and get no key."""
+        digest, name = SSO + _digest(subject), SSO + re.sub(r"[^\w@.+-]", "_", name)[:150]
+
+        def write(tx: Transaction) -> str | None:
+            old = access.of_subject(tx, digest)
+            if grant is None:
+                if old:
+                    access.remove(tx, old)
+                    self._record(tx, "remove user", old, None)
+                return None
+            if old is None:
+                # Names are only for show. Someone who takes another's at the provider is still someone else.
+                own_name = f"{name}-{digest[-6:]}" if access.named(tx, "user", name) else name
+                new = _granted(Credential(0, "user", own_name, "viewer", digest, self._clock.now(), None), grant)
+                access.add(tx, new)
+                self._record(tx, "add user", None, new)
+            elif (new := _granted(old, grant)) != old:
+                access.change(tx, new)
+                self._record(tx, "set role", old, new)
+            return self._open_session(tx, access.of_subject(tx, digest) or new, SSO_SESSION_LIFETIME)
+
+        with changes.acting_as(Actor("single sign-on", "admin")):
+            return self._database.write(write)
+
+    def _open_session(self, tx: Transaction, user: Credential, lifetime: Instant) -> str:
+        key = secrets.token_urlsafe()
+        access.open_session(tx, _digest(key), user, self._clock.now() + lifetime)
+        return key
 
     def close_session(self, key: str) -> None:
         self._database.write(lambda tx: access.close_session(tx, _digest(key)))
@@ -194,7 +240,21 @@ class Access:
     def _authenticate(self, name: str, password: str) -> Credential | None:
         with self._database.reading() as tx:
             user = access.named(tx, "user", clean(name).strip())
-        return user if passwords.matches(user.digest if user else None, password) else None
+        digest = user.digest if user and not user.name.startswith(SSO) else None
+        return user if passwords.matches(digest, password) else None
+
+    # Forms
+
+    def note_submission(self, content: str) -> Submission | None:
+        """Returns the earlier one, if the same has been sent before."""
+        return self._database.write(lambda tx: submissions.add_unless_sent(tx, _digest(content), self._clock.now()))
+
+    def end_submission(self, content: str, location: str | None) -> None:
+        """With the page that it has led to. With None it was refused, and may be sent again."""
+        if location is None:
+            self._database.write(lambda tx: submissions.remove(tx, _digest(content)))
+        else:
+            self._database.write(lambda tx: submissions.set_location(tx, _digest(content), location))
 
     # The audit log
 
@@ -203,15 +263,25 @@ class Access:
         with changes.acting_as(Actor(actor, "viewer")):
             self._database.write(lambda tx: changes.record(tx, self._clock.now(), action, target))
 
-    def audit_log(self, limit: int = queries.DEFAULT_LIMIT, cursor: str | None = None) -> Page[AuditItem]:
-        page = queries.changes(self._core, None, limit, cursor)
-        return Page(
-            items=[AuditItem(at=it.time, actor=it.who, **it.model_dump(exclude={"time", "who"})) for it in page.items],
-            next=page.next,
-        )
+    def audit_log(
+        self,
+        limit: int = queries.DEFAULT_LIMIT,
+        cursor: str | None = None,
+        *,
+        who: str | None = None,
+        target: str | None = None,
+        since: queries.Moment = None,
+        until: queries.Moment = None,
+        counted: bool = False,
+    ) -> Page[AuditItem]:
+        """`who` and `target` find entries that hold that text."""
+        window, period = queries.Window(limit, cursor, counted=counted), queries.read_period(self._core, since, until)
+        page = queries.changes(self._core, None, window, period, who, target)
+        items = [AuditItem(at=it.time, actor=it.who, **it.model_dump(exclude={"time", "who"})) for it in page.items]
+        return Page(items=items, next=page.next, total=page.total)
 
     def _record(self, tx: Transaction, action: str, old: Credential | None, new: Credential | None) -> None:
-        before, after = (it and {"role": it.role} for it in (old, new))
+        before, after = (it and {"role": it.role, **({"groups": it.groups} if it.groups else {})} for it in (old, new))
         [name] = {it.name for it in (old, new) if it}
         target = f"{name} as {new.role}" if new and before != after else name
         changes.record(tx, self._clock.now(), action, target, before=before, after=after)
@@ -221,9 +291,18 @@ def add_housekeeping(core: Core, node: "Node") -> None:
     def prune(tx: Transaction) -> bool:
         now = core.clock.certain()
         access.close_expired_sessions(tx, now)
+        submissions.prune(tx, now - SESSION_LIFETIME)
         return stored_changes.prune(tx, now - AUDIT_RETENTION, MAX_AUDIT_ITEMS, _PRUNING_BATCH) == _PRUNING_BATCH
 
     node.housekeeping.every(_PRUNING_SECONDS, lambda: core.database.write(prune))
+    last_chain = 0
+
+    def prune_groups() -> bool:
+        nonlocal last_chain
+        last_chain = core.database.write(lambda tx: groups.prune(tx, last_chain, _PRUNING_BATCH))
+        return bool(last_chain)
+
+    node.housekeeping.every(_PRUNING_SECONDS, prune_groups)
 
 
 def _digest(secret: str) -> str:
@@ -239,13 +318,22 @@ def _find(tx: Transaction, kind: Kind, name: str) -> Credential:
     return by_name[name.strip()]
 
 
+def _granted(credential: Credential, grant: Grant) -> Credential:
+    return credential._replace(role=grant.role, group_names="\n".join(grant.groups) or None)
+
+
+def _admins(tx: Transaction) -> list[Credential]:
+    """Those who can log in even while the sign-on provider is away."""
+    return [user for user in access.every(tx, "user") if user.role == "admin" and not user.name.startswith(SSO)]
+
+
 def _keep_an_admin(tx: Transaction, leaving: Credential) -> None:
-    if [user for user in access.every(tx, "user") if user.role == "admin"] == [leaving]:
+    if _admins(tx) == [leaving]:
         raise Conflict(f"{quoted(leaving.name)} is the only admin; make another one first")
 
 
 def _user_view(user: Credential) -> UserView:
-    return UserView(name=user.name, role=user.role, created_at=to_datetime(user.created_at))
+    return UserView(name=user.name, role=user.role, groups=[*user.groups], created_at=to_datetime(user.created_at))
 
 
 def _token_view(token: Credential) -> TokenView:

@@ -21,7 +21,7 @@ from kickoff.runtime.abort import abort_chain, abort_run, abort_schedule
 from kickoff.runtime.catalog import Deployed
 from kickoff.runtime.messaging.outbox import STOP, post
 from kickoff.runtime.messaging.router import hold_start_keys
-from kickoff.store import history, instances, mailboxes, schedules, waiters
+from kickoff.store import groups, history, instances, mailboxes, schedules, waiters
 from kickoff.store.database import Transaction
 from kickoff.store.instances import Instance
 from kickoff.store.moves import Created, Paused, Queued, Unblocked
@@ -96,6 +96,7 @@ def _start_named(tx: Transaction, name: str, new: Created, deployed: Deployed, n
         raise Conflict(f"name: {quoted(name)} belongs to a schedule; choose another name")
     declaring.begin_anew(ended, deployed, now)
     row = chains.set_current(tx, ended, new)
+    groups.change(tx, ended.id, new.group)
     chains.save(tx, ended, now)
     return row
 

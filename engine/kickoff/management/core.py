@@ -1,5 +1,6 @@
 """What all of management works with."""
 
+import logging
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 from kickoff.model.clock import Clock, Instant
 from kickoff.model.errors import NotFound, quoted
 from kickoff.model.inputs import INSTANCE_ID, as_name
+from kickoff.model.redaction import redact_log_record
 from kickoff.runtime.installation import open_installation
 from kickoff.store import nodes, schedules, schema
 from kickoff.store.database import Database, Transaction
@@ -23,6 +25,7 @@ T = TypeVar("T")
 
 class Core:
     def __init__(self, url: str, clock: Clock, create: bool) -> None:
+        logging.getLogger("kickoff").addFilter(redact_log_record)
         self.database = Database(url, create=create)
         self.clock = clock
         self.nodes: list[Node] = []

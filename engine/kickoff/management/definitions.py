@@ -15,7 +15,7 @@ from kickoff.model.definition import TIMER_KICKOFF, DefinitionKind, Document
 from kickoff.model.deployment import DefinitionDetail, DefinitionView, Problem, Report
 from kickoff.model.errors import InvalidInput, NotFound, quoted
 from kickoff.runtime.node.node import Node
-from kickoff.store import definitions, files
+from kickoff.store import definitions, files, groups
 from kickoff.store.definitions import Version
 
 MAX_PROBLEMS = 1000
@@ -46,7 +46,8 @@ class Definitions:
     def list(self, kind: DefinitionKind | None = None) -> list[DefinitionView]:
         """The newest version of each process, data service and data source, by name."""
         with self._core.database.reading() as tx:
-            return [*map(_view, definitions.current(tx, kind and _checked(kind)))]
+            current = definitions.current(tx, kind and _checked(kind))
+        return [_view(it) for it in current if not groups.limit() or self._group_of(it) in groups.limit()]
 
     def get(self, kind: DefinitionKind, name: str, version: int | None = None) -> DefinitionDetail:
         found = self._find(kind, name, version)
@@ -63,9 +64,14 @@ class Definitions:
         return catalog.newest(name).process
 
     def problems(self) -> builtins.list[Problem]:
-        """Why files in the folders that nodes serve have failed to load."""
+        """Why files in the folders that nodes serve have failed to load. A file is in no group."""
+        if groups.limit():
+            return []
         with self._core.database.reading() as tx:
             return files.problems(tx, self._core.clock.now() - PROBLEM_LIFETIME, MAX_PROBLEMS)
+
+    def _group_of(self, version: Version) -> object:
+        return self._core.catalog.document(version.id).body.get("group") if version.kind == "process" else None
 
     def _find(self, kind: DefinitionKind, name: str, version: int | None) -> Version:
         catalog = self._core.catalog

@@ -1,31 +1,68 @@
 """Looking at schedules, instances and history."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar, get_args
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import NamedTuple, TypeVar, get_args
 
 from kickoff.management import changes as recorded
 from kickoff.management import views
 from kickoff.management.core import Core, find_named, find_schedule, parse_id
 from kickoff.model.access import ChangeView
-from kickoff.model.errors import InvalidInput, NotFound, quoted, suggestion
+from kickoff.model.clock import to_instant
+from kickoff.model.errors import InvalidInput, NotFound, quoted, suggestion, within
 from kickoff.model.values import clean
-from kickoff.model.views import HistoryItem, InstanceView, Outcome, Page, ScheduleStatus, ScheduleView
+from kickoff.model.views import (
+    MOST_COUNTED,
+    HistoryItem,
+    InstanceView,
+    Outcome,
+    Page,
+    ScheduleStatus,
+    ScheduleView,
+    Sort,
+)
 from kickoff.store import changes as stored_changes
 from kickoff.store import definitions, listings
 from kickoff.store import instances as stored_instances
 from kickoff.store import schedules as stored_schedules
 from kickoff.store.database import Transaction
-from kickoff.store.instances import Instance
-from kickoff.store.listings import Entry
-from kickoff.store.schedules import Schedule
+from kickoff.store.listings import Listing, Period
+from kickoff.timing.moments import find_zone, local_zone_name, parse_moment
 
-Row = TypeVar("Row", Schedule, Instance, Entry)
 Item = TypeVar("Item")
+Moment = str | datetime | None
 
 DEFAULT_LIMIT = 100
 MAX_LIMIT = 1000
 
 _STATUSES, _OUTCOMES = get_args(ScheduleStatus), get_args(Outcome)
+_BY_AGE = ("newest", "oldest")
+
+
+class Window(NamedTuple):
+    """Which part of a list is wanted."""
+
+    limit: int
+    cursor: str | None
+    sort: Sort = "newest"
+    counted: bool = False
+
+    def page(
+        self,
+        tx: Transaction,
+        listing: Listing,
+        read: Callable[[list[int]], Mapping[int, Item]],
+        sorts: Sequence[str] = _BY_AGE,
+    ) -> Page[Item]:
+        _check_choice("sort", self.sort, sorts)
+        cursor, most = page_window(self.limit, self.cursor)
+        ids = listing.ids(tx, cursor, most, self.sort)
+        shown, following = ids[: self.limit], None
+        if len(ids) > self.limit:
+            following = str(shown[-1] if self.sort in _BY_AGE else (cursor or 0) + self.limit)
+        found, total = read(shown), listing.total(tx, MOST_COUNTED) if self.counted else None
+        return Page(items=[found[id] for id in shown if id in found], next=following, total=total)
 
 
 def schedule(core: Core, name: str) -> ScheduleView:
@@ -34,71 +71,121 @@ def schedule(core: Core, name: str) -> ScheduleView:
 
 
 def schedules(
-    core: Core, status: str | None, group: str | None, search: str | None, limit: int, cursor: str | None
+    core: Core, status: str | None, group: str | None, search: str | None, window: Window
 ) -> Page[ScheduleView]:
     _check_choice("status", status, (*_STATUSES, "failing"))
-    window, group, search = page_window(limit, cursor), group and clean(group), search and clean(search)
+
+    def read(ids: list[int]) -> dict[int, ScheduleView]:
+        return {it.id: views.schedule_view(it) for it in stored_schedules.by_id(tx, ids)}
+
     with core.database.reading() as tx:
-        found = listings.schedule_page(tx, *window, status=status, group=group, search=search)
-    return _page(found, limit, views.schedule_view)
+        listing = listings.of_schedules(
+            tx, status=status, group=group and clean(group), search=search and clean(search)
+        )
+        return window.page(tx, listing, read, get_args(Sort))
 
 
-def instances(
-    core: Core, status: str | None, process: str | None, limit: int, cursor: str | None
-) -> Page[InstanceView]:
+def instances(core: Core, status: str | None, process: str | None, window: Window) -> Page[InstanceView]:
     """The live instances; by an outcome, those that ended so; or the last of each named chain that has finished."""
     _check_choice("status", status, (*_STATUSES, "completed", "faulted"))
-    window, process = page_window(limit, cursor), process and clean(process)
+    process, version = process and clean(process), core.catalog.version
+
+    def live(ids: list[int]) -> dict[int, InstanceView]:
+        return {
+            id: views.live_instance(it, version(it.definition)) for id, it in stored_instances.by_row(tx, ids).items()
+        }
+
+    def finished(ids: list[int]) -> dict[int, InstanceView]:
+        return {it.id: views.without_instance(it, version(it.definition)) for it in stored_schedules.by_id(tx, ids)}
+
+    def ended(ids: list[int]) -> dict[int, InstanceView]:
+        return {
+            id: views.ended_instance(it, version(it.definition), name) for id, name, it in listings.entries(tx, ids)
+        }
+
     with core.database.reading() as tx:
         if status == "finished":
-            ended = listings.schedule_page(tx, *window, status=status, process=process, with_fields_only=False)
-            versions = definitions.by_id(tx, {it.definition for it in ended})
-            return _page(ended, limit, lambda it: views.without_instance(it, versions[it.definition]))
+            return window.page(
+                tx, listings.of_schedules(tx, status=status, process=process, with_fields_only=False), finished
+            )
         if status in _OUTCOMES:
-            return _ended_page(tx, listings.history_page(tx, *window, outcome=status, process=process), limit)
-        rows = listings.instance_page(tx, *window, status=status, process=process)
-        return _live_page(tx, rows, limit)
+            return window.page(tx, _of_history(core, tx, None, status, process, Period()), ended)
+        return window.page(tx, listings.of_instances(tx, status=status, process=process), live)
 
 
 def pending_runs(core: Core, name: str, limit: int, cursor: str | None) -> Page[InstanceView]:
     after_id, most = page_window(limit, cursor)
     with core.database.reading() as tx:
-        return _live_page(tx, listings.run_page(tx, find_named(tx, name).id, after_id or 0, most), limit)
-
-
-def _live_page(tx: Transaction, rows: list[Instance], limit: int) -> Page[InstanceView]:
-    versions = definitions.by_id(tx, {row.definition for row in rows})
-    return _page(rows, limit, lambda row: views.live_instance(row, versions[row.definition]))
-
-
-def _ended_page(tx: Transaction, entries: list[Entry], limit: int) -> Page[InstanceView]:
-    versions = definitions.by_id(tx, {entry.record.definition for entry in entries})
-    return _page(entries, limit, lambda it: views.ended_instance(it.record, versions[it.record.definition], it.name))
+        rows = listings.run_page(tx, find_named(tx, name).id, after_id or 0, most)
+    items = [views.live_instance(row, core.catalog.version(row.definition)) for row in rows[:limit]]
+    return Page(items=items, next=str(rows[limit - 1].id) if len(rows) > limit else None)
 
 
 def history(
-    core: Core, name_or_id: str | None, outcome: str | None, limit: int, cursor: str | None
+    core: Core, name_or_id: str | None, outcome: str | None, process: str | None, period: Period, window: Window
 ) -> Page[HistoryItem]:
     _check_choice("outcome", outcome, _OUTCOMES)
+
+    def read(ids: list[int]) -> dict[int, HistoryItem]:
+        found = listings.entries(tx, ids)
+        return {id: views.history_item(it, name, core.catalog.version(it.definition).name) for id, name, it in found}
+
     with core.database.reading() as tx:
-        id = parse_id(name_or_id) if name_or_id else None
-        chain = id[0] if id else None if name_or_id is None else find_named(tx, name_or_id).id
-        entries = listings.history_page(tx, *page_window(limit, cursor), chain=chain, outcome=outcome)
-        if id and not (
-            entries or outcome or cursor or stored_schedules.get(tx, id[0]) or stored_instances.current(tx, id[0])
-        ):
-            raise NotFound(f"there is no instance {name_or_id}")
-        versions = definitions.by_id(tx, {entry.record.definition for entry in entries})
-    return _page(entries, limit, lambda it: views.history_item(it.record, it.name, versions[it.record.definition].name))
+        listing = _of_history(core, tx, _chain(tx, name_or_id), outcome, process and clean(process), period)
+        return window.page(tx, listing, read)
 
 
-def changes(core: Core, name_or_id: str | None, limit: int, cursor: str | None) -> Page[ChangeView]:
+def _of_history(
+    core: Core, tx: Transaction, chain: int | None, outcome: str | None, process: str | None, period: Period
+) -> Listing:
+    versions, has_slots = None, True
+    if process:
+        versions = definitions.ids_of_process(tx, process)
+        with suppress(NotFound, InvalidInput):
+            has_slots = bool(versions) and core.catalog.deployed(versions[0]).process.is_schedule
+    return listings.of_history(tx, chain=chain, outcome=outcome, versions=versions, has_slots=has_slots, period=period)
+
+
+def changes(
+    core: Core,
+    name_or_id: str | None,
+    window: Window,
+    period: Period,
+    who: str | None = None,
+    target: str | None = None,
+) -> Page[ChangeView]:
+    def read(ids: list[int]) -> dict[int, ChangeView]:
+        return {id: recorded.view(change) for id, change in stored_changes.by_id(tx, ids).items()}
+
     with core.database.reading() as tx:
-        id = parse_id(name_or_id) if name_or_id else None
-        chain = id[0] if id else None if name_or_id is None else find_named(tx, name_or_id).id
-        found = stored_changes.page(tx, *page_window(limit, cursor), chain)
-    following = str(found[limit - 1][0]) if len(found) > limit else None
-    return Page(items=[recorded.view(change) for _, change in found[:limit]], next=following)
+        listing = listings.of_changes(tx, _chain(tx, name_or_id), who and clean(who), target and clean(target), period)
+        return window.page(tx, listing, read)
+
+
+def _chain(tx: Transaction, name_or_id: str | None) -> int | None:
+    if not (id := parse_id(name_or_id) if name_or_id else None):
+        return None if name_or_id is None else find_named(tx, name_or_id).id
+    chain = id[0]
+    if not (
+        stored_instances.current(tx, chain)
+        or stored_schedules.get(tx, chain)
+        or listings.history_page(tx, None, 1, chain=chain)
+    ):
+        raise NotFound(f"there is no instance {name_or_id}")
+    return chain
+
+
+def read_period(core: Core, since: Moment, until: Moment) -> Period:
+    """A time without an offset is read in this machine's zone."""
+
+    def read(field: str, time: Moment) -> int | None:
+        if not time:
+            return None
+        with within(field):
+            zone = find_zone(local_zone_name())
+            return to_instant(parse_moment(str(time), zone, core.clock.now(), end_of_day=field == "until"))
+
+    return Period(read("since", since), read("until", until))
 
 
 def _check_choice(field: str, value: str | None, choices: Sequence[str]) -> None:
@@ -112,7 +199,3 @@ def page_window(limit: int, cursor: str | None) -> tuple[int | None, int]:
     if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
         raise InvalidInput(f"{quoted(cursor)} is not the `next` of an earlier page", "cursor")
     return int(cursor) if cursor else None, limit + 1
-
-
-def _page(rows: Sequence[Row], limit: int, view: Callable[[Row], Item]) -> Page[Item]:
-    return Page(items=[view(row) for row in rows[:limit]], next=str(rows[limit - 1].id) if len(rows) > limit else None)

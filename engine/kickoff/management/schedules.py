@@ -168,7 +168,7 @@ def _apply(core: Core, batch: Sequence[Checked], tx: Transaction, now: Instant) 
 def _create(tx: Transaction, batch: Sequence[Checked], deployed: Deployed, now: Instant, action: str) -> list[Schedule]:
     new = [Schedule(0, it.name, random_root(), deployed.process.name, deployed.id, now) for it in batch]
     # A schedule has the id of its instance's row, so one with no slot takes a row just for that.
-    firsts = [Created(deployed.process.name, deployed.id, "", None)] * len(new)
+    firsts = [Created(deployed.process.name, deployed.id, "", None, group=it.resolved.get("group")) for it in batch]
     for place, (schedule, checked) in enumerate(zip(new, batch, strict=True)):
         _declare(schedule, checked)
         if (slot := Rule(checked.resolved).first(now)) is None:

@@ -1,11 +1,12 @@
 """Who may do what, and who did."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from kickoff.model.inputs import Input, Model
+from kickoff.model.errors import InvalidInput
+from kickoff.model.inputs import GroupName, Input, Model
 
 Role = Literal["viewer", "operator", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -19,6 +20,8 @@ class Actor(NamedTuple):
 
     name: str
     role: Role
+    groups: tuple[str, ...] = ()
+    """With any, they see and touch only what belongs to these."""
 
     def may(self, role: Role) -> bool:
         return ROLES.index(self.role) >= ROLES.index(role)
@@ -40,20 +43,41 @@ class PasswordChange(Input):
     password: Password
 
 
+def _check_groups(names: list[str]) -> list[str]:
+    if "" in names:
+        raise ValueError("may not hold an empty name")
+    return sorted({*names})
+
+
+Groups = Annotated[list[GroupName], Field(max_length=100), AfterValidator(_check_groups)]
+
+
 class RoleChange(Input):
     role: Role
+    groups: Groups | None = None
+    """Without this, a viewer or operator keeps the present ones. An empty list lifts the limit."""
 
 
-class NewUser(Input):
+class Grant(Input):
+    role: Role = "viewer"
+    groups: Groups = Field(default_factory=list)
+    """Limits a viewer or operator to what belongs to these groups."""
+
+    @model_validator(mode="after")
+    def _check_grant(self) -> Self:
+        if self.groups and self.role == "admin":
+            raise InvalidInput("cannot limit an admin, who may run any code; give the role operator", "groups")
+        return self
+
+
+class NewUser(Grant):
     name: str
     password: Password
-    role: Role = "viewer"
 
 
-class NewToken(Input):
+class NewToken(Grant):
     name: str
     """What it is for. The audit log shows it as token:NAME."""
-    role: Role = "viewer"
     days: int | None = Field(None, ge=1, le=36_500)
     """How long it works. Without this, until it is revoked."""
 
@@ -61,7 +85,12 @@ class NewToken(Input):
 class UserView(Model):
     name: str
     role: Role
+    groups: list[str]
     created_at: datetime
+
+    @property
+    def grant(self) -> str:
+        return f"{self.role} of {', '.join(self.groups)}" if self.groups else self.role
 
 
 class TokenView(UserView):

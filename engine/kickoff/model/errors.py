@@ -43,6 +43,10 @@ class NotFound(KickoffError):
     """Nothing has that name or id."""
 
 
+class Forbidden(KickoffError):
+    """Whoever asks may not do this."""
+
+
 class Conflict(KickoffError):
     """The request is sound, but the present state of things forbids it."""
 

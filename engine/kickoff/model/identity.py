@@ -21,6 +21,11 @@ class Lineage(NamedTuple):
     """That of the slot, in its schedule's zone."""
     name: str | None = None
     """For a run that belongs to no schedule, such as an alert's: what it is for."""
+    group: str | None = None
+    parent: str | None = None
+    """The id of the instance that called it."""
+    trace: str | None = None
+    """The W3C traceparent of whatever started it, while tracing is on."""
 
     def key(self, occurrence: str, request: Json) -> str:
         """The same for every attempt at one call, and for no other call anywhere."""
@@ -29,7 +34,7 @@ class Lineage(NamedTuple):
 
     def passed_on(self, occurrence: str, request: Json) -> "Lineage":
         """For the instance that a step starts."""
-        return Lineage(self.key(occurrence, request), self.slot, self.date)
+        return self._replace(root=self.key(occurrence, request), name=None)
 
 
 def random_root() -> str:

@@ -4,13 +4,13 @@ from datetime import date, datetime, tzinfo
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from kickoff.model.action import Action, DurationText, split_words
 from kickoff.model.calendar import NameOrCalendar
 from kickoff.model.clock import zone_name
 from kickoff.model.errors import InvalidInput, quoted
-from kickoff.model.inputs import MAX_NAME_LENGTH, Input, Line, not_boolean
+from kickoff.model.inputs import GroupName, Input, Line, not_boolean
 from kickoff.model.values import Fields, storable
 
 DEFAULT_MAX_CONCURRENT = 10
@@ -19,6 +19,23 @@ MAX_SCHEDULE_BYTES = 1024 * 1024
 
 MomentText = Annotated[str, BeforeValidator(lambda value: value.isoformat() if isinstance(value, date) else value)]
 ZoneText = Annotated[str, BeforeValidator(lambda value: zone_name(value) if isinstance(value, tzinfo) else value)]
+
+
+def _check_targets(targets: list[str]) -> list[str]:
+    for target in targets:
+        if not target.startswith(("mailto:", "http://", "https://", "${env:")):
+            raise ValueError(f"{quoted(target)} should begin with mailto:, http:// or https://")
+    return targets
+
+
+AlertTargets = Annotated[list[Line], BeforeValidator(split_words), AfterValidator(_check_targets)]
+
+
+class Owners(Input):
+    """Who answers for a process."""
+
+    group: GroupName | None = None
+    alert: AlertTargets | None = None
 
 
 class Timing(Input):
@@ -98,11 +115,11 @@ class Schedule(Action, Timing):
     """How many runs may overlap, 10 by default."""
     pinned_servers: Annotated[list[Line], BeforeValidator(split_words)] | None = None
     """Run only on nodes with one of these names."""
-    group: Annotated[Line, Field(max_length=MAX_NAME_LENGTH)] | None = None
-    """A label to filter by."""
+    group: GroupName | None = None
+    """The team that it belongs to, and a label to filter by."""
     description: str | None = Field(None, max_length=4000)
     """What the schedule is for."""
-    alert: Annotated[list[Line], BeforeValidator(split_words)] | None = None
+    alert: AlertTargets | None = None
     """The mailto: addresses and URLs to tell when it starts failing, misses its deadline or recovers."""
     deadline: DurationText | None = None
     """Alert when it has had no success for this long."""
@@ -113,9 +130,6 @@ class Schedule(Action, Timing):
     def _check_schedule(self) -> Self:
         if self.max_concurrent not in (None, 1) and not self.allow_concurrent:
             raise InvalidInput("has a meaning only beside allowConcurrent", "maxConcurrent")
-        for target in self.alert or ():
-            if not target.startswith(("mailto:", "http://", "https://", "${env:")):
-                raise InvalidInput(f"{quoted(target)} should begin with mailto:, http:// or https://", "alert")
         return self
 
 

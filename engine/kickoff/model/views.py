@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
+from pydantic import Field
+
 from kickoff.model.inputs import Model
 from kickoff.model.values import Fields
 
@@ -12,12 +14,17 @@ ScheduleStatus = Literal["waiting", "running", "paused", "blocked", "finished", 
 Outcome = Literal["completed", "faulted", "aborted", "skipped"]
 InstanceStatus = Literal[ScheduleStatus, Outcome]
 Origin = Literal["run", "retry", "backfill"]
+Sort = Literal["newest", "oldest", "name", "nextSlot"]
+
+MOST_COUNTED = 10_000
 
 
 class Page(Model, Generic[Item]):
     items: list[Item]
     next: str | None
     """The cursor of the following page."""
+    total: int | None = Field(default=None, exclude=True)
+    """For the console: how many there are on all pages, up to `MOST_COUNTED`."""
 
 
 class ScheduleView(Model):

@@ -30,18 +30,20 @@ def for_input(
     # Its id is not known before its row is, so a new instance must not depend on it until a node has claimed it.
     identity = Identity(0, 0, name or lineage.name or process.name, now, lineage.slot, lineage.date)
     state = create(process, input, identity, now, reply_to)
+    if process.group and not process.is_schedule:
+        lineage = lineage._replace(group=process.group)
     state.lineage, state.secrets = lineage, secrets
-    return Created(process.name, deployed.id, dumps(state.dump()), state.wake_at(now), name=name)
+    return Created(process.name, deployed.id, dumps(state.dump()), state.wake_at(now), name=name, group=lineage.group)
 
 
 def for_slot(
     deployed: Deployed, schedule: Fields, root: str, slot: Instant, runs: int, now: Instant, *, is_named: bool = True
 ) -> Created:
     name, date = schedule["name"], scheduling.date_of(slot, schedule["timezone"])
-    lineage = Lineage(root, slot, date, None if is_named else name)
+    lineage = Lineage(root, slot, date, None if is_named else name, schedule.get("group"))
     new = for_input(deployed, scheduling.slot_input(schedule, slot, runs), lineage, now, name)
     lane = scheduling.first_call(schedule) or NO_WORKER
-    return Created(*new[:4], lane, slot, runs, name if is_named else None, pinned(schedule))
+    return Created(*new[:4], lane, slot, runs, name if is_named else None, pinned(schedule), group=lineage.group)
 
 
 def for_action(timer_kickoff: Deployed, action: Fields, now: Instant) -> Created:

@@ -22,6 +22,7 @@ credentials = sa.Table(
     sa.Column("digest", Name, nullable=False),
     sa.Column("created_at", sa.BigInteger, nullable=False),
     sa.Column("expires_at", sa.BigInteger),
+    sa.Column("group_names", sa.Text),
     sa.Index("kickoff_credentials_name", "kind", "name", unique=True),
     sa.Index("kickoff_credentials_digest", "digest"),
 )
@@ -45,6 +46,12 @@ class Credential(NamedTuple):
     digest: str
     created_at: Instant
     expires_at: Instant | None
+    group_names: str | None = None
+    """One on each line."""
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        return tuple((self.group_names or "").splitlines())
 
 
 def every(tx: Transaction, kind: Kind, *, lock: bool = False) -> list[Credential]:
@@ -59,6 +66,11 @@ def named(tx: Transaction, kind: Kind, name: str, *, lock: bool = False) -> Cred
 
 def of_token(tx: Transaction, digest: str, now: Instant) -> Credential | None:
     return _one(tx, "digest = ? AND kind = 'token' AND (expires_at IS NULL OR expires_at > ?)", digest, now)
+
+
+def of_subject(tx: Transaction, digest: str) -> Credential | None:
+    """A user of single sign-on, who has the digest of the provider's subject in place of a password's."""
+    return _one(tx, "digest = ? AND kind = 'user'", digest)
 
 
 def of_session(tx: Transaction, digest: str, now: Instant) -> Credential | None:
@@ -78,8 +90,9 @@ def add(tx: Transaction, credential: Credential) -> None:
 
 
 def change(tx: Transaction, user: Credential) -> None:
-    """Save a new role or password, and end the user's sessions."""
-    tx.execute(credentials.update().filter_by(id=user.id).values(role=user.role, digest=user.digest))
+    """Save a new role, groups or password, and end the user's sessions."""
+    changed = {"role": user.role, "group_names": user.group_names, "digest": user.digest}
+    tx.execute(credentials.update().filter_by(id=user.id).values(changed))
     tx.execute(sessions.delete().filter_by(credential=user.id))
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from kickoff.model.clock import HOUR, MILLISECOND, Instant
-from kickoff.store import settings
+from kickoff.store import groups, settings, timeline
 from kickoff.store.columns import Word
 from kickoff.store.database import Transaction
 from kickoff.store.tables import metadata
@@ -40,6 +40,9 @@ class Sum(NamedTuple):
 
 
 def since(tx: Transaction, start: Instant, most_unsummed: int) -> list[Sum]:
+    if groups.limit():  # the stored sums are everyone's
+        first, last = timeline.ids_between(tx, "kickoff_history", "ended_at", start, None)
+        return [it for it in _sum(tx, first - 1, last) if it.hour >= start]
     stored = [Sum(*row) for row in tx.execute(sa.select(activity).where(activity.c.hour >= start))]
     done = int(settings.get(tx, SUMMED_UP_TO) or 0)
     newest = tx.sql("SELECT max(id) FROM kickoff_history").scalar() or 0
@@ -73,7 +76,8 @@ def _sum(tx: Transaction, after_id: int, last_id: int) -> list[Sum]:
     hour = f"ended_at - ended_at {'%' if tx.dialect.placeholder == '?' else '%%'} {HOUR}"
     rows = tx.sql(
         f"SELECT {hour}, outcome, sum(CASE outcome WHEN 'skipped' THEN slots ELSE 1 END), count({late}), sum({late}),"
-        f" max({late}) FROM kickoff_history WHERE id > ? AND id <= ? GROUP BY 1, 2",
+        f" max({late}) FROM kickoff_history WHERE id > ? AND id <= ?"
+        f" AND {groups.visible(tx, 'kickoff_history.chain')} GROUP BY 1, 2",
         after_id,
         last_id,
     )

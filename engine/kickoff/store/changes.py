@@ -41,14 +41,9 @@ def append(tx: Transaction, made: Sequence[Change]) -> None:
         tx.dialect.insert(tx.connection, changes, Change._fields, made)
 
 
-def page(tx: Transaction, before: int | None, limit: int, chain: int | None = None) -> list[tuple[int, Change]]:
-    """Newest first, each with its id."""
-    query = sa.select(changes.c.id, *changes.c[Change._fields]).order_by(changes.c.id.desc()).limit(limit)
-    if before is not None:
-        query = query.where(changes.c.id < before)
-    if chain is not None:
-        query = query.where(changes.c.chain == chain)
-    return [(id, Change(*rest)) for id, *rest in tx.execute(query)]
+def by_id(tx: Transaction, ids: Sequence[int]) -> dict[int, Change]:
+    query = sa.select(changes.c.id, *changes.c[Change._fields]).where(changes.c.id.in_(ids))
+    return {id: Change(*rest) for id, *rest in tx.execute(query)}
 
 
 def prune(tx: Transaction, since: Instant, most: int, batch: int) -> int:

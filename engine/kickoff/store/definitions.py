@@ -64,6 +64,13 @@ def versions(tx: Transaction, kind: DefinitionKind, name: str, limit: int = 100)
     return [Version(*row) for row in tx.execute(query)]
 
 
+def ids_of_process(tx: Transaction, name: str) -> list[int]:
+    """Of every version of a process, or of the function that jobs or workflows run. Newest first."""
+    kinds = definitions.c.kind.in_(("process", "job", "workflow"))
+    query = sa.select(definitions.c.id).filter_by(name=name).where(kinds, definitions.c.digest.is_not(None))
+    return [*tx.execute(query.order_by(definitions.c.id.desc())).scalars()]
+
+
 def numbered(tx: Transaction, kind: DefinitionKind, name: str, version: int) -> Version | None:
     row = tx.execute(_VERSIONS.filter_by(kind=kind, name=name, version=version)).first()
     return Version(*row) if row else None

@@ -30,6 +30,7 @@ history = sa.Table(
     sa.Column("detail", LongText),
     sa.Index("kickoff_history_chain", "chain", "id"),
     sparse_index("history_outcome", "outcome", "id", where="outcome <> 'completed'"),
+    sparse_index("history_definition", "definition", "id", where="slots = 0"),
 )
 
 # Concurrent runs end in any order.

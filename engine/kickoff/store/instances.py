@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from kickoff.model.clock import Instant
 from kickoff.model.views import Origin
-from kickoff.store import moves
+from kickoff.store import groups, moves
 from kickoff.store.columns import LongText, Name, Serial, Word, sparse_index
 from kickoff.store.database import Transaction
 from kickoff.store.moves import NO_WORKER, NOBODY, Created, Ended, Move, Status, StoredStatus
@@ -50,6 +50,7 @@ instances = sa.Table(
     sparse_index("instances_run_of", "run_of", "queued_at", where="run_of IS NOT NULL"),
     sparse_index("instances_parent", "parent", where="parent IS NOT NULL"),
     sparse_index("instances_status", "status", "id", where="status <> 'waiting'"),
+    sparse_index("instances_process", "process", "id", where="process <> 'TimerKickoff'"),
 )
 
 
@@ -124,10 +125,12 @@ class Instance(Claim):
 
     @classmethod
     def stored_as(cls, id: int, new: Created) -> "Instance":
-        return cls(**{**new._asdict(), "id": id, "revision": 0})
+        columns: dict[str, Any] = dict(zip(_CREATED, new, strict=False))
+        return cls(**{**columns, "id": id, "revision": 0})
 
 
 COLUMNS = [field.name for field in fields(Instance)]
+_CREATED = Created._fields[: Created._fields.index("group")]
 _FEW = 20
 _SELECT = f"SELECT {', '.join(COLUMNS)} FROM kickoff_instances"
 
@@ -188,7 +191,9 @@ def queued_runs(tx: Transaction, chain: int, limit: int) -> list[Instance]:
 
 def create(tx: Transaction, new: Sequence[Created]) -> list[int]:
     """Returns the rows' ids, in order."""
-    return tx.dialect.insert_returning_ids(tx.connection, instances, *_without_defaults(new)) if new else []
+    ids = tx.dialect.insert_returning_ids(tx.connection, instances, *_without_defaults(new)) if new else []
+    groups.add(tx, [(id, it.group) for id, it in zip(ids, new, strict=True) if it.group and not it.run_of])
+    return ids
 
 
 def create_in_chain(tx: Transaction, chain: int, new: Created) -> Instance:
@@ -243,7 +248,7 @@ def _without_defaults(new: Sequence[Created]) -> tuple[list[str], list[tuple[Any
     defaults = Created._field_defaults
     columns = {
         name: values
-        for name, values in zip(Created._fields, zip(*new, strict=True), strict=True)
+        for name, values in zip(_CREATED, zip(*new, strict=True), strict=False)
         if name not in defaults or values.count(defaults[name]) < len(values)
     }
     return [*columns], [*zip(*columns.values(), strict=True)]

@@ -37,6 +37,8 @@ class Created(NamedTuple):
     crashes: int = 0
     has_mail: int | None = None
     needs_schedule: int | None = None
+    group: str | None = None
+    """No column: a new chain's is stored in `groups`."""
 
 
 class Claimed(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from kickoff.model.clock import Instant
-from kickoff.store import instances, schedules
+from kickoff.store import groups, instances, schedules
 from kickoff.store.database import Transaction
 from kickoff.store.instances import UNDER_WAY, Instance
 from kickoff.store.moves import NOBODY
@@ -18,45 +18,49 @@ _WAITING_MIDWAY = f"owner = {NOBODY} AND lane = '{UNDER_WAY}'"
 
 
 def counts(tx: Transaction, lanes: tuple[str, ...], overdue_before: Instant, cap: int) -> dict[str, int]:
+    own_schedules, own_instances = (
+        f"kickoff_schedules s WHERE {_own_schedule(tx)}",
+        f"kickoff_instances WHERE {own(tx)}",
+    )
     sets = {
-        "schedules": "schedules WHERE declared IS NOT NULL",
-        "failing": f"schedules s WHERE {_FAILING}",
-        "paused": "schedules WHERE status <> 'active' AND status = 'paused'",
-        "running": f"instances WHERE {_RUNNING}",
-        "overdue": f"instances WHERE {_overdue(lanes, overdue_before)}",
-        "blocked": f"instances WHERE {_BLOCKED}",
+        "schedules": f"{own_schedules} AND declared IS NOT NULL",
+        "failing": f"{own_schedules} AND {_FAILING}",
+        "paused": f"{own_schedules} AND status <> 'active' AND status = 'paused'",
+        "running": f"{own_instances} AND {_RUNNING}",
+        "overdue": f"{own_instances} AND {_overdue(lanes, overdue_before)}",
+        "blocked": f"{own_instances} AND {_BLOCKED}",
     }
-    capped = [f"(SELECT count(*) FROM (SELECT 1 AS one FROM kickoff_{it} LIMIT {cap}) capped)" for it in sets.values()]
+    capped = [f"(SELECT count(*) FROM (SELECT 1 AS one FROM {it} LIMIT {cap}) capped)" for it in sets.values()]
     return dict(zip(sets, tx.sql(f"SELECT {', '.join(capped)}").one(), strict=True))
 
 
 def count_by_owner(tx: Transaction) -> dict[int, int]:
-    statement = f"SELECT owner, count(*) FROM kickoff_instances WHERE {_RUNNING} GROUP BY owner"
+    statement = f"SELECT owner, count(*) FROM kickoff_instances WHERE {_RUNNING} AND {own(tx)} GROUP BY owner"
     return {row[0]: row[1] for row in tx.sql(statement)}
 
 
 def blocked(tx: Transaction, limit: int) -> list[Instance]:
-    return instances.where(tx, f"{_BLOCKED} LIMIT {limit}")
+    return instances.where(tx, f"{_BLOCKED} AND {own(tx)} LIMIT {limit}")
 
 
 def overdue(tx: Transaction, lanes: tuple[str, ...], before: Instant, limit: int) -> list[Instance]:
-    return instances.where(tx, f"{_overdue(lanes, before)} LIMIT {limit}")
+    return instances.where(tx, f"{_overdue(lanes, before)} AND {own(tx)} LIMIT {limit}")
 
 
 def under_way_since(tx: Transaction, before: Instant, limit: int) -> list[Instance]:
     """The runs of any schedule that began before then and have not ended."""
-    old = f"slot IS NOT NULL AND coalesce(began_at, claimed_at) < ? LIMIT {limit}"
+    old = f"slot IS NOT NULL AND coalesce(began_at, claimed_at) < ? AND {own(tx)} LIMIT {limit}"
     found = [instances.where(tx, f"{where} AND {old}", before) for where in (_RUNNING, _WAITING_MIDWAY)]
     return [row for rows in found for row in rows][:limit]
 
 
 def undelivered(tx: Transaction, limit: int) -> list[Instance]:
     """The alerts and triggers' messages that wait for another attempt. They are the runs of no schedule."""
-    return instances.where(tx, f"{_WAITING_MIDWAY} AND name IS NULL LIMIT {limit}")
+    return instances.where(tx, f"{_WAITING_MIDWAY} AND name IS NULL AND {own(tx)} LIMIT {limit}")
 
 
 def failing(tx: Transaction, limit: int) -> list[Schedule]:
-    return schedules.where(tx, f"{_FAILING} ORDER BY s.failing_since DESC LIMIT {limit}")
+    return schedules.where(tx, f"{_FAILING} AND {_own_schedule(tx)} ORDER BY s.failing_since DESC LIMIT {limit}")
 
 
 def watched(tx: Transaction, after_id: int, limit: int) -> list[Schedule]:
@@ -64,18 +68,20 @@ def watched(tx: Transaction, after_id: int, limit: int) -> list[Schedule]:
 
 
 def past_their_deadline(tx: Transaction, limit: int) -> list[Schedule]:
-    return schedules.where(tx, f"{_WATCHED} AND s.alert = 'deadline' LIMIT {limit}")
+    return schedules.where(tx, f"{_WATCHED} AND s.alert = 'deadline' AND {_own_schedule(tx)} LIMIT {limit}")
 
 
 def pinned(tx: Transaction, limit: int) -> list[Instance]:
-    found = schedules.where(tx, f"{_WATCHED} AND s.status = 'active' AND i.pinned IS NOT NULL LIMIT {limit}")
+    is_pinned = f"{_WATCHED} AND s.status = 'active' AND i.pinned IS NOT NULL"
+    found = schedules.where(tx, f"{is_pinned} AND {_own_schedule(tx)} LIMIT {limit}")
     return [schedule.current for schedule in found if schedule.current]
 
 
 def soonest_schedules(tx: Transaction, lanes: tuple[str, ...], limit: int) -> list[Schedule]:
+    is_own = own(tx)
     statement = " UNION ALL ".join(
         f"SELECT * FROM (SELECT wake_at, id FROM kickoff_instances WHERE owner = {NOBODY} AND lane = '{lane}'"
-        f" AND wake_at IS NOT NULL AND slot IS NOT NULL AND name IS NOT NULL AND run_of IS NULL"
+        f" AND wake_at IS NOT NULL AND slot IS NOT NULL AND name IS NOT NULL AND run_of IS NULL AND {is_own}"
         f" ORDER BY wake_at LIMIT {limit}) soonest"
         for lane in lanes
     )
@@ -88,6 +94,15 @@ def last_faults(tx: Transaction, ids: Collection[int]) -> dict[int, str]:
     faults = "SELECT h.reason FROM kickoff_history h WHERE h.chain = s.id AND outcome = 'faulted'"
     statement = f"SELECT id, ({faults} ORDER BY h.id DESC LIMIT 1) FROM kickoff_schedules s WHERE id IN {among(ids)}"
     return {row[0]: row[1] for row in tx.sql(statement)} if ids else {}
+
+
+def own(tx: Transaction) -> str:
+    """Whether an instance is in the groups of whoever asks."""
+    return groups.visible(tx, "coalesce(run_of, id)")
+
+
+def _own_schedule(tx: Transaction) -> str:
+    return groups.visible(tx, "s.id")
 
 
 def _overdue(lanes: tuple[str, ...], before: Instant) -> str:

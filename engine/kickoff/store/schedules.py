@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from kickoff.model.clock import Instant
 from kickoff.model.values import Fields, readable
-from kickoff.store import instances
+from kickoff.store import groups, instances
 from kickoff.store.columns import LongText, Name, Serial, Word, sparse_index
 from kickoff.store.database import Transaction
 from kickoff.store.instances import Instance
@@ -24,7 +24,7 @@ schedules = sa.Table(
     "kickoff_schedules",
     metadata,
     sa.Column("id", Serial, primary_key=True, autoincrement=False),
-    sa.Column("name", Name),
+    sa.Column("name", Name),  # sorted by code point on every database
     sa.Column("uid", sa.String(32)),
     sa.Column("process", Name),
     sa.Column("definition", sa.BigInteger),
@@ -209,6 +209,8 @@ def create(tx: Transaction, new: Sequence[Schedule]) -> None:
 
 def save(tx: Transaction, schedule: Schedule) -> None:
     tx.dialect.update_by_id(tx.connection, schedules, _COLUMNS, [attrgetter(*_COLUMNS)(schedule)])
+    if schedule.declared is not None:
+        groups.change(tx, schedule.id, schedule.group_name)
 
 
 def save_standing(tx: Transaction, changed: Iterable[Schedule]) -> None:

@@ -16,7 +16,7 @@ def test_the_first_admin_gets_a_generated_password_once(each_timeline):
     access = each_timeline.engine.access
     with ThreadPoolExecutor(4) as nodes:
         [password] = filter(None, nodes.map(lambda _: access.ensure_admin(), range(4)))
-    assert access.by_password("admin", password) == ("admin", "admin")
+    assert access.by_password("admin", password) == ("admin", "admin", ())
     assert access.ensure_admin() is None
 
 
@@ -85,9 +85,9 @@ def test_a_token_works_until_it_is_revoked_or_expires(each_timeline):
     access = each_timeline.engine.access
     revoked, brief, lasting = (access.create_token(*it).token for it in [("a",), ("b", "admin", 1), ("c", "operator")])
     access.revoke_token("a")
-    assert (access.by_token(revoked), access.by_token(brief)) == (None, ("token:b", "admin"))
+    assert (access.by_token(revoked), access.by_token(brief)) == (None, ("token:b", "admin", ()))
     each_timeline.outage(until="2027-01-05T08:55:00Z")
-    assert (access.by_token(brief), access.by_token(lasting)) == (None, ("token:c", "operator"))
+    assert (access.by_token(brief), access.by_token(lasting)) == (None, ("token:c", "operator", ()))
 
 
 def test_the_audit_log_is_pruned_by_number_and_by_age(each_timeline, monkeypatch):
@@ -119,7 +119,7 @@ def test_over_rest_with_an_audit_entry_for_each_change(api):
     assert refusal(api.delete("/api/users/ops")) == (404, "there is no user 'ops'")
 
     bearer = {"Authorization": f"Bearer {api.post('/api/tokens', json={'name': 'ci'}).json['token']}"}
-    assert api.get("/api/tokens").json["items"][0].keys() == {"name", "role", "createdAt", "expiresAt"}
+    assert api.get("/api/tokens").json["items"][0].keys() == {"name", "role", "groups", "createdAt", "expiresAt"}
     assert api.get("/api/schedules", headers=bearer).status_code == 200
     assert api.delete("/api/tokens/ci").status_code == 204
     assert api.get("/api/schedules", headers=bearer).status_code == 401
@@ -145,11 +145,11 @@ def test_on_the_command_line(api, engine, sqlite_db):
 
     assert kickoff("user add ops", "short\n", 2) == "Error: password: should have between 8 and 1,000 characters"
     kickoff("user add ops", f"{PASSWORD}\r\n")
-    assert engine.access.by_password("ops", PASSWORD) == ("ops", "viewer")
+    assert engine.access.by_password("ops", PASSWORD) == ("ops", "viewer", ())
     kickoff("user role ops operator")
     kickoff("user password ops", "another one")
-    assert engine.access.by_password("ops", "another one") == ("ops", "operator")
-    assert engine.access.by_token(kickoff("token create ci --role operator --days 30")) == ("token:ci", "operator")
+    assert engine.access.by_password("ops", "another one") == ("ops", "operator", ())
+    assert engine.access.by_token(kickoff("token create ci --role operator --days 30")) == ("token:ci", "operator", ())
     for command, path in {"user list": "users", "token list": "tokens", "audit": "audit"}.items():
         assert json.loads(kickoff(f"{command} --json")) == api.get(f"/api/{path}").json
     assert kickoff("token revoke cj", status=2) == "Error: there is no token 'cj'"

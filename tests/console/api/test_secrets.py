@@ -4,7 +4,6 @@ import sys
 
 import sqlalchemy as sa
 
-from kickoff.console.masking import VERBATIM
 from tests.support.api import PASSWORD, log_in, with_token
 from tests.support.databases import connect
 
@@ -53,16 +52,3 @@ def test_a_secrets_value_is_in_no_reply_page_or_log(app, timeline, sqlite_db, we
     assert "/?key=*** ***" in shown
     secrets = f"s3cr3t|{PASSWORD}|{api.environ_base['HTTP_AUTHORIZATION'].split()[1]}|{session_key}"
     assert [re.findall(secrets, text) for text in (shown, caplog.text, rows)] == [[], [], []]
-
-
-def test_a_login_that_is_written_out_is_shown_only_to_admins(app, engine):
-    url = "http://bob:s3cr3t@127.0.0.1:9000/"
-    engine.schedule("job", start_date="2027-02-01", url=url, headers={"Authorization": "Bearer s3cr3t"})
-    engine.access.add_user("ops", PASSWORD, "operator")
-    api, browser = with_token(app, "operator"), app.test_client()
-    log_in(browser, "ops")
-    replies = [api.post("/api/schedules/job/pause"), api.get("/api/instances/job")]
-    replies += [browser.get(path) for path in ("/schedules", "/schedules/job", "/instances/job")]
-    assert [("bob:***@" in reply.text, "s3cr3t" in reply.text) for reply in replies] == [(True, False)] * 5
-    assert with_token(app, "admin").get("/api/schedules/job").json["fields"]["url"] == url
-    assert app.view_functions.keys() >= VERBATIM

@@ -94,7 +94,36 @@ def test_a_schedule_that_could_not_run_is_refused_at_its_field(admin, engine, pa
     assert engine.schedules().items == []
 
 
-@pytest.mark.parametrize("typed", ["[1, 2]", "1,2", "1\n2\n"])
+@pytest.mark.parametrize("typed", ["[1, 2]", "1,2", " 1, 2, "])
 def test_trying_an_operation_with_a_list_gives_the_rows_of_a_call(admin, parts, typed):
     page = admin.open("/data/services/Parts/find/try").press("Run it", ids=typed)
     assert page.tree.xpath("//*[@id='result']//td/text()") == ["1", "2"]
+
+
+def test_a_form_that_is_sent_twice_is_done_once(admin, engine, parts):
+    start = admin.open(START)
+    first, second = (start.press("Start", interval="PT1H") for _ in range(2))
+    assert (second.url, len(engine.schedules().items)) == (first.url, 1)
+    assert "not done a second time" in second.text()
+
+    trial = admin.open("/data/services/Parts/add/try")
+    answer = trial.press("Run it", id="7")
+    trial.press("Run it", id="7")
+    assert sql(parts, "SELECT count(*) FROM parts WHERE id = 7") == [(1,)]
+    answer.press("Run it")
+    assert sql(parts, "SELECT count(*) FROM parts WHERE id = 7") == [(2,)]
+
+
+def test_a_form_that_was_refused_may_be_sent_again(admin, engine):
+    engine.access.create_token("ci")
+    form = admin.open("/tokens")
+    assert form.press("Create token", name="ci").status == 409
+    engine.access.revoke_token("ci")
+    assert form.press("Create token", name="ci").text("//*[@id='token']").startswith("kickoff_")
+
+
+def test_enter_pressed_twice_makes_one_token_and_shows_it(open_console, site, engine):
+    page = open_console(f"{site}/tokens")
+    page.fill("[name=name]", "ci")
+    page.evaluate("const form = document.querySelector('form.card'); form.requestSubmit(); form.requestSubmit()")
+    assert engine.access.by_token(page.inner_text("#token")).name == "token:ci"

@@ -1,6 +1,6 @@
 """Users, tokens and the audit log."""
 
-from kickoff.console.api.routes import Created, Paging, route
+from kickoff.console.api.routes import Created, Paging, Times, route
 from kickoff.engine import Engine
 from kickoff.model.access import (
     AuditItem,
@@ -15,6 +15,13 @@ from kickoff.model.access import (
 from kickoff.model.views import Page
 
 
+class AuditFilter(Paging, Times):
+    who: str | None = None
+    """A part of the name of whoever did it."""
+    target: str | None = None
+    """A part of the name of what it was done to."""
+
+
 @route("GET /users", "admin")
 def list_users(engine: Engine, query: Paging) -> Page[UserView]:
     """List users."""
@@ -24,7 +31,7 @@ def list_users(engine: Engine, query: Paging) -> Page[UserView]:
 @route("POST /users", "admin")
 def add_user(engine: Engine, body: NewUser) -> Created[UserView]:
     """Add a user."""
-    return Created(engine.access.add_user(body.name, body.password, body.role))
+    return Created(engine.access.add_user(body.name, body.password, body.role, body.groups))
 
 
 @route("PUT /users/<name>/password", "admin")
@@ -35,8 +42,8 @@ def set_password(engine: Engine, name: str, body: PasswordChange) -> UserView:
 
 @route("PUT /users/<name>/role", "admin")
 def set_role(engine: Engine, name: str, body: RoleChange) -> UserView:
-    """Set a user's role. A change ends the user's sessions."""
-    return engine.access.set_role(name, body.role)
+    """Set a user's role and groups. A change ends the user's sessions."""
+    return engine.access.set_role(name, body.role, body.groups)
 
 
 @route("DELETE /users/<name>", "admin")
@@ -54,7 +61,7 @@ def list_tokens(engine: Engine, query: Paging) -> Page[TokenView]:
 @route("POST /tokens", "admin")
 def create_token(engine: Engine, body: NewToken) -> Created[IssuedToken]:
     """Create a token. Its secret is shown only in this reply."""
-    return Created(engine.access.create_token(body.name, body.role, body.days))
+    return Created(engine.access.create_token(body.name, body.role, body.days, body.groups))
 
 
 @route("DELETE /tokens/<name>", "admin")
@@ -64,6 +71,6 @@ def revoke_token(engine: Engine, name: str) -> None:
 
 
 @route("GET /audit", "admin")
-def audit_log(engine: Engine, query: Paging) -> Page[AuditItem]:
+def audit_log(engine: Engine, query: AuditFilter) -> Page[AuditItem]:
     """List who did what."""
-    return engine.access.audit_log(query.limit, query.cursor)
+    return engine.access.audit_log(**dict(query))

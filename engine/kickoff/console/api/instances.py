@@ -5,7 +5,7 @@ from contextlib import suppress
 from flask import url_for
 from werkzeug.exceptions import Forbidden
 
-from kickoff.console.api.routes import Created, Paging, route
+from kickoff.console.api.routes import ByAge, Created, Paging, route
 from kickoff.console.api.schedules import HistoryFilter
 from kickoff.console.security import may_start
 from kickoff.engine import Engine
@@ -15,7 +15,7 @@ from kickoff.model.values import Fields
 from kickoff.model.views import HistoryItem, InstanceDetail, InstanceView, LogLine, Page, StepView
 
 
-class InstanceFilter(Paging):
+class InstanceFilter(ByAge):
     status: str | None = None
     """waiting, running, paused or blocked; completed, faulted or aborted, for those that ended so; or finished."""
     process: str | None = None

@@ -7,7 +7,7 @@ from flask import Response, request
 from werkzeug.exceptions import HTTPException
 
 from kickoff.console.throttle import Throttled
-from kickoff.model.errors import Conflict, Fault, InvalidInput, KickoffError, NotFound, StoreError
+from kickoff.model.errors import Conflict, Fault, Forbidden, InvalidInput, KickoffError, NotFound, StoreError
 from kickoff.model.inputs import Model
 from kickoff.model.values import Json, clean
 
@@ -15,7 +15,15 @@ log = logging.getLogger("kickoff")
 
 MEDIA_TYPE = "application/problem+json"
 
-_STATUSES = {NotFound: 404, Conflict: 409, Fault: 422, Throttled: 429, StoreError: 503, KickoffError: 400}
+_STATUSES = {
+    Forbidden: 403,
+    NotFound: 404,
+    Conflict: 409,
+    Fault: 422,
+    Throttled: 429,
+    StoreError: 503,
+    KickoffError: 400,
+}
 
 
 class ProblemDocument(Model):

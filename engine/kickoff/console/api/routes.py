@@ -16,7 +16,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from types import UnionType
-from typing import Annotated, Any, Generic, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from flask import Response, request
 from pydantic import BaseModel, Field
@@ -50,6 +50,17 @@ class Paging(Input):
         start = queries.page_window(self.limit, self.cursor)[0] or 0
         end = start + self.limit
         return Page(items=[*items[start:end]], next=str(end) if end < len(items) else None)
+
+
+class Times(Input):
+    since: str | None = None
+    """In ISO 8601. Without an offset, it is read in the server's zone."""
+    until: str | None = None
+    """A date alone means that day's end."""
+
+
+class ByAge(Paging):
+    sort: Literal["newest", "oldest"] = "newest"
 
 
 @dataclass

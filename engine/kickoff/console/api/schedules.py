@@ -6,7 +6,7 @@ from typing import Annotated
 from flask import url_for
 from pydantic import Field, RootModel
 
-from kickoff.console.api.routes import Created, Paging, route
+from kickoff.console.api.routes import ByAge, Created, Paging, Times, route
 from kickoff.engine import Engine
 from kickoff.management.control import Pause
 from kickoff.management.schedules import Change
@@ -14,7 +14,7 @@ from kickoff.model.access import ChangeView
 from kickoff.model.inputs import Input, Model
 from kickoff.model.schedule import Schedule
 from kickoff.model.values import Fields
-from kickoff.model.views import HistoryItem, InstanceDetail, Page, ScheduleView
+from kickoff.model.views import HistoryItem, InstanceDetail, Page, ScheduleView, Sort
 
 
 class ScheduleFilter(Paging):
@@ -22,10 +22,12 @@ class ScheduleFilter(Paging):
     """waiting, running, paused, blocked, finished or aborted; or failing, for those whose last run faulted."""
     group: str | None = None
     search: str | None = None
-    """A part of the name."""
+    """A part of the name. Beyond the newest 20,000 schedules, only its beginning."""
+    sort: Sort = "newest"
 
 
-class HistoryFilter(Paging):
+class HistoryFilter(ByAge, Times):
+    process: str | None = None
     outcome: str | None = None
     """completed, faulted, aborted or skipped."""
 

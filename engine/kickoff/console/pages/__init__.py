@@ -12,6 +12,7 @@ from kickoff.console.pages import (  # noqa: F401  (importing a module registers
     home,
     instances,
     login,
+    once,
     schedules,
     starting,
 )
@@ -29,6 +30,7 @@ def register(app: Flask) -> None:
     jinja.globals.update(
         clock=viewers_clock,
         here=here,
+        once=once.new_mark,
         viewer=current_actor,
         OUTCOMES=get_args(Outcome),
         STATUSES=get_args(ScheduleStatus),

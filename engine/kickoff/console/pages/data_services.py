@@ -45,7 +45,7 @@ def find_operation(service: str, name: str) -> OperationView:
 
 def _field(parameter: Parameter) -> Field:
     notes = [
-        "a list: JSON, or parted by commas or lines" * parameter.is_list,
+        "a list: JSON, or parted by commas" * parameter.is_list,
         parameter.type,
         "required" if parameter.required else "optional",
     ]

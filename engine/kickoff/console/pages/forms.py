@@ -36,7 +36,9 @@ class Field:
         match self.type:
             case "flag":
                 return "true" if value else ""
-            case "words":
+            case "items" if any("," in item for item in value):
+                return dumps(value)
+            case "words" | "items":
                 return ", ".join(value)
             case "pairs" if not any("\n" in text or text != text.strip() for text in value.values()):
                 return "\n".join(f"{name}: {text}" for name, text in value.items())
@@ -54,7 +56,9 @@ class Field:
             case "textOrJson":
                 return _text_or_json(text)
             case "items":
-                return loads(text) if text.lstrip().startswith("[") else _items(text)
+                return (
+                    loads(text) if text.lstrip().startswith("[") else [*filter(None, map(str.strip, text.split(",")))]
+                )
             case "pairs":
                 return loads(text) if text.lstrip().startswith("{") else _pairs(text)
         return text.strip()
@@ -81,11 +85,6 @@ def _text_or_json(text: str) -> Json:
         if _LOOKS_LIKE_JSON.match(text):
             raise
         return text
-
-
-def _items(text: str) -> list[str]:
-    """One on each line; or, on a single line, parted by commas."""
-    return [item.strip() for item in text.split("\n" if "\n" in text.strip() else ",") if item.strip()]
 
 
 def _pairs(text: str) -> dict[str, str]:

@@ -6,7 +6,8 @@ from flask_login import current_user
 
 from kickoff.console.pages.blueprint import go_to, pages, tell
 from kickoff.console.pages.forms import Field, Form
-from kickoff.console.security import current_engine, is_local, log_in, log_out, requires
+from kickoff.console.security import is_local, log_in, log_out, requires, whole_engine
+from kickoff.management.access import SSO
 from kickoff.model.access import MIN_PASSWORD_LENGTH
 from kickoff.model.errors import InvalidInput, within
 
@@ -31,9 +32,13 @@ def login() -> ResponseReturnValue:
     if form.is_posted:
         with form.catching():
             log_in(form["username"] or "", form["password"] or "")
-            wanted = request.args.get("next", "")
-            return redirect(wanted if is_local(wanted) else url_for("pages.home"), 303)
+            return go_on(request.args.get("next", ""))
     return form.render("login.html")
+
+
+def go_on(wanted: str) -> ResponseReturnValue:
+    """To the page that someone asked for before they had logged in."""
+    return redirect(wanted if is_local(wanted) else url_for("pages.home"), 303)
 
 
 @pages.post("/logout")
@@ -46,14 +51,15 @@ def logout() -> ResponseReturnValue:
 @pages.route("/account", methods=["GET", "POST"])
 @requires("viewer")
 def account() -> ResponseReturnValue:
-    form, name = Form(_CHANGE), current_user.name
-    if form.is_posted:
+    name = current_user.name
+    form = Form(() if name.startswith(SSO) else _CHANGE)
+    if form.is_posted and form.fields:
         with form.catching():
             if form["password"] != form["again"]:
                 raise InvalidInput("differs from the new password", "again")
             with within("current"):
                 log_in(name, form["current"] or "")
-            current_engine().access.set_password(name, form["password"] or "")
+            whole_engine().access.set_password(name, form["password"] or "")
             log_in(name, form["password"])
             tell("Your password is changed, and your other sessions have ended.")
             return go_to("account")

@@ -24,6 +24,7 @@ from kickoff.languages.yaml.expressions.jinja import compile_condition, compile_
 from kickoff.languages.yaml.fields import boolean, each, mapping, only, optional, required, word
 from kickoff.languages.yaml.links import Enclosure, Links
 from kickoff.model.errors import InvalidInput, quoted, suggestion, within
+from kickoff.model.redaction import safe_fields
 from kickoff.model.values import Fields, Json, shorten
 
 MAX_DEPTH = 50
@@ -69,7 +70,7 @@ class Steps:
                 activity: Activity = getattr(self, f"_{to_snake(words[0])}")(step)
             activity.name = optional(step, "name", str)
             activity.definition = {key: step[key] for key in own if key in step}
-            activity.summary = activity.summary or _summary(step[words[0]])
+            activity.summary = activity.summary or _summary(words[0], step[words[0]])
             return activity
 
         is_scope = words[0] == "scope" or not step.keys().isdisjoint(syntax.SCOPING)
@@ -281,7 +282,11 @@ def _as_scope(activity: Activity) -> Scope:
     return activity if isinstance(activity, Scope) else Scope(activity)
 
 
-def _summary(written: Json) -> str:
+def _summary(word: str, written: Json) -> str:
+    """Everyone who sees the process sees this."""
     if isinstance(written, dict):
+        written = (
+            safe_fields(written) if word == "invoke" else written if word == "wait" else dict.fromkeys(written, "")
+        )
         written = ", ".join(f"{key} {value}" for key, value in list(written.items())[:1])
     return shorten(written, 60) if isinstance(written, str) and not is_template(written) else ""

@@ -120,6 +120,8 @@ ON_ANY_STEP = {
 }
 ON_A_PROCESS = {
     "description": _of("string", "What it is for."),
+    "group": _of("string", "The team that it belongs to."),
+    "alert": _of(["array", "string"], "The mailto: addresses and URLs to tell when an instance faults or is blocked."),
     "inputs": {"anyOf": [{"$ref": "#/$defs/inputs"}, {"const": "schedule"}], "description": "What it is started with."},
     "output": {"description": "Its result."},
     **ON_FAULT,

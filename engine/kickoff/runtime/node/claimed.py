@@ -248,7 +248,7 @@ class ClaimedInstance:
             began = now  # a run that was cut off begins anew, so the slots missed meanwhile count as an outage
         else:
             began = row.began_at or row.queued_at or now
-        _, slot, date, purpose = state.lineage
+        slot, date, purpose = state.lineage[1:4]
         name = row.name or purpose or process.name
         self.identity = Identity(row.chain, row.generation, name, began, slot, date, process.is_schedule)
 

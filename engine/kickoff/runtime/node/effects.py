@@ -91,7 +91,7 @@ class Effects:
                 self._outbox.returned(caller, None, Fault("invalidRequest", str(error)).dump(), self._now)
         for message in claimed.messages:
             if self._is_new(message, row):
-                action = {**message, "name": claimed.identity.name}
+                action = {**message, "name": claimed.identity.name, "group": claimed.state.lineage.group}
                 new = new_instances.for_action(self._catalog.timer_kickoff, action, self._now)
                 yield new._replace(parent=row.chain)
 
@@ -107,6 +107,7 @@ class Effects:
             raise InvalidInput(f"processes call one another more than {MAX_DEPTH} deep")
         lineage = state.lineage.passed_on(start.occurrence or str(start.step), [start.process, start.input])
         input = deployed.process.accept(start.input)
+        lineage = lineage._replace(parent=claimed.identity.id)
         return new_instances.for_input(deployed, input, lineage, self._now, secrets=state.secrets)
 
     def _is_new(self, message: Fields, row: Claim) -> bool:

@@ -1,0 +1,88 @@
+"""Secrets that an admin has written out reach no viewer or operator, and no log."""
+
+import logging
+import re
+import sys
+
+import pytest
+
+from tests.support.api import with_token
+from tests.support.needs import ROOT
+from tests.support.routes import Person, every_request
+from tests.support.tasks import TASK
+
+HEADERS = {"X-Auth": "s3cr3t-header", "Cookie": "id=s3cr3t-cookie", "Authorization": "ApiKey s3cr3t-key"}
+
+
+@pytest.fixture
+def written_out(timeline, web, calls, tmp_path):
+    engine = timeline.engine
+    web.respond = lambda request: (500, {}, f"{request.path} {dict(request.headers)}".encode())
+    request = {
+        "url": f"{web.url.replace('//', '//bob:s3cr3t-login@')}/s3cr3t-path?sig=s3cr3t-query",
+        "headers": HEADERS,
+    }
+    code = "import os, sys; sys.exit(os.environ['PGPASSWORD'])"
+    command = {"command": [sys.executable, "-c", code, "s3cr3t-argument"], "env": {"PGPASSWORD": "s3cr3t-variable"}}
+
+    def fail(context):
+        raise OSError(f"no answer from {request['url']}")
+
+    calls.on("task", fail)
+    steps = [{"invoke": {**request, "body": {"key": "s3cr3t-body"}}}, {"invoke": command}]
+    steps += [{"invoke": {"url": web.url, "headers": {"X-Key": "{{ key }}"}}}]
+    engine.define("Flow", {"inputs": {"token": "string"}, "variables": {"key": "s3cr3t"}, "sequence": steps})
+    schedules = {
+        "web": {**request, "alert": f"{web.url}/hooks/s3cr3t-hook"},
+        "command": command,
+        "task": {"task": TASK, "input": {"password": "s3cr3t-input"}},
+        "parent": {"process": "Flow", "input": {"token": "s3cr3t-token"}},
+    }
+    engine.schedule_all({name: {**fields, "interval": "PT1H"} for name, fields in schedules.items()})
+    engine.edit("web", body="s3cr3t-edit")
+    engine.data_services.save_source("hr", {"url": "postgresql://hr:s3cr3t@db.invalid/hr?options=s3cr3t"})
+    (tmp_path / "bad.yaml").write_text("schedules: {bad: {url: 'htp://hooks.invalid/s3cr3t'}}")
+    engine.definitions.serve(tmp_path, timeline.node)
+    return [*schedules]
+
+
+def test_no_route_gives_away_what_was_written_out(app, timeline, written_out, caplog):
+    caplog.set_level(logging.DEBUG, "kickoff")
+    timeline.settle()
+    engine, person = timeline.engine, Person(app, "operator")
+    ids = [it.instance for it in engine.history().items] + [it.id for it in engine.instances().items]
+    values = {"name": [*written_out, "Flow", "hr"], "id": ids, "kind": ["process", "dataSource"], "process": ["Flow"]}
+    requests = [request for request in every_request(app, values) if request[0] == "GET"]
+    replies = {
+        path: person.ask(method, path).text for method, path in [*requests, ("POST", "/api/schedules/web/pause")]
+    }
+
+    assert {path: found for path, text in replies.items() if (found := re.findall("s3cr3t[-\\w]*|gAAAA", text))} == {}
+    assert "task: instance" in caplog.text
+    assert "s3cr3t-query" not in caplog.text
+    assert '"X-Auth":"***"' in replies["/api/schedules/web"]
+    assert "@127.0.0.1" in replies["/schedules/web"]
+    assert with_token(app, "admin").get("/api/schedules/web").json["fields"]["headers"] == HEADERS
+
+
+def test_a_runs_own_data_is_shown(app, timeline):
+    timeline.engine.define("Greet", {"inputs": {"whom": "string"}, "assign": {"a": 1}, "output": "hello {{ whom }}"})
+    id = timeline.engine.start("Greet", {"whom": "the whole world"}).id
+    timeline.settle()
+    shown = with_token(app, "viewer").get(f"/api/instances/{id}").json
+    assert (shown["output"], shown["masked"]) == ("hello the whole world", False)
+
+
+def test_a_bpel_process_is_shown_without_its_literals(app, engine, tmp_path):
+    for file in (ROOT / "definitions/oracle").iterdir():
+        copy = '<copy><from expression="\'s3cr3t\'"/><to variable="x"/></copy></assign>'
+        target = re.search(r"<to [^>]*/>", text := file.read_text())
+        (tmp_path / file.name).write_text(
+            text.replace("</assign>", copy.replace('<to variable="x"/>', target[0]), 1) if target else text
+        )
+    assert engine.definitions.deploy(tmp_path).errors == []
+    as_admin, as_viewer = (
+        with_token(app, role).get("/api/definitions/process/BpelKickoff") for role in ("admin", "viewer")
+    )
+    assert (as_admin.text.count("s3cr3t"), as_viewer.text.count("s3cr3t")) == (1, 0)
+    assert "<wait" in as_viewer.text

@@ -1,0 +1,112 @@
+"""The console as it is deployed: two nodes on PostgreSQL, behind nginx with TLS and a path prefix."""
+
+import socket
+import subprocess
+from contextlib import ExitStack, contextmanager
+
+import pytest
+import sqlalchemy as sa
+from playwright.sync_api import expect
+
+from tests.support.databases import new_database, sql
+from tests.support.needs import program
+from tests.support.server import Server
+from tests.support.tls import certify
+from tests.support.web import eventually, free_port
+
+pytestmark = pytest.mark.slow
+
+NGINX = """
+daemon off; master_process off; pid {folder}/nginx.pid; error_log stderr;
+events {{}}
+http {{
+    access_log off;
+    client_max_body_size 25m;
+    client_body_temp_path {folder}/body; proxy_temp_path {folder}/proxy; fastcgi_temp_path {folder}/fastcgi;
+    uwsgi_temp_path {folder}/uwsgi; scgi_temp_path {folder}/scgi;
+    upstream nodes {{ {nodes} }}
+    server {{
+        listen 127.0.0.1:{port} ssl;
+        ssl_certificate {folder}/key.pem; ssl_certificate_key {folder}/key.pem;
+        location /kickoff/ {{
+            proxy_pass http://nodes;
+            proxy_set_header Host $host;
+            proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;
+        }}
+    }}
+}}
+"""
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def nginx(folder, port, servers):
+    certify(folder / "key.pem")
+    nodes = " ".join(f"server 127.0.0.1:{server.port};" for server in servers)
+    (folder / "nginx.conf").write_text(NGINX.format(folder=folder, port=port, nodes=nodes))
+    with subprocess.Popen([program("nginx"), "-e", "stderr", "-c", folder / "nginx.conf"]) as process:
+        try:
+            eventually(lambda: is_listening(port))
+            yield
+        finally:
+            process.terminate()
+
+
+@pytest.fixture
+def deployed(open_console, tmp_path):
+    """A page that is logged in, and the nodes, which take its requests in turn."""
+    port = free_port()
+    url = f"https://127.0.0.1:{port}/kickoff"
+    env = {"KICKOFF_PUBLIC_URL": url, "KICKOFF_PROXIES": "1", "KICKOFF_SECRET_KEY": "the same on both nodes"}
+    with ExitStack() as cleanup:
+        db = cleanup.enter_context(new_database("postgres", tmp_path))
+        servers = [cleanup.enter_context(Server(db, tmp_path, "--node", name, env=env)) for name in ("east", "west")]
+        cleanup.enter_context(nginx(tmp_path, port, servers))
+        page = open_console(f"{url}/", ignore_https_errors=True)
+        yield page, servers
+        page.close()
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def follow(page, name):
+    page.get_by_role("link", name=name, exact=True).click()
+
+
+def fill(page, **texts):
+    for name, text in texts.items():
+        page.fill(f"[name={name}]", text)
+
+
+def test_a_postgres_source_is_added_scheduled_and_run(deployed, tmp_path):
+    page, _ = deployed
+    cookies = [cookie for cookie in page.context.cookies() if cookie["name"] != "kickoff_zone"]
+    assert {(it["secure"], it["httpOnly"], it["path"]) for it in cookies} == {(True, True, "/kickoff")}
+    with new_database("postgres", tmp_path) as url:
+        sql(url, "CREATE TABLE visits (n integer)")
+        source = sa.make_url(url)
+        follow(page, "Data services")
+        follow(page, "Add a data source")
+        address = f"postgresql://{source.host}:{source.port or 5432}/{source.database}"
+        fill(page, name="shop", url=address, user=source.username, password=source.password or "unchecked")
+        press(page, "Test the connection")
+        expect(page.locator("#preview .ok")).to_contain_text("PostgreSQL")
+        press(page, "Save")
+        follow(page, "Add an operation")
+        fill(page, service="Shop", name="visit", sql="insert into visits values (1)")
+        press(page, "Save")
+        follow(page, "Schedule")
+        page.get_by_text("Repeats and end").click()
+        fill(page, name="visiting", interval="1s", count="2")
+        press(page, "Start")
+        expect(page.locator("h1")).to_have_text("visiting finished")
+        assert page.url.endswith("/kickoff/schedules/visiting")
+        assert sql(url, "SELECT n FROM visits") == [(1,), (1,)]
+    press(page, "Log out")
+    expect(page.get_by_label("Username")).to_be_visible()
