@@ -118,6 +118,15 @@ class TestWithAWorker:
         assert fleet.redis.llen("unserved") == 1
 
     @pytest.mark.slow
+    def test_an_abort_ends_a_task_that_runs(self, timeline, tmp_path):
+        timeline.engine.schedule("job", celery="stuck_once", args=[str(tmp_path / "pid")])
+        timeline.settle()
+        [pid] = eventually(lambda: pids_in(tmp_path / "pid"))
+        timeline.engine.abort("job")
+        timeline.settle()
+        eventually(lambda: not is_alive(pid))
+
+    @pytest.mark.slow
     def test_a_timeout_ends_the_task_and_the_retry_still_runs(self, timeline, tmp_path):
         timeline.engine.schedule("job", celery="stuck_once", args=[str(tmp_path / "pid")], timeout="PT1H", retries=1)
         timeline.settle()
@@ -126,6 +135,19 @@ class TestWithAWorker:
         eventually(lambda: not is_alive(pid))
         item = ended(timeline)
         assert (item.output, item.attempts) == ("second time", 2)
+
+    @pytest.mark.parametrize("ending", ["abort", "stop", "sibling"])
+    def test_a_task_that_nothing_waits_for_any_more_is_revoked(self, timeline, fleet, ending):
+        engine, failing = timeline.engine, {"sequence": [{"wait": {"for": "PT1M"}}, {"throw": "broken"}]}
+        engine.define("both", {"flow": [{"invoke": {"celery": "add", "args": [1, 2], "queue": ending}}, failing]})
+        started = engine.start("both")
+        timeline.advance("PT1S")
+        timeline.advance("PT1M") if ending == "sibling" else getattr(engine, ending)(started.id)
+        timeline.settle()
+
+        key = "celery-task-meta-" + json.loads(fleet.redis.lindex(ending, 0))["headers"]["id"]
+        assert json.loads(fleet.redis.get(key))["status"] == "REVOKED"
+        assert [item.outcome for item in engine.history().items if item.name == "revoking add"] == ["completed"]
 
     def test_a_result_that_cannot_be_read_is_no_timeout(self, timeline, fleet):
         timeline.engine.schedule("job", celery="add", queue="packed")

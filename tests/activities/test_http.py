@@ -105,7 +105,7 @@ def test_replies_are_decoded(call, web, headers, content, expected):
     assert reply == {"status": 200, **expected}
 
 
-@pytest.mark.parametrize(("length", "has_text"), [(300_000, True), (5_000_000, False)])
+@pytest.mark.parametrize(("length", "has_text"), [(300_000, True), (MAX_VALUE_BYTES - 1000, False)])
 def test_a_large_reply_keeps_its_json(timeline, web, length, has_text):
     web.respond = lambda request: (200, {"Content-Type": "application/json"}, json.dumps("x" * length).encode())
     steps = [{"invoke": {"url": web.url}, "output": "reply"}]

@@ -11,6 +11,7 @@ from kickoff.interpreter.invoke import timed_out
 from kickoff.model.clock import DAY, MILLISECOND, SECOND
 from kickoff.model.context import Context, Host, Poll
 from kickoff.model.errors import Fault, InvalidInput, quoted
+from kickoff.model.inputs import MAX_NAME_LENGTH
 from kickoff.model.values import Fields, Json, loads
 from kickoff.timing.durations import parse_duration
 
@@ -59,11 +60,17 @@ class CeleryTask(Performer):
             context.secrets.remember(url)
         if "waited" in request:
             return self._poll(request, context)
+        if "revoke" in request:
+            self._revoke(request["revoke"])
+            return None
         limit = request.get("timeout", DEFAULT_TIMEOUT)
         try:
             id = self._send(request, context.idempotency_key, limit)
         except Exception as error:
             raise Fault("celeryUnavailable", f"cannot send {request['celery']}: {error}") from None
+        if context.cancellation:  # nothing will wait for it
+            self._revoke(id)
+            context.raise_if_cancelled()
         # What is stored for the wait holds nothing of the input, whose secrets are resolved by now.
         return _wait({"celery": context.masked(request["celery"]), "id": id, "limit": limit, "waited": 0})
 
@@ -121,7 +128,7 @@ class CeleryTask(Performer):
             except Exception as error:
                 log.warning("%s: cannot revoke the Celery task: %s", context.name, context.masked(str(error)))
             raise timed_out(request["limit"])
-        return _wait(request)
+        return _wait({**request, "id": id})
 
     def _look_under_other_prefixes(self, id: str) -> None:
         """It reads all of Redis's keys, and so is done seldom, and only until a result has shown ours to be right."""
@@ -171,4 +178,6 @@ def _require_queue(connection: Any, queue: Any) -> None:
 def _wait(request: Fields) -> Poll:
     waited = request["waited"]
     delay = min(max(waited // 2, FIRST_DELAY), LONGEST_DELAY, parse_duration(request["limit"]).length - waited)
-    return Poll({**request, "waited": waited + delay}, delay)
+    task = request["celery"]
+    revocation = {"name": f"revoking {task}"[:MAX_NAME_LENGTH], "celery": task, "revoke": request["id"], "retries": 8}
+    return Poll({**request, "waited": waited + delay}, delay, revocation)

@@ -19,11 +19,13 @@ from kickoff.interpreter.signals import (
     CancelChild,
     Returned,
     Send,
+    StartAction,
     StartChild,
     StopCall,
     StopChild,
     stopped,
 )
+from kickoff.interpreter.state import IF_ABANDONED
 from kickoff.interpreter.step_ids import occurrence_of
 from kickoff.model.action import kind_of
 from kickoff.model.clock import HOUR
@@ -97,12 +99,16 @@ class Invoke(Activity):
             data.pop("stopping", None)
             if data.pop("timedOut", None) and event.fault:
                 event.fault = timed_out(data["request"]["timeout"])
+        if isinstance(event.output, Poll) and event.output.if_abandoned:
+            data[IF_ABANDONED] = event.output.if_abandoned
         if isinstance(event.output, Poll) and call and call.is_stopping:
             event.output, event.fault = None, stopped()
         if isinstance(event.output, Poll):
             data["poll"] = event.output.request
             run.state.timers[frame.id] = run.now + event.output.delay
             return
+        if IF_ABANDONED in data:
+            _end_wait(run, frame, is_abandoned=bool(event.fault and event.fault.name in (STOPPED, CRASHED)))
         details: Fields = {"attempt": event.attempt + event.reruns, "began": event.began, "node": event.node}
         if event.output is not None:
             details["output"] = event.output
@@ -193,6 +199,8 @@ class Invoke(Activity):
         run.wind_down(frame)
 
     def cancel(self, run: Run, frame: Frame) -> None:
+        if frame.data and IF_ABANDONED in frame.data:
+            _end_wait(run, frame, is_abandoned=True)
         if run.state.calls.pop(frame.id, None):
             run.effects.append(CancelCall(frame.id))
         elif frame.data and frame.data.pop("child", None):
@@ -251,6 +259,13 @@ class Invoke(Activity):
 def _attempts_made(frame: Frame) -> int:
     """Since the step began, or was last resumed."""
     return int(frame.data["attempt"] - frame.data.get("firstAttempt", 1) + 1)
+
+
+def _end_wait(run: Run, frame: Frame, is_abandoned: bool) -> None:
+    action = frame.data.pop(IF_ABANDONED)
+    if is_abandoned:
+        frame.data.pop("poll", None)
+        run.effects.append(StartAction(action))
 
 
 def _has_child_process(frame: Frame) -> bool:

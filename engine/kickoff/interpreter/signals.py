@@ -106,6 +106,13 @@ class CancelCall:
 
 
 @dataclass(slots=True)
+class StartAction:
+    """Do an action as a run of its own. Nothing waits for it."""
+
+    action: Fields
+
+
+@dataclass(slots=True)
 class StartChild:
     """Start a process, and answer with `Returned` when it ends."""
 
@@ -175,4 +182,17 @@ class PassOn:
     envelope: Fields
 
 
-Effect = Call | StopCall | CancelCall | StartChild | StopChild | CancelChild | Send | Listen | Hold | Answer | PassOn
+Effect = (
+    Call
+    | StopCall
+    | CancelCall
+    | StartAction
+    | StartChild
+    | StopChild
+    | CancelChild
+    | Send
+    | Listen
+    | Hold
+    | Answer
+    | PassOn
+)

@@ -26,6 +26,8 @@ OUTER = f"{HIDDEN}outer"
 STEP_NAME = f"{HIDDEN}name"
 # In the input of a job or a workflow, beside its arguments.
 OPTIONS = f"{HIDDEN}options"
+# In the data of a frame that waits for outside work: the action that calls it off.
+IF_ABANDONED = "ifAbandoned"
 
 _NO_LINEAGE = Lineage("")
 

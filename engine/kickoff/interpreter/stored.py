@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kickoff.interpreter.scheduling import schedule_in
-from kickoff.interpreter.state import HIDDEN, OPTIONS, STEP_NAME
+from kickoff.interpreter.state import HIDDEN, IF_ABANDONED, OPTIONS, STEP_NAME
 from kickoff.model.clock import Instant
 from kickoff.model.identity import Lineage
 from kickoff.model.values import Fields, Json
@@ -89,6 +89,12 @@ class StoredInstance:
             if id not in parents:
                 attempt = data.get("attempt") if isinstance(data, dict) else None
                 yield OpenFrame(index, timers.get(id), id in calls, attempt, (variables or {}).get(STEP_NAME))
+
+    def actions_if_abandoned(self) -> list[Fields]:
+        """Those that call off the outside work for which its steps wait."""
+        return [
+            data[IF_ABANDONED] for _, _, _, data, *_ in self._frames if isinstance(data, dict) and IF_ABANDONED in data
+        ]
 
     @property
     def _frames(self) -> list[list[Json]]:

@@ -26,6 +26,8 @@ class Poll:
 
     request: Fields
     delay: int
+    if_abandoned: Fields | None = None
+    """An action that calls the work off. It is done as a run of its own if the step ends while it waits."""
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,16 @@ import orjson
 from kickoff.interpreter.conversation import Conversation
 from kickoff.interpreter.scheduling import schedule_in
 from kickoff.interpreter.signals import stopped
+from kickoff.interpreter.stored import StoredInstance
+from kickoff.languages.compilers import compile_document
 from kickoff.model.clock import Instant
+from kickoff.model.definition import TIMER_KICKOFF
 from kickoff.model.values import readable
+from kickoff.runtime.catalog import Deployed
 from kickoff.runtime.messaging.outbox import Caller, Outbox
 from kickoff.runtime.messaging.replies import refuse
-from kickoff.runtime.new_instances import skipped_records
-from kickoff.store import history, inbox, instances, mailboxes, schedules, waiters
+from kickoff.runtime.new_instances import for_action, skipped_records
+from kickoff.store import definitions, history, inbox, instances, mailboxes, schedules, waiters
 from kickoff.store.database import Transaction
 from kickoff.store.history import Record
 from kickoff.store.instances import Instance
@@ -66,8 +70,17 @@ def _end(tx: Transaction, rows: list[Instance], reason: str, now: Instant) -> No
     history.append(tx, [_record(row, reason, now) for row in rows])
     for row in rows:
         _refuse_callers(tx, row, reason, now)
+        _call_off_outside_work(tx, row, now)
         tx.ring(end_of(row.chain))
     instances.move_all(tx, [(row, Ended()) for row in rows])
+
+
+def _call_off_outside_work(tx: Transaction, row: Instance, now: Instant) -> None:
+    with suppress(*_UNREADABLE):
+        if actions := StoredInstance(readable(row.state)).actions_if_abandoned():
+            id = definitions.versions(tx, "process", TIMER_KICKOFF, 1)[0].id
+            timer_kickoff = Deployed(id, compile_document(definitions.document(tx, id)))
+            instances.create(tx, [for_action(timer_kickoff, action, now) for action in actions])
 
 
 def _refuse_callers(tx: Transaction, row: Instance, reason: str, now: Instant) -> None:

@@ -8,7 +8,7 @@ from typing import Literal
 from kickoff.model.clock import Instant, to_iso
 from kickoff.model.secrets import default_alert_targets, literal
 from kickoff.model.values import Fields
-from kickoff.runtime import new_instances
+from kickoff.runtime import new_instances, webhooks
 from kickoff.runtime.catalog import Catalog
 from kickoff.store.moves import Created
 from kickoff.store.schedules import Schedule
@@ -44,7 +44,7 @@ class Alerts:
     def tell(self, name: str, kind: Trouble | Literal["recovered"], news: str, schedule: Schedule | None) -> None:
         last_success = schedule and schedule.succeeded_at and to_iso(schedule.succeeded_at)
         text, time = f"{name} {news}", to_iso(self._now)
-        event = literal({"event": kind, "schedule": name, "text": text, "time": time, "lastSuccess": last_success})
+        event = {"event": kind, "schedule": name, "text": text, "time": time, "lastSuccess": last_success}
         for target in (schedule and schedule.resolved_fields.get("alert")) or default_alert_targets():
             action = {"name": f"alert for {name}", "retries": _RETRIES, **_message(target, event)}
             self.messages.append(new_instances.for_action(self._catalog.timer_kickoff, action, self._now))
@@ -52,7 +52,7 @@ class Alerts:
 
 def _message(target: str, event: Fields) -> Fields:
     if not target.startswith("mailto:"):
-        return {"url": target, "method": "POST", "body": event}
+        return {"url": target, "method": "POST", "body": literal(webhooks.body_for(target, event))}
     body = f"{event['text']}\n\nTime: {event['time']}\nLast success: {event['lastSuccess'] or 'none'}\n"
     subject = f"[Kickoff] {event['text'].partition(': ')[0]}"
-    return {"mail": {"to": [target.removeprefix("mailto:")], "subject": subject, "body": body}}
+    return {"mail": {"to": [target.removeprefix("mailto:")], "subject": literal(subject), "body": literal(body)}}

@@ -7,7 +7,17 @@ from typing import TypeVar
 
 import orjson
 
-from kickoff.interpreter.signals import Answer, CancelChild, Hold, Listen, PassOn, Send, StartChild, StopChild
+from kickoff.interpreter.signals import (
+    Answer,
+    CancelChild,
+    Hold,
+    Listen,
+    PassOn,
+    Send,
+    StartAction,
+    StartChild,
+    StopChild,
+)
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Conflict, Fault, InvalidInput, NotFound
 from kickoff.model.values import Fields
@@ -89,6 +99,8 @@ class Effects:
                 yield new._replace(parent=row.chain, pinned=row.pinned, caller=caller.dump())
             except (InvalidInput, NotFound) as error:
                 self._outbox.returned(caller, None, Fault("invalidRequest", str(error)).dump(), self._now)
+        for effect in _all(claimed, StartAction):
+            yield new_instances.for_action(self._catalog.timer_kickoff, effect.action, self._now)
         for message in claimed.messages:
             if self._is_new(message, row):
                 action = {**message, "name": claimed.identity.name, "group": claimed.state.lineage.group}
