@@ -102,6 +102,9 @@ class Cluster:
                 self._waiting[job.context].set()
         self._await_jobs(peer)
 
+    def release(self, context):
+        self._waiting[context].set()
+
     def turn(self, peer):
         """One turn, and then wait until each of its jobs has either ended or come to wait for the test."""
         was_busy = peer.node.turn()

@@ -1,0 +1,74 @@
+"""A clock that leaps forward does no lasting harm."""
+
+import time
+
+import pytest
+
+from kickoff import Engine
+from kickoff.model.clock import DAY
+from kickoff.testing import Timeline
+from tests.support.history import next_slot, story
+from tests.support.tasks import TASK
+
+NINE = "2027-01-04T09:00:00Z"
+APPROVAL = {"sequence": [{"receive": "approve", "output": "approval"}], "output": "{{ approval }}"}
+
+
+@pytest.mark.parametrize("backend", ["postgres", "mysql"])
+def test_a_step_of_a_nodes_own_clock_changes_nothing(db, monkeypatch):
+    with Engine(db) as engine:
+        engine.define("Month", {"wait": {"for": "P30D"}})
+        id, node = engine.start("Month").id, engine.make_node()
+        before = engine.schedule("job", start_date="2099-01-01", interval="PT1H").next_slot
+        while node.turn():
+            pass
+        real_time = time.time_ns
+        monkeypatch.setattr(time, "time_ns", lambda: real_time() + 100 * 365 * DAY * 1000)
+        node.nudge()
+        while node.turn():
+            pass
+        assert (engine.instance(id).status, engine.get_schedule("job").next_slot) == ("waiting", before)
+        assert engine.schedule("new", interval="PT1H").next_slot.year == time.gmtime().tm_year
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_after_a_leap_that_is_set_back_schedules_go_on_and_nothing_is_pruned(db, calls, restarts):
+    def at(moment):
+        nonlocal timeline
+        if restarts:
+            timeline.close()
+            timeline = Timeline(moment, db=db)
+        timeline.clock.set(moment)
+        timeline.settle()
+        timeline.advance("PT11M")
+        timeline.do_chores()
+
+    timeline = Timeline(NINE, db=db)
+    timeline.engine.define("Approval", APPROVAL)
+    timeline.engine.messages.send("Approval", "approve", "yes")
+    timeline.engine.schedule("job", interval="PT1H", task=TASK)
+    timeline.engine.schedule("ending", interval="PT1H", end_date="2027-02-01", task=TASK)
+    timeline.advance("PT70M")
+    at("2028-01-04T10:20Z")
+    at("2027-01-04T10:30Z")
+    with timeline:
+        engine = timeline.engine
+        assert (next_slot(engine, "job"), next_slot(engine, "ending")) == ("01-04 12:00:00", "01-04 11:00:00")
+        id = engine.start("Approval").id
+        timeline.advance("PT2H")
+        assert (
+            story(engine, "job") == story(engine, "ending") == [f"{hour:02}:00:00 completed" for hour in range(9, 13)]
+        )
+        assert engine.instance(id).output == "yes"
+
+
+def test_a_long_outage_is_believed_once_nodes_have_run_for_a_day(sqlite_db):
+    with Timeline(NINE, db=sqlite_db) as timeline:
+        timeline.engine.define("Brief", {"empty": {}})
+        timeline.engine.start("Brief")
+        timeline.settle()
+    for start, kept in (("2028-01-04T00:00Z", 1), ("2028-01-05T00:00Z", 0)):
+        with Timeline(start, db=sqlite_db) as timeline:
+            timeline.advance("PT13H")
+            timeline.do_chores()
+            assert len(timeline.history()) == kept
