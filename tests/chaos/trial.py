@@ -5,7 +5,8 @@ import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from kickoff.model.clock import SECOND, from_iso, to_iso
+from kickoff.model.clock import SECOND, from_iso, to_instant, to_iso
+from tests.chaos import sagas
 from tests.support import ledger
 from tests.support.databases import connect, sql
 from tests.support.web import eventually
@@ -42,6 +43,7 @@ class Trial:
         self.problems = fleet.problems
         self._calls = defaultdict(lambda: defaultdict(list))
         """By schedule and slot: the time and the idempotency key of each call."""
+        self._ledger = sagas.Ledger()
         self._is_over = threading.Event()
         web.respond = self._respond
 
@@ -56,6 +58,10 @@ class Trial:
             self._is_over.set()
 
     def _respond(self, request):
+        if request.path == sagas.PATH:
+            self._ledger.enter(request)
+            self._is_over.wait(CALL_SECONDS)
+            return 200, {}, b""
         name = request.path[1:]
         calls = self._calls[name][from_iso(request.headers["Kickoff-Slot"])]
         calls.append((time.monotonic(), request.headers["Idempotency-Key"]))
@@ -114,6 +120,7 @@ class Trial:
         plan, payroll = self.plan, self._schedule_raises()
         variants = [{}, {"allowConcurrent": True, "catchUp": "all"}, *[{"catchUp": "all"}] * 8]
         starts = self._schedule("storm", variants * (plan.schedules // len(variants)))
+        self._schedule_transfers()
         faults = [*Counter(plan.faults).elements()]
         self.random.shuffle(faults)
         began = time.monotonic()
@@ -123,7 +130,7 @@ class Trial:
         self.fleet.await_all()
         behind = (
             f"SELECT id FROM kickoff_instances WHERE slot < {self.engine.core.clock.now()}"
-            " OR (name = 'raise' AND status <> 'finished')"
+            " OR name IN ('raise', 'transfer') OR process = 'Transfer'"
         )
         self._wait(lambda: not sql(self.db, behind), "some chains did not catch up")
         self.fleet.drain()
@@ -131,6 +138,7 @@ class Trial:
         found, [(salary,)] = self._audit(starts, pending=1), sql(payroll, "SELECT Salary FROM employees")
         if salary != plan.raises:
             self.problems.append(f"{plan.raises} raises of 1 added {salary}")
+        self._audit_transfers()
         self.figures |= {
             "faults": ", ".join(f"{count} x {fault}" for fault, count in plan.faults.items()),
             "slots run": f"{found['completed']:,}",
@@ -149,6 +157,20 @@ class Trial:
         timing = {"interval": f"{1000 * self.plan.seconds // self.plan.raises}ms", "count": self.plan.raises}
         self.engine.schedule("raise", **timing, catch_up="all", operation="Payroll.raise")
         return payroll
+
+    def _schedule_transfers(self):
+        for name, process in sagas.processes(self.web.url).items():
+            self.engine.define(name, process)
+        timing = {"interval": "PT0.5S", "count": 2 * self.plan.seconds, "catch_up": "all", "allow_concurrent": True}
+        self.engine.schedule("transfer", **timing, process="Transfer")
+
+    def _audit_transfers(self):
+        runs = {to_iso(to_instant(run.slot)): run for run in self.engine.history("transfer", limit=1000).items}
+        self.problems += self._ledger.problems(runs)
+        if len(runs) != 2 * self.plan.seconds:
+            self.problems.append(f"{len(runs)} of {2 * self.plan.seconds} transfers ran")
+        completed = sum(run.outcome == "completed" for run in runs.values())
+        self.figures["sagas completed; undone"] = f"{completed}; {len(runs) - completed}"
 
     def _strike(self, fault):
         # On a slow machine, the last node standing would otherwise be killed at each start, before it does anything.
@@ -191,6 +213,6 @@ class Trial:
                 self.problems += [f"{name}: {problem}" for problem in problems]
         if len(keys := [made[0][1] for name in starts for made in self._calls[name].values()]) != len({*keys}):
             self.problems.append("two slots share an idempotency key")
-        faults = "SELECT DISTINCT reason FROM kickoff_history WHERE outcome = 'faulted'"
+        faults = "SELECT DISTINCT reason FROM kickoff_history WHERE outcome = 'faulted' AND reason <> 'refused'"
         self.problems += [f"a run faulted: {why}" for (why,) in sql(self.db, faults) if not why.startswith("crashed")]
         return found

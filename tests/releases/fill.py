@@ -71,6 +71,8 @@ def fill(timeline):
     calls_before = len(calls)
     engine.start("Calls", name="midway")
     timeline.settle(until=lambda: len(calls) == calls_before + 2)
+    timeline.clock.advance("PT0.05S")  # a node pauses briefly between its claims
+    timeline.clock.set("2027-01-04T09:05Z")
     for name in ("running", "manual"):
         calls.on(name, calls.block)
     engine.schedule("running", interval="PT1H", task=TASK)
