@@ -80,7 +80,7 @@ class Simulation(RuleBasedStateMachine):
     @initialize()
     def start(self):
         for _ in range(2):
-            self.cluster.join("node")
+            self.cluster.join("node", workers=64)
         for _ in range(3):
             self.order()
 
@@ -112,7 +112,7 @@ class Simulation(RuleBasedStateMachine):
     def crash(self, seat, seconds):
         self.has_failed = True
         self.cluster.kill(self.cluster.peers[seat])
-        self.cluster.join("node")
+        self.cluster.join("node", workers=64)
         self.cluster.live(seconds)
 
     @rule(seat=seats, steps=st.none() | st.integers(0, 12))
