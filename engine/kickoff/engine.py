@@ -14,6 +14,7 @@ from kickoff.management.schedules import Change
 from kickoff.model.access import ChangeView
 from kickoff.model.clock import Clock, to_datetime
 from kickoff.model.definition import Document
+from kickoff.model.repair import Migration
 from kickoff.model.values import Fields, storable
 from kickoff.model.views import HistoryItem, InstanceDetail, InstanceView, LogLine, Page, ScheduleView, Sort, StepView
 from kickoff.runtime.node.node import DEFAULT_DRAIN, DEFAULT_WORKERS, Node
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from kickoff.management.jobs import Jobs
     from kickoff.management.maintenance import Maintenance
     from kickoff.management.messages import Messages
+    from kickoff.management.repair.repairs import Repairs
     from kickoff.management.within import AsyncWithin, Borrower, Within
 
 P = ParamSpec("P")
@@ -109,17 +111,28 @@ class Engine:
         control.pause_named(self.core, name, reason)
         return self.get_schedule(name)
 
-    def resume(self, name_or_id: str) -> None:
-        """Let a paused or blocked chain go on. The slots of a pause are skipped."""
-        control.resume_named(self.core, name_or_id)
+    def resume(self, name_or_id: str, **mends: Any) -> None:
+        """Let a faulted or blocked instance go on at its failed step, or a paused schedule at its next slot.
+
+        An instance may first be mended, with `newest`, `set`, `skip`, `result`, `step` and `force`.
+        """
+        self.repairs.resume(name_or_id, **mends)
+
+    def migrate(self, process: str, *, dry_run: bool = False) -> Migration:
+        """Move a process's live instances to its newest version. Those that cannot move are left, with the reason."""
+        return self.repairs.migrate(process, dry_run=dry_run)
+
+    def delete_schedule(self, name: str) -> None:
+        """End a schedule and free its name. Its history stays until it is pruned."""
+        control.delete_schedule(self.core, name)
 
     def run(self, name: str) -> InstanceDetail:
         """Run a schedule's activity now, beside its slots."""
         return self.instance(manual_runs.run_now(self.core, name))
 
     def retry(self, name_or_id: str) -> InstanceDetail:
-        """Run a slot again: that of an ended instance, or of the schedule's latest faulted run."""
-        return self.instance(manual_runs.retry(self.core, name_or_id))
+        """Start an ended instance anew, with its input and slot. By name: a schedule's latest unrepaired slot."""
+        return self.instance(self.repairs.retry(name_or_id))
 
     def backfill_slots(self, name: str, start: str | datetime, end: str | datetime) -> list[datetime]:
         """The slots that `backfill` would run."""
@@ -303,6 +316,12 @@ class Engine:
         from kickoff.management.messages import Messages
 
         return Messages(self.core)
+
+    @cached_property
+    def repairs(self) -> "Repairs":
+        from kickoff.management.repair.repairs import Repairs
+
+        return Repairs(self.core)
 
     @cached_property
     def insight(self) -> "Insight":

@@ -27,7 +27,7 @@ class RepairStage(Stage):
             state, late = restore(self.process, record, checkpoint), checkpoint.late | late
         else:
             state = self._copy()
-        self.resumption = resume(IDENTITY, self.process, state, Repair(**repair), self.now, newest=newest, late=late)
+        self.resumption = resume(Run(self.process, state, IDENTITY, self.now, False), Repair(**repair), newest, late)
         if self.state.outcome:
             self._events.clear()
             self._hanging = {it.step: (it.id, it.attempt) for it in self.resumption.children}

@@ -17,6 +17,7 @@ from kickoff.interpreter.signals import (
     Call,
     CancelCall,
     CancelChild,
+    ResumeChild,
     Returned,
     Send,
     StartAction,
@@ -149,7 +150,7 @@ class Invoke(Activity):
 
     def reopen(self, run: Run, frame: Frame) -> None:
         if frame.data.pop("childId", None):
-            self._await(run, frame, frame.data["request"], None)  # it has been resumed too
+            self._await(run, frame, frame.data["request"], ResumeChild(frame.id, frame.data["attempt"]))
         else:
             self._call(run, frame, frame.data.pop("poll", frame.data["request"]))
 
@@ -232,9 +233,9 @@ class Invoke(Activity):
         else:
             self._await(run, frame, request, send)
 
-    def _await(self, run: Run, frame: Frame, request: Fields, effect: StartChild | Send | None) -> None:
+    def _await(self, run: Run, frame: Frame, request: Fields, effect: StartChild | Send | ResumeChild) -> None:
         frame.data["child"] = True
-        run.effects += [effect] if effect else []
+        run.effects.append(effect)
         if "timeout" in request:
             run.state.timers[frame.id] = run.now + parse_duration(request["timeout"]).length
 

@@ -6,7 +6,7 @@ Nothing else outside such a process knows the names of its variables.
 from functools import lru_cache
 from typing import NamedTuple
 
-from kickoff.model.action import kind_of
+from kickoff.model.action import Action, kind_of
 from kickoff.model.clock import Instant, to_datetime, to_iso
 from kickoff.model.identity import Identity
 from kickoff.model.values import Fields
@@ -33,6 +33,13 @@ def schedule_in(input: Fields) -> Fields:
     """The fields with which an instance was made, which an edit does not change."""
     schedule: Fields = input["schedule"]
     return schedule
+
+
+def with_action(input: Fields, schedule: Fields) -> Fields:
+    """The changes to an instance's input that have it call what `schedule` calls now, for the slot that it has."""
+    action = {field.alias for field in Action.model_fields.values()}
+    kept = {field: value for field, value in input["schedule"].items() if field not in action}
+    return {"schedule": {**kept, **{field: value for field, value in schedule.items() if field in action}}}
 
 
 def to_inputs(position: Position) -> Fields:

@@ -124,6 +124,14 @@ class StartChild:
 
 
 @dataclass(slots=True)
+class ResumeChild:
+    """Let a child go on that was resumed together with its caller, and answer with `Returned` when it ends."""
+
+    step: int
+    attempt: int
+
+
+@dataclass(slots=True)
 class StopChild:
     """Stop a child, so that its handlers run, and still answer with `Returned` when it ends."""
 
@@ -188,6 +196,7 @@ Effect = (
     | CancelCall
     | StartAction
     | StartChild
+    | ResumeChild
     | StopChild
     | CancelChild
     | Send

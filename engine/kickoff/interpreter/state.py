@@ -63,6 +63,7 @@ class State:
         "recovery",
         "secrets",
         "steps",
+        "steps_on_older_versions",
         "successor",
         "timers",
         "trail",
@@ -85,6 +86,7 @@ class State:
         """By open call: how often a dying node has cut it off."""
         self.steps = 0
         """How many finished steps are stored as rows."""
+        self.steps_on_older_versions = 0
         self.trail: list[Fields] = []
         """What has happened since the last of those."""
         self.lineage = _NO_LINEAGE
@@ -154,6 +156,8 @@ class State:
             stored["crashes"] = [*self.crashes.items()]
         if self.secrets:
             stored["secrets"] = self.secrets
+        if self.steps_on_older_versions:
+            stored["olderSteps"] = self.steps_on_older_versions
         if self.recovery:
             stored["recovery"] = self.recovery.dump()
         if self.is_stopping:
@@ -188,6 +192,7 @@ class State:
         state.crashes.update(stored.get("crashes", ()))
         state.secrets = stored.get("secrets", ())
         state.is_stopping = "isStopping" in stored
+        state.steps_on_older_versions = stored.get("olderSteps", 0)
         if recovery := stored.get("recovery"):
             state.recovery = Recovery.load(recovery)
         if "conversation" in stored:
@@ -210,8 +215,11 @@ class State:
             record["steps"] = steps
         if self.secrets:
             record["secrets"] = self.secrets
+        if self.steps_on_older_versions:
+            record["olderSteps"] = self.steps_on_older_versions
         if self.recovery:
             record.update(recovery=self.recovery.dump(), lineage=(*self.lineage,), lastFrame=self.last_frame)
+            record["hasSuccessor"] = self.successor is not None
             record["isStarting"] = bool(self.conversation and self.conversation.is_starting)
         if self.lineage.parent:
             record["lineage"] = (*self.lineage,)

@@ -30,6 +30,9 @@ class StoredInstance:
         self.secrets: Sequence[str] = document.get("secrets", ())
         self.steps: int = self._progress.get("steps", 0)
         """How many are stored as rows. The trail goes on from there."""
+        self.steps_on_older_versions: int = document.get("olderSteps", 0)
+        """The first so many number their activities as an earlier version of the process did."""
+        self.is_blocked = bool(document.get("recovery", {}).get("blocked"))
         self.trail: list[Fields] = self._progress.get("trail", [])
         self.output: Json = self._progress.get("output")
         self.has_fault = bool(self._progress.get("fault")) or self.is_left_out("fault")

@@ -28,7 +28,7 @@ def finished_steps(process: Process, trail: Sequence[Fields]) -> Iterator[Finish
     first = 0
     for end, entry in enumerate(trail, 1):
         activity: Activity = process.activities[entry["activity"]]
-        if "retried" not in entry and (activity.kind in STEP_KINDS or "error" in entry):
+        if "retried" not in entry and (activity.kind in STEP_KINDS or "error" in entry or "skipped" in entry):
             status: Literal["completed", "faulted"] = "faulted" if "error" in entry else "completed"
             own = [*trail[max(first, end - ENTRIES_BETWEEN_STEPS) : end]]
             name = entry.get("name")

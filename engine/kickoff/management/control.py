@@ -18,10 +18,10 @@ from kickoff.model.inputs import Input, Line, as_name, check_name
 from kickoff.model.values import Fields, readable, storable
 from kickoff.runtime import chains, new_instances
 from kickoff.runtime.abort import abort_chain, abort_run, abort_schedule
+from kickoff.runtime.blocking import post_stop, stands_at_a_fault
 from kickoff.runtime.catalog import Deployed
-from kickoff.runtime.messaging.outbox import STOP, post
 from kickoff.runtime.messaging.router import hold_start_keys
-from kickoff.store import groups, history, instances, mailboxes, schedules, waiters
+from kickoff.store import failures, groups, history, instances, mailboxes, schedules, waiters
 from kickoff.store.database import Transaction
 from kickoff.store.instances import Instance
 from kickoff.store.moves import Created, Paused, Queued, Unblocked
@@ -73,7 +73,7 @@ def _checked_start(
     new = new_instances.for_input(deployed, accepted, Lineage(random_root()), now, name)
 
     def write(tx: Transaction, now: Instant) -> Instance:
-        row = _start_named(tx, name, new, deployed, now) if name else _start_unnamed(tx, new)
+        row = start_named(tx, name, new, deployed, now) if name else start_unnamed(tx, new)
         hold_start_keys(tx, row, deployed.process, accepted)
         changes.record(tx, now, "start", name or row.public_id, row.chain, after={"process": process})
         return row
@@ -81,13 +81,13 @@ def _checked_start(
     return write
 
 
-def _start_unnamed(tx: Transaction, new: Created) -> Instance:
+def start_unnamed(tx: Transaction, new: Created) -> Instance:
     return Instance.stored_as(instances.create(tx, [new])[0], new)
 
 
-def _start_named(tx: Transaction, name: str, new: Created, deployed: Deployed, now: Instant) -> Instance:
+def start_named(tx: Transaction, name: str, new: Created, deployed: Deployed, now: Instant) -> Instance:
     if (ended := schedules.named(tx, [name], lock=True).get(name)) is None:
-        row = _start_unnamed(tx, new)
+        row = start_unnamed(tx, new)
         schedules.create(tx, [Schedule(row.id, name, random_root(), new.process, deployed.id, now)])
         return row
     declaring.require_free_name(ended)
@@ -102,19 +102,20 @@ def _start_named(tx: Transaction, name: str, new: Created, deployed: Deployed, n
 
 
 def abort(core: Core, name_or_id: str) -> None:
-    def write(tx: Transaction, now: Instant) -> None:
-        id = parse_id(name_or_id)
-        chain = id[0] if id else find_named(tx, name_or_id).id
-        mailboxes.lock_all(tx, waiters.processes_of(tx, chain))
-        schedule = schedules.get(tx, chain, lock=True)
-        if id and not _has_existed(tx, schedule, *id):
-            raise NotFound(f"there is no instance {name_or_id}")
-        before = _standing(schedule) if schedule else None
-        reason = "it was aborted"
-        if abort_schedule(tx, schedule, reason, now) if schedule else abort_chain(tx, chain, reason, now):
-            changes.record(tx, now, "abort", name_or_id, chain, before, {"status": "aborted"})
+    core.write(lambda tx, now: abort_in(tx, name_or_id, now))
 
-    core.write(write)
+
+def abort_in(tx: Transaction, name_or_id: str, now: Instant) -> None:
+    id = parse_id(name_or_id)
+    chain = id[0] if id else find_named(tx, name_or_id).id
+    mailboxes.lock_all(tx, waiters.processes_of(tx, chain))
+    schedule = schedules.get(tx, chain, lock=True)
+    if id and not _has_existed(tx, schedule, *id):
+        raise NotFound(f"there is no instance {name_or_id}")
+    before = _standing(schedule) if schedule else None
+    reason = "it was aborted"
+    if abort_schedule(tx, schedule, reason, now) if schedule else abort_chain(tx, chain, reason, now):
+        changes.record(tx, now, "abort", name_or_id, chain, before, {"status": "aborted"})
 
 
 def stop(core: Core, name_or_id: str) -> None:
@@ -124,10 +125,10 @@ def stop(core: Core, name_or_id: str) -> None:
         if not running:
             raise Conflict(f"{quoted(name_or_id)} is not running")
         for row in running:
-            if row.run_of and (row.status == "blocked" or not row.has_begun):
+            if row.run_of and not stands_at_a_fault(row) and (row.status == "blocked" or not row.has_begun):
                 abort_run(tx, row, "it was stopped" if row.has_begun else "it was stopped before it began", now)
             else:
-                post(tx, [(row, [STOP])], now)
+                post_stop(tx, [row], now)
         if schedule and schedule.has_runs:
             chains.save(tx, schedule, now)
         changes.record(
@@ -141,7 +142,7 @@ def _can_be_stopped(row: Instance, schedule: Schedule | None, *, is_named: bool)
     if row.run_of:
         return not (is_named and row.status == "queued")
     if row.status == "blocked":
-        return False
+        return stands_at_a_fault(row)
     if schedule is None or schedule.declared is None:
         return True
     # One that hands on first moves to a row of its own before its activity begins. To stop it sooner would leave the
@@ -194,26 +195,38 @@ def resume(core: Core, tx: Transaction, schedule: Schedule, now: Instant) -> Non
     changes.record(tx, now, "resume", schedule.name, schedule.id, before, _standing(schedule))
 
 
-def resume_named(core: Core, name_or_id: str) -> None:
+def resume_chain(core: Core, tx: Transaction, name_or_id: str, now: Instant) -> None:
+    """Let what is paused go on, or what is blocked because no node could go on with it."""
+    schedule, rows = _lock(tx, name_or_id)
+    id = parse_id(name_or_id)
+    if id and not rows:
+        raise NotFound(f"there is no live instance {name_or_id}")
+    means_schedule = schedule is not None and not (id and rows and rows[0].run_of)
+    if means_schedule and id and schedule:
+        rows = instances.runs_of(tx, schedule.id)
+    blocked = [row for row in rows if row.status == "blocked" and (row.run_of or not schedule)]
+    blocked = [row for row in blocked if not stands_at_a_fault(row)]  # each of those is resumed by its id
+    if schedule and means_schedule and (schedule.is_live or not blocked):
+        resume(core, tx, schedule, now)
+    for row in blocked:
+        before = {"status": "blocked", "reason": row.reason}
+        # A schedule's run gave up its place when it was blocked, so it queues for another.
+        instances.move(tx, row, Queued(now) if schedule and schedule.concurrency else Unblocked(now))
+        changes.record(tx, now, "resume", row.public_id, row.chain, before, {"status": "waiting"})
+    if schedule and schedule.concurrency and blocked:
+        schedule.has_runs = 1
+        chains.save(tx, schedule, now)
+
+
+def delete_schedule(core: Core, name: str) -> None:
     def write(tx: Transaction, now: Instant) -> None:
-        schedule, rows = _lock(tx, name_or_id)
-        id = parse_id(name_or_id)
-        if id and not rows:
-            raise NotFound(f"there is no live instance {name_or_id}")
-        means_schedule = schedule is not None and not (id and rows and rows[0].run_of)
-        if means_schedule and id and schedule:
-            rows = instances.runs_of(tx, schedule.id)
-        blocked = [row for row in rows if row.status == "blocked" and (row.run_of or not schedule)]
-        if schedule and means_schedule and (schedule.is_live or not blocked):
-            resume(core, tx, schedule, now)
-        for row in blocked:
-            before = {"status": "blocked", "reason": row.reason}
-            # A schedule's run gave up its place when it was blocked, so it queues for another.
-            instances.move(tx, row, Queued(now) if schedule and schedule.concurrency else Unblocked(now))
-            changes.record(tx, now, "resume", row.public_id, row.chain, before, {"status": "waiting"})
-        if schedule and schedule.concurrency and blocked:
-            schedule.has_runs = 1
-            chains.save(tx, schedule, now)
+        mailboxes.lock_all(tx, waiters.processes_of(tx, find_named(tx, name).id))
+        schedule = find_named(tx, name, lock=True)
+        before = schedule.declared_fields or {"process": schedule.process}
+        abort_schedule(tx, schedule, "its schedule was deleted", now)
+        schedules.delete(tx, schedule.id)
+        failures.remove_chain(tx, schedule.id)
+        changes.record(tx, now, "delete", schedule.name, schedule.id, before)
 
     core.write(write)
 

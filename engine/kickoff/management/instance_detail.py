@@ -51,7 +51,7 @@ def instance(core: Core, name_or_id: str) -> InstanceDetail:
     with core.database.reading() as tx:
         found = _find(core, tx, name_or_id)
         last = found.stored.steps
-        rows = stored_steps.between(tx, found.id, max(0, last - TRAIL_LENGTH), last)
+        rows = stored_steps.between(tx, found.id, max(found.stored.steps_on_older_versions, last - TRAIL_LENGTH), last)
         reports = nodes.reports(tx) if found.is_claimed else []
     detail = _detail(found, [StoredInstance(readable(row.detail)) for row in rows])
     reported = (it for _, report in reports for it in report.progress.get(detail.id, ()))
@@ -180,7 +180,7 @@ def _finished_step(stored: StoredInstance, id: str, name: str, trail: list[Field
     return StepView(
         id=id,
         name=name,
-        status="faulted" if has_faulted else "completed",
+        status="faulted" if has_faulted else "skipped" if "skipped" in entry else "completed",
         attempts=entry.get("attempt", 1),
         began_at=views.moment(entry.get("began")),
         ended_at=views.moment(entry["at"]),

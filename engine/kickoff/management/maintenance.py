@@ -9,7 +9,7 @@ from kickoff.model.errors import Conflict, within
 from kickoff.runtime.node.membership import LEASE
 from kickoff.runtime.node.node import Node
 from kickoff.runtime.wrong_clock import CertainTime
-from kickoff.store import history, keys, marks, moving, nodes, schema
+from kickoff.store import cut_off_calls, history, keys, marks, moving, nodes, schema
 from kickoff.store.database import Database
 from kickoff.timing.durations import parse_positive
 
@@ -34,6 +34,8 @@ def add_housekeeping(core: Core, node: Node) -> None:
         nonlocal position
         cutoff, now = core.clock.certain() - kept_for, core.clock.now()
         position = core.database.write(lambda tx: history.prune(tx, position, PRUNE_BATCH, cutoff, now)) or 0
+        if not position:
+            core.database.write(lambda tx: cut_off_calls.prune(tx, cutoff))
         return position > 0
 
     def prune_keys() -> bool:

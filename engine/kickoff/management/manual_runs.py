@@ -4,14 +4,14 @@ from collections.abc import Callable
 from itertools import islice, takewhile
 
 from kickoff.management import changes
-from kickoff.management.core import Core, find_schedule, parse_id
+from kickoff.management.core import Core, find_schedule
 from kickoff.model.clock import Instant, to_instant, to_iso
-from kickoff.model.errors import Conflict, InvalidInput, NotFound, quoted, within
+from kickoff.model.errors import Conflict, InvalidInput, quoted, within
 from kickoff.model.identity import random_root
 from kickoff.model.schedule import Timing
 from kickoff.model.views import Origin
 from kickoff.runtime import chains, new_instances
-from kickoff.store import history, instances, listings, schedules
+from kickoff.store import instances
 from kickoff.store.database import Transaction
 from kickoff.store.schedules import Schedule
 from kickoff.timing.moments import find_zone, parse_moment
@@ -25,23 +25,6 @@ _NOT_FOR_ONE_RUN = {field.alias for field in Timing.model_fields.values()} - {"t
 
 def run_now(core: Core, name: str) -> str:
     return _start(core, "run", lambda tx, now: (find_schedule(tx, name, lock=True), [now]))[0]
-
-
-def retry(core: Core, name_or_id: str) -> str:
-    """Run an ended instance's slot again; by name, that of the schedule's latest faulted run."""
-
-    def choose(tx: Transaction, now: Instant) -> tuple[Schedule, list[Instant]]:
-        if id := parse_id(name_or_id):
-            schedule, record = schedules.get(tx, id[0], lock=True), history.of_instance(tx, *id)
-            if schedule is None or schedule.declared is None or record is None or record.slot is None:
-                raise NotFound(f"{name_or_id} is not an ended run of a schedule")
-            return schedule, [min(record.slot, now)]
-        schedule = find_schedule(tx, name_or_id, lock=True)
-        for failed in listings.history_page(tx, None, 1, chain=schedule.id, outcome="faulted"):
-            return schedule, [failed.record.slot or now]
-        raise Conflict(f"{quoted(name_or_id)} has no faulted run to retry")
-
-    return _start(core, "retry", choose)[0]
 
 
 def backfill(core: Core, name: str, start: str, end: str) -> list[str]:
@@ -78,30 +61,34 @@ def _past_slots(schedule: Schedule, start: str, end: str, now: Instant) -> list[
 def _start(
     core: Core, origin: Origin, choose: Callable[[Transaction, Instant], tuple[Schedule, list[Instant]]]
 ) -> list[str]:
-    def write(tx: Transaction, now: Instant) -> list[str]:
-        schedule, slots = choose(tx, now)
-        if schedule.status == "aborted":
-            raise Conflict(f"{quoted(schedule.name)} is aborted; start it anew first")
-        action = {field: value for field, value in schedule.resolved_fields.items() if field not in _NOT_FOR_ONE_RUN}
-        deployed, first = chains.process_of(core.catalog, schedule), schedule.generation_after(schedule.generation)
-        runs = [
-            # `queued_at` is also the order in which they are admitted.
-            new_instances.for_slot(deployed, action, random_root(), slot, 0, now)._replace(
-                generation=first + n,
-                run_of=schedule.id,
-                origin=origin,
-                status="queued",
-                wake_at=None,
-                queued_at=now + n,
-            )
-            for n, slot in enumerate(slots)
-        ]
-        if runs:
-            instances.create(tx, runs)
-            schedule.manual_generation, schedule.has_runs = runs[-1].generation, 1
-            chains.save(tx, schedule, now)
-            after = {"runs": len(runs), "firstSlot": to_iso(slots[0]), "lastSlot": to_iso(slots[-1])}
-            changes.record(tx, now, origin, schedule.name, schedule.id, after=after)
-        return [f"{schedule.id}.{run.generation}" for run in runs]
+    return core.write(lambda tx, now: queue(core, tx, *choose(tx, now), origin, now))
 
-    return core.write(write)
+
+def queue(
+    core: Core, tx: Transaction, schedule: Schedule, slots: list[Instant], origin: Origin, now: Instant
+) -> list[str]:
+    """Give a locked schedule a run for each slot, and return their ids."""
+    if schedule.status == "aborted":
+        raise Conflict(f"{quoted(schedule.name)} is aborted; start it anew first")
+    action = {field: value for field, value in schedule.resolved_fields.items() if field not in _NOT_FOR_ONE_RUN}
+    deployed, first = chains.process_of(core.catalog, schedule), schedule.generation_after(schedule.generation)
+    runs = [
+        # `queued_at` is also the order in which they are admitted.
+        new_instances.for_slot(deployed, action, random_root(), slot, 0, now)._replace(
+            generation=first + n,
+            run_of=schedule.id,
+            origin=origin,
+            status="queued",
+            wake_at=None,
+            queued_at=now + n,
+        )
+        for n, slot in enumerate(slots)
+    ]
+    if runs:
+        instances.create(tx, runs)
+        schedule.manual_generation, schedule.has_runs = runs[-1].generation, 1
+        chains.save(tx, schedule, now)
+        after = {"runs": len(runs), "firstSlot": to_iso(slots[0]), "lastSlot": to_iso(slots[-1])}
+        after["instance"] = f"{schedule.id}.{first}"
+        changes.record(tx, now, origin, schedule.name, schedule.id, after=after)
+    return [f"{schedule.id}.{run.generation}" for run in runs]

@@ -6,11 +6,14 @@ from datetime import datetime
 from kickoff.management import attention, views
 from kickoff.management.core import Core, find_schedule
 from kickoff.management.period import Period, read_period
+from kickoff.management.repair.resuming import standing_retry
 from kickoff.model.clock import Instant, from_iso, to_datetime, to_instant
 from kickoff.model.errors import Conflict, quoted, within
 from kickoff.model.insight import Explanation, Verdict
+from kickoff.model.values import readable
 from kickoff.model.views import HistoryItem
-from kickoff.store import history, listings
+from kickoff.store import changes, failures, history, listings
+from kickoff.store.database import Transaction
 from kickoff.store.instances import Instance
 from kickoff.store.schedules import Schedule
 from kickoff.timing.moments import find_zone
@@ -26,6 +29,7 @@ _CAUSES = {
     "ended": "the schedule ended before a node got to it",
 }
 _LOOKED_AT = 200
+_TOLD = 5
 
 
 def why(core: Core, name: str, typed: str) -> Explanation:
@@ -43,16 +47,35 @@ def why(core: Core, name: str, typed: str) -> Explanation:
         ]
         records = history.accounting_up_to(tx, schedule.id, period.end, _LOOKED_AT)
         records += history.manual_runs_between(tx, schedule.id, period.start, period.end, _LOOKED_AT)
+        repairs = _repairs(tx, schedule, period)
     items = [views.history_item(record, schedule.name, schedule.process) for record in records]
     matching = [item for item in items if item.last_slot and to_instant(item.last_slot) >= period.start]
     question = _Question(schedule, Rule(fields), period, now, nodes, has_history=any(item.slots for item in items))
     verdict, answer = question.answer([item for item in matching if item.slots], live)
     if period.lies_in_a_gap:
         answer = f"Clocks went forward, so {period.typed:%H:%M} became {question.at(period.start)}. {answer}"
-    if again := next((item for item in matching if item.origin), None):
+    for again in [item for item in matching if item.origin][:_TOLD][::-1]:
         answer += f" It was run by hand for that time, as instance {again.instance}, which {_ending(again)}."
+    answer = " ".join([answer, *repairs])
     asked = to_datetime(period.start)
     return Explanation(name=schedule.name, time=asked, verdict=verdict, answer=answer, records=matching)
+
+
+def _repairs(tx: Transaction, schedule: Schedule, period: Period) -> list[str]:
+    """What has been done about the period's failures. A resumed run's record tells only of its end."""
+    told = []
+    for made in changes.of_action(tx, schedule.id, "resume", _LOOKED_AT)[::-1]:
+        before = readable(made.old)
+        if "slot" in before and period.holds(from_iso(before["slot"])):
+            told.append(f"It had failed with {before['reason']}, and was resumed by {made.actor}.")
+    for failure in failures.where(
+        tx, "chain = ? AND slot BETWEEN ? AND ? LIMIT 1", schedule.id, period.start, period.end
+    ):
+        if retry := standing_retry(tx, failure):
+            told.append(f"It is being retried as instance {retry}.")
+        elif failure.is_dismissed:
+            told.append("The failure was dismissed.")
+    return told[-_TOLD:]
 
 
 @dataclass

@@ -85,7 +85,7 @@ class StepView(Model):
     id: str
     """The same in every version of the process that has this step."""
     name: str
-    status: Literal["completed", "faulted", "waiting", "running"]
+    status: Literal["completed", "faulted", "skipped", "waiting", "running"]
     attempts: int
     result: Any = None
     result_not_kept: str | None = None

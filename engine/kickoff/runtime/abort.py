@@ -66,6 +66,11 @@ def abort_run(tx: Transaction, run: Instance, reason: str, now: Instant) -> None
             abort_chain(tx, child.id, reason, now, tells_caller=False)
 
 
+def abort_queued_runs(tx: Transaction, runs: list[Instance], reason: str, now: Instant) -> None:
+    """End locked runs that have not begun, and so have no children."""
+    _end(tx, runs, reason, now)
+
+
 def _end(tx: Transaction, rows: list[Instance], reason: str, now: Instant) -> None:
     history.append(tx, [_record(row, reason, now) for row in rows])
     for row in rows:

@@ -46,6 +46,12 @@ def by_id(tx: Transaction, ids: Sequence[int]) -> dict[int, Change]:
     return {id: Change(*rest) for id, *rest in tx.execute(query)}
 
 
+def of_action(tx: Transaction, chain: int, action: str, limit: int) -> list[Change]:
+    """Newest first."""
+    query = sa.select(*changes.c[Change._fields]).filter_by(chain=chain, action=action)
+    return [Change(*row) for row in tx.execute(query.order_by(changes.c.id.desc()).limit(limit))]
+
+
 def prune(tx: Transaction, since: Instant, most: int, batch: int) -> int:
     """Delete up to `batch` of those from before `since`, or beyond the newest `most`. Returns how many."""
     newest = tx.execute(sa.select(sa.func.max(changes.c.id))).scalar() or 0

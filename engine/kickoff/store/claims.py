@@ -12,6 +12,8 @@ from kickoff.store.instances import Claim
 from kickoff.store.moves import NOBODY, Claimed
 from kickoff.store.tables import among
 
+IN_BULK = "inBulk"
+"""The lane of instances that were resumed or retried in bulk, which give way to all others."""
 SUSPECT = "suspect"
 """The lane of instances that may be what kills nodes. A node starts them one at a time."""
 CRASHES_OF_A_SUSPECT = 2

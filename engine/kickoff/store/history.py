@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from kickoff.model.clock import Instant
 from kickoff.model.views import Origin, Outcome
-from kickoff.store import instances, keys, large_values, logs, steps
+from kickoff.store import failures, instances, keys, large_values, logs, steps
 from kickoff.store.columns import LongText, Name, Serial, Word, sparse_index
 from kickoff.store.database import Transaction
 from kickoff.store.tables import InstanceId, among, metadata
@@ -66,6 +66,18 @@ def amend_aborted(tx: Transaction, record: Record) -> None:
         if record.outcome != "aborted":
             changes["reason"] = record.reason
         tx.execute(history.update().where(history.c.id == id, history.c.outcome == "aborted").values(changes))
+
+
+def take_back(tx: Transaction, id: InstanceId) -> None:
+    """The instance is resumed, and gets a new record when it ends."""
+    tx.sql("DELETE FROM kickoff_history WHERE id = ?", _id_of(tx, *id))
+
+
+def count_outcomes(tx: Transaction, chain: int, first: int, last: int) -> dict[str, int]:
+    """Of the instances whose generation is from `first` to `last`."""
+    between = "chain = ? AND generation BETWEEN ? AND ?"
+    rows = tx.sql(f"SELECT outcome, count(*) FROM kickoff_history WHERE {between} GROUP BY outcome", chain, first, last)
+    return {row[0]: row[1] for row in rows}
 
 
 def of_instance(tx: Transaction, chain: int, generation: int) -> Record | None:
@@ -134,7 +146,7 @@ def prune(tx: Transaction, after: int, limit: int, cutoff: Instant, now: Instant
     """
     same = "chain = h.chain AND generation = h.generation"
     rows = tx.sql(
-        "SELECT h.id, h.chain, h.generation, h.ended_at, h.outcome <> 'skipped' AND ("
+        "SELECT h.id, h.chain, h.generation, h.ended_at, h.outcome, h.outcome <> 'skipped' AND ("
         f"EXISTS (SELECT 1 FROM kickoff_steps WHERE {same}) OR EXISTS (SELECT 1 FROM kickoff_values WHERE {same})"
         f" OR EXISTS (SELECT 1 FROM kickoff_logs WHERE {same})),"
         " CASE WHEN s.id IS NULL THEN 0 WHEN h.outcome = 'faulted' AND h.ended_at = s.failed_at THEN 1"
@@ -148,7 +160,8 @@ def prune(tx: Transaction, after: int, limit: int, cutoff: Instant, now: Instant
     if unwanted := [row for row in rows if row.ended_at < cutoff and not row[-1]]:
         tx.sql(f"DELETE FROM kickoff_history WHERE id IN {among(row.id for row in unwanted)}")
         keys.remove_for(tx, {row.chain for row in unwanted})
-        with_steps = {(chain, generation) for _, chain, generation, _, has_steps, _ in unwanted if has_steps}
+        failures.remove(tx, [(row.chain, row.generation) for row in unwanted if row.outcome == "faulted"])
+        with_steps = {(row.chain, row.generation) for row in unwanted if row[-2]}
         for id in with_steps - instances.find_all(tx, with_steps).keys():
             if _id_of(tx, *id) is None:
                 steps.remove(tx, id)

@@ -185,6 +185,12 @@ def count_admitted_runs(tx: Transaction, chain: int) -> int:
     return int(tx.sql(f"SELECT count(*) FROM kickoff_instances WHERE {admitted}", chain).scalar_one())
 
 
+def count_runs(tx: Transaction, chain: int, first: int, last: int) -> int:
+    """Of those whose generation is from `first` to `last`."""
+    statement = "SELECT count(*) FROM kickoff_instances WHERE run_of = ? AND generation BETWEEN ? AND ?"
+    return int(tx.sql(statement, chain, first, last).scalar_one())
+
+
 def queued_runs(tx: Transaction, chain: int, limit: int) -> list[Instance]:
     return where(tx, f"run_of = ? AND queued_at IS NOT NULL ORDER BY queued_at LIMIT {limit}", chain, lock=True)
 

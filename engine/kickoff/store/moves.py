@@ -145,6 +145,17 @@ class Unblocked(NamedTuple):
     reason: None = None
 
 
+class Repaired(NamedTuple):
+    """A person has resumed it at its failed step, or moved it to another version."""
+
+    definition: int
+    state: str
+    wake_at: Instant | None
+    lane: str
+    status: StoredStatus
+    reason: str | None
+
+
 class GotMail(NamedTuple):
     wake_at: Instant | None
     has_mail: int = 1
@@ -170,6 +181,7 @@ Move = (
     | Paused
     | Blocked
     | Unblocked
+    | Repaired
     | GotMail
     | ScheduleChanged
     | Ended
@@ -190,11 +202,12 @@ TRANSITIONS: dict[type, Transition] = {
     Released: Transition(("running",), ("waiting",)),
     Succeeded: Transition(("running",), ("ended",)),
     Replaced: Transition(_LIVE, ("ended",)),
-    Queued: Transition(("running", "blocked"), ("queued",)),
+    Queued: Transition(("running", "blocked", "waiting"), ("queued",)),
     Admitted: Transition(("queued",), ("waiting",)),
     Paused: Transition(("waiting", "queued"), ("paused",)),
     Blocked: Transition(("running",), ("blocked",)),
     Unblocked: Transition(("blocked",), ("waiting",)),
+    Repaired: Transition(("waiting", "queued", "paused", "blocked"), ("waiting", "queued", "paused", "blocked")),
     GotMail: Transition(_LIVE, ()),
     ScheduleChanged: Transition(_LIVE, ()),
     Ended: Transition(_LIVE, ("ended",)),

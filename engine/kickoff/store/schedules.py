@@ -213,6 +213,10 @@ def save(tx: Transaction, schedule: Schedule) -> None:
         groups.change(tx, schedule.id, schedule.group_name)
 
 
+def delete(tx: Transaction, id: int) -> None:
+    tx.sql("DELETE FROM kickoff_schedules WHERE id = ?", id)
+
+
 def save_standing(tx: Transaction, changed: Iterable[Schedule]) -> None:
     if rows := [*map(standing, changed)]:
         tx.dialect.update_by_id(tx.connection, schedules, ("id", *_STANDING), rows)

@@ -52,7 +52,7 @@ def migrate(run: Run, new: Process, given: Fields | None = None) -> None:
     for checkpoint in recovery.checkpoints.values():
         checkpoint.frames = []
     run.process = new
-    _add_inputs(state, old, new, given or {})
+    state.input = input_for(new, old, state.input, given)
     _add_variables(run)
     if state.conversation:
         reopened = {it.frame for it in recovery.pending}
@@ -190,15 +190,16 @@ def _move_completed(entries: list[Json], old: Process, versions: Versions) -> li
     return [(moved[index], variables, _move_completed(inner, old, versions)) for index, variables, inner in entries]
 
 
-def _add_inputs(state: State, old: Process, new: Process, given: Fields) -> None:
+def input_for(new: Process, old: Process, input: Fields, given: Fields | None = None) -> Fields:
+    """An input of `old`, with the defaults that `new` adds. Raises `Conflict` if it does not fit."""
     if new.is_schedule or any(operation.starts for operation in (*old.operations.values(), *new.operations.values())):
-        return
-    known = {**state.input, **given}
+        return input
+    known = {**input, **(given or {})}
     try:
         accepted = new.accept({it.name: known[it.name] for it in new.parameters if it.name in known})
     except InvalidInput as error:
         raise Conflict(f"the newest version does not take its input: {error}") from None
-    state.input = {**state.input, **accepted}
+    return {**input, **accepted}
 
 
 def _add_variables(run: Run) -> None:

@@ -13,10 +13,8 @@ from kickoff.interpreter.repair.migrating import migrate
 from kickoff.interpreter.repair.restoring import reopen_frame
 from kickoff.interpreter.run import Run
 from kickoff.interpreter.signals import CRASHED, OUTCOME_UNKNOWN, RESULT_NOT_KEPT, STOPPED
-from kickoff.interpreter.state import HIDDEN, State
-from kickoff.model.clock import Instant
+from kickoff.interpreter.state import HIDDEN
 from kickoff.model.errors import Conflict, Fault, InvalidInput, quoted, suggestion, within
-from kickoff.model.identity import Identity
 from kickoff.model.repair import Repair
 from kickoff.model.values import Fields, Json
 
@@ -38,23 +36,15 @@ class Resumption:
     """The names of those that had failed."""
     children: list[Child] = field(default_factory=list)
     before: Fields = field(default_factory=dict)
-    """The values that the repair replaces."""
+    after: Fields = field(default_factory=dict)
+    """The variables that the repair sets."""
     written: set[str] = field(default_factory=set)
     """The variables that take a value from the person."""
 
 
-def resume(
-    run_as: Identity,
-    process: Process,
-    state: State,
-    repair: Repair,
-    now: Instant,
-    *,
-    newest: Process | None = None,
-    late: Mapping[int, LateAnswer] | None = None,
-) -> Resumption:
-    """Changes `state`, which is of no further use if this raises `Conflict` or `InvalidInput`."""
-    return _Resumer(Run(process, state, run_as, now, False), repair, late or {}).resume(newest)
+def resume(run: Run, repair: Repair, newest: Process | None, late: Mapping[int, LateAnswer]) -> Resumption:
+    """Changes the run's state, which is of no further use if this raises `Conflict` or `InvalidInput`."""
+    return _Resumer(run, repair, late).resume(newest)
 
 
 class _Resumer:
@@ -104,6 +94,7 @@ class _Resumer:
                 with suppress(KeyError):
                     self._result.before[name] = run.read(name)
                 value = run.process.check_variable(name, given, self._result.before.get(name))
+            self._result.after[name] = value
             self._result.written.add(name)
             if name in run.home_of(name) or name not in state.input:
                 run.home_of(name)[name] = value
@@ -158,7 +149,8 @@ class _Resumer:
             is_taken = late.is_noted and not is_ending
             return Pending("take", frame.id, late.output) if is_taken else Pending("return", frame.id, [*late[:2]])
         fault = self._failures[frame.id].fault if frame.id in self._failures else late and late.fault
-        if "onCrash" in data["request"] and not self._repair.force and (not fault or fault["name"] in _UNCERTAIN):
+        is_uncertain = not fault or fault["name"] in _UNCERTAIN
+        if is_uncertain and "onCrash" in data["request"] and "childId" not in data and not self._repair.force:
             raise Conflict(
                 f"the step {quoted(frame.activity.label)} may run at most once, and may have gone through."
                 " Skip it if it has, and use force to run it again if not"

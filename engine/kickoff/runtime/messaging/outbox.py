@@ -52,9 +52,10 @@ class Outbox:
         fault: Fields | None,
         began: Instant | None = None,
         secrets: Sequence[str] = (),
+        child: str | None = None,
     ) -> None:
         result = {"step": caller.step, "attempt": caller.attempt, "output": output, "fault": fault, "began": began}
-        self._events[caller.chain, caller.generation].append({"type": "returned", **result, "secrets": secrets})
+        self._events[caller[:2]].append({"type": "returned", **result, "secrets": secrets, "child": child})
 
     def post(self, tx: Transaction, now: Instant) -> None:
         """Instances that have ended get nothing."""

@@ -55,6 +55,7 @@ class ClaimedInstance:
     __slots__ = (
         "attempts",
         "calls",
+        "cut_off",
         "effects",
         "identity",
         "is_dirty",
@@ -87,6 +88,8 @@ class ClaimedInstance:
         self.values = values
         self.attempts: dict[int, Attempt] = {}
         """By step."""
+        self.cut_off: Sequence[Attempt] = ()
+        """Those that a fault has just cut off, and whose results a resume would use."""
         self.messages: list[Fields] = []
         """What its calls have asked to be sent, each as a run of its own."""
         self.mail_read: set[int] = set()
@@ -121,6 +124,8 @@ class ClaimedInstance:
             return bool(row.name and self.problem)
         outcome, successor = self.state.outcome, self.state.successor
         if outcome is None:
+            if self.state.is_blocked:
+                return True
             return (successor is not None or bool(self.needs_code and row.needs_schedule)) and not row.run_of
         is_plain = outcome == "completed" and successor is not None and not scheduling.ends_the_schedule(successor)
         return bool(row.needs_schedule or row.run_of or not is_plain)
@@ -206,6 +211,7 @@ class ClaimedInstance:
                 self.state.crashes.pop(effect.step, None)
                 if attempt := self.attempts.pop(effect.step, None):
                     attempt.cancel(stopped("its branch of the process was ended"))
+                    self.cut_off = [*self.cut_off, attempt] if self.state.recovery else ()
             else:
                 self.effects.append(effect)
         if asks_to_stop:
@@ -232,6 +238,8 @@ class ClaimedInstance:
         return turn
 
     def take_calls(self) -> list[Call]:
+        if self.state.recovery is not None and self.state.is_blocked:
+            return []
         open_calls = self.state.calls
         calls, self.calls = [call for call in self.calls if open_calls.get(call.step) is call], []
         return calls

@@ -8,16 +8,18 @@ from kickoff.model.clock import Instant
 from kickoff.model.errors import Fault
 from kickoff.model.secrets import masked
 from kickoff.model.values import Fields, clean, shorten
-from kickoff.runtime import chains
+from kickoff.runtime import blocking, chains
 from kickoff.runtime.alerts import Alerts
 from kickoff.runtime.catalog import Catalog
+from kickoff.runtime.messaging.outbox import Caller
 from kickoff.runtime.node import succession
 from kickoff.runtime.node.claimed import ITS_OWN_FAULT, ClaimedInstance
 from kickoff.runtime.node.effects import Effects, mailboxes_needed
 from kickoff.runtime.node.saving import Saving, Written
 from kickoff.runtime.node.succession import Succession
-from kickoff.store import claims, history, instances, mailboxes, schedules
+from kickoff.store import claims, failures, history, instances, mailboxes, schedules
 from kickoff.store.database import LostRace, Transaction
+from kickoff.store.failures import Failure
 from kickoff.store.history import Record
 from kickoff.store.instances import UNDER_WAY, Claim, Instance
 from kickoff.store.moves import NO_WORKER, NOBODY, Blocked, Created, Ended, Move, Released, Replaced, Saved, Succeeded
@@ -51,6 +53,8 @@ class Commit:
         self._moves: list[tuple[int, Move]] = []
         self._created: list[Created] = []
         self._schedules: dict[int, Schedule] = {}
+        self._failures: list[Failure] = []
+        self._slots_run_again: list[tuple[int, Instant]] = []
         self._saving = Saving()
         self._alerts = Alerts(catalog, now)
         self._effects = Effects(tx, catalog, now)
@@ -80,6 +84,8 @@ class Commit:
         instances.save_all(tx, self._moves)
         instances.create(tx, [*self._created, *self._alerts.messages])
         history.append(tx, self.records)
+        failures.remove_slots(tx, self._slots_run_again)
+        failures.add(tx, self._failures)
         self._saving.write(tx)
         self._save_schedules()
         self._effects.carry_out()
@@ -113,6 +119,8 @@ class Commit:
                 row.run_of or claimed.attempts or (row.caller and claimed.state.is_stopping)
             ):
                 self._split(claimed, row, schedule, claimed.state.successor)
+            elif claimed.state.recovery and claimed.state.is_blocked and not claimed.attempts:
+                self._park(claimed, row, schedule)
             elif claimed.attempts or (may_keep and claimed.calls):
                 self._moves.append((row.id, self._progress(claimed, row, self._node)))
                 self.kept[claimed] = row
@@ -138,6 +146,18 @@ class Commit:
         if lane == claims.NEEDS_CODE:
             wake_at = now  # at the back, or calls that no node can run would hide the others
         return Saved(written.text, wake_at, lane, crashes, 1 if has_mail else None, claimed.identity.began, owner)
+
+    def _park(self, claimed: ClaimedInstance, row: Claim, schedule: Schedule | None) -> None:
+        """It stands at a failed step. Its mail, which may hold a stop, is read first."""
+        saved = self._progress(claimed, row, NOBODY)
+        if saved.has_mail:
+            self._moves.append((row.id, saved._replace(wake_at=self._now, lane=NO_WORKER)))
+            return
+        reason, name = blocking.reason_for(claimed.state), row.name or f"{claimed.process.name} {row.public_id}"
+        # Both write the same to the columns that they share, so their order does not matter.
+        self._moves += [(row.id, saved._replace(wake_at=None, lane=NO_WORKER, crashes=0)), (row.id, Blocked(reason))]
+        self.blocked.append(f"{name} is blocked: {reason}")
+        self._alerts.tell(name, "blocked", f"is blocked: {reason}", schedule or blocking.schedule_behind(self._tx, row))
 
     def _split(self, claimed: ClaimedInstance, row: Claim, schedule: Schedule | None, changed: Fields) -> None:
         """The successor takes the chain's row, and the instance goes on in a new one."""
@@ -172,6 +192,8 @@ class Commit:
             following = Succession(None, row.runs + 1)
         if following is None or following.has_run:
             self.records.append(record)
+            if state.fault or schedule:
+                self._note_failure(claimed, row, schedule, record, is_last=bool(following and not following.successor))
             if schedule:
                 self._alerts.note_outcome(schedule, record.outcome, record.reason)
         if following:
@@ -179,6 +201,16 @@ class Commit:
         else:
             self._moves.append((row.id, Ended()))
             self._effects.end_chain(claimed, row)
+
+    def _note_failure(
+        self, claimed: ClaimedInstance, row: Claim, schedule: Schedule | None, record: Record, is_last: bool
+    ) -> None:
+        slot = claimed.own_slot
+        if slot is not None and record.outcome != "aborted" and (row.origin or (schedule and schedule.failing_since)):
+            self._slots_run_again.append((record.chain, slot))
+        if record.outcome == "faulted":
+            caller = Caller.load(row.caller)[:2] if row.caller and is_last else (None, None)
+            self._failures.append(Failure(*row.key, row.definition, self._now, record.reason, slot, *caller))
 
     def _hand_on(self, claimed: ClaimedInstance, row: Claim, schedule: Schedule | None, following: Succession) -> None:
         move: Move

@@ -13,6 +13,7 @@ from kickoff.interpreter.signals import (
     Hold,
     Listen,
     PassOn,
+    ResumeChild,
     Send,
     StartAction,
     StartChild,
@@ -23,15 +24,16 @@ from kickoff.model.errors import Conflict, Fault, InvalidInput, NotFound
 from kickoff.model.values import Fields
 from kickoff.runtime import new_instances
 from kickoff.runtime.abort import abort_chain
+from kickoff.runtime.blocking import post_stop, stands_at_a_fault
 from kickoff.runtime.catalog import Catalog
-from kickoff.runtime.messaging.outbox import STOP, Caller, Outbox, post
+from kickoff.runtime.messaging.outbox import Caller, Outbox
 from kickoff.runtime.messaging.replies import reply
 from kickoff.runtime.messaging.router import Router, Sender, hold_start_keys
 from kickoff.runtime.node.claimed import ClaimedInstance
 from kickoff.store import functions, inbox, instances, marks, waiters
 from kickoff.store.database import Transaction
 from kickoff.store.instances import Claim, Instance
-from kickoff.store.moves import Created
+from kickoff.store.moves import Admitted, Created
 from kickoff.store.waking import end_of
 
 E = TypeVar("E")
@@ -72,7 +74,7 @@ class Effects:
         if row.caller:
             state = claimed.state
             self._outbox.returned(
-                Caller.load(row.caller), state.output, state.fault, claimed.identity.began, state.secrets
+                Caller.load(row.caller), state.output, state.fault, claimed.identity.began, state.secrets, row.public_id
             )
 
     def hold_successors_keys(self, chain: int) -> None:
@@ -130,15 +132,17 @@ class Effects:
         return marks.set_once(self._tx, row.key, mark, secrets.randbits(62), even_if_ended=True)
 
     def _end_children(self, claimed: ClaimedInstance, row: Claim) -> None:
+        resumed = [child for child in self._children(row, _all(claimed, ResumeChild)) if child.status == "queued"]
+        instances.move_all(self._tx, [(child, Admitted(self._now, None)) for child in resumed])
         stopping = self._children(row, _all(claimed, StopChild))
-        post(self._tx, [(child, [STOP]) for child in stopping if child.status != "blocked"], self._now)
-        for child in stopping:
-            if child.status == "blocked":
-                abort_chain(self._tx, child.id, _NOT_AWAITED, self._now)
+        stuck = [child for child in stopping if child.status == "blocked" and not stands_at_a_fault(child)]
+        post_stop(self._tx, [child for child in stopping if child not in stuck], self._now)
+        for child in stuck:
+            abort_chain(self._tx, child.id, _NOT_AWAITED, self._now)
         for child in self._children(row, _all(claimed, CancelChild)):
             abort_chain(self._tx, child.id, _NOT_AWAITED, self._now, tells_caller=False)
 
-    def _children(self, row: Claim, effects: Iterable[StopChild | CancelChild]) -> list[Instance]:
+    def _children(self, row: Claim, effects: Iterable[ResumeChild | StopChild | CancelChild]) -> list[Instance]:
         callers = {Caller.at(row, effect.step, effect.attempt).dump() for effect in effects}
         return instances.called_by(self._tx, row.chain, callers)
 

@@ -17,7 +17,7 @@ from kickoff.runtime.node.run_log import log_commit
 from kickoff.runtime.node.unsavable import find_unsavable, is_an_outage
 from kickoff.runtime.node.workload import Workload
 from kickoff.store import claims, inbox, instances, nodes, schedules
-from kickoff.store.claims import CRASHES_OF_A_SUSPECT, NEEDS_CODE, SUSPECT, Outlook
+from kickoff.store.claims import CRASHES_OF_A_SUSPECT, IN_BULK, NEEDS_CODE, SUSPECT, Outlook
 from kickoff.store.database import Database, LostRace, Transaction
 from kickoff.store.inbox import Mail
 from kickoff.store.instances import UNDER_WAY, Claim
@@ -26,13 +26,15 @@ from kickoff.store.tables import InstanceId
 
 log = logging.getLogger("kickoff")
 
-LANES = (NO_WORKER, UNDER_WAY, SUSPECT, NEEDS_CODE, *ACTIVITIES)
+LANES = (NO_WORKER, UNDER_WAY, SUSPECT, NEEDS_CODE, IN_BULK, *ACTIVITIES)
 MAX_BATCH = 500
+BULK_BATCH = 32
 
 # All in seconds.
 POLL = 0.25  # how soon other processes' writes are noticed, if nothing wakes the node
 LINGER = 0.02  # while calls queue for workers, results are gathered for this long
 BACK_OFF = 0.01  # after a claim that found its rows locked by another node
+BULK_PAUSE = 10.0  # between two batches of repairs in bulk, while other work waits
 PROBATION = 3.0  # for how long after a suspect's start nothing of its kind is started
 
 
@@ -63,7 +65,7 @@ class Loop:
         self._turn = 0
         self._wakes: dict[str, Instant] = {}
         self._unconfirmed: Exchange | None = None
-        self._next_poll = self._next_heartbeat = self._next_exchange = self._probation_ends = 0.0
+        self._next_poll = self._next_heartbeat = self._next_exchange = self._probation_ends = self._next_bulk = 0.0
 
     @property
     def is_draining(self) -> bool:
@@ -86,6 +88,8 @@ class Loop:
             self.workload.hand_back(running_too=monotonic >= self.drain_ends)
         now = self._clock.now()
         self.workload.progress(now, monotonic)
+        if self.workload.cut_off.unsaved:
+            self.workload.cut_off.save(self._database, node, now)
         wanted = self._wanted(now, monotonic)
         reporting = self.workload.reporting
         reporting.look((lane for lane, wake in self._wakes.items() if wake <= now), monotonic)
@@ -130,10 +134,17 @@ class Loop:
             return {}
         rooms = {lane: self.workload.workers.room(lane, monotonic) for lane in due}
         wanted = {lane: min(room or MAX_BATCH, MAX_BATCH) for lane, room in rooms.items() if room is None or room > 0}
+        if wanted.pop(IN_BULK, None) and self._has_room_for_bulk(due, monotonic):
+            wanted[IN_BULK] = BULK_BATCH
         if monotonic < self._probation_ends and (held_back := self._lanes_on_probation(monotonic)):
             return {lane: limit for lane, limit in wanted.items() if lane not in held_back}
         # A suspect gets a claim to itself, so that no work of its kind starts along with it.
         return {SUSPECT: 1} if SUSPECT in wanted else wanted
+
+    def _has_room_for_bulk(self, due: list[str], monotonic: float) -> bool:
+        """While other work waits, it gets only enough not to starve."""
+        is_idle = len(due) == 1 and not self.workload.workers.has_backlog
+        return is_idle or monotonic >= self._next_bulk
 
     def _lanes_on_probation(self, monotonic: float) -> set[str]:
         """If the node dies now, it should be plain who killed it. Work of other kinds goes on."""
@@ -185,6 +196,8 @@ class Loop:
             exchange.mail = inbox.read_all(tx, [row.key for row in exchange.claimed if row.has_mail])
             exchange.outlook = claims.look_ahead(tx, self.membership.label, LANES)
             self._unconfirmed = exchange
+        if IN_BULK in wanted:
+            self._next_bulk = self._clock.monotonic() + BULK_PAUSE
         if SUSPECT in wanted:
             self._probation_ends = self._clock.monotonic() + PROBATION
         if len(self.workload.unsaved) == len(self.workload.all):  # it has learnt all that a poll would

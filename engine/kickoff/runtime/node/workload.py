@@ -11,6 +11,7 @@ from kickoff.model.errors import Fault
 from kickoff.runtime.catalog import Catalog
 from kickoff.runtime.node.claimed import ClaimedInstance
 from kickoff.runtime.node.commit import Commit
+from kickoff.runtime.node.cut_off import CutOffCalls
 from kickoff.runtime.node.reporting import Reporting
 from kickoff.runtime.workers.attempt import Attempt
 from kickoff.runtime.workers.workers import Workers
@@ -47,6 +48,7 @@ class Workload:
         """Those of the instances that it gave up last, which often come back at once."""
         self.workers = workers
         self.reporting = Reporting(workers, clock)
+        self.cut_off = CutOffCalls()
         self.all: dict[ClaimedInstance, None] = {}
         self.unsaved: dict[ClaimedInstance, None] = {}
 
@@ -101,6 +103,9 @@ class Workload:
         if monotonic >= self._next_give_back:
             self._next_give_back = monotonic + PATIENCE / 2
             self._give_back(monotonic - PATIENCE)
+        for claimed in self.unsaved:
+            if claimed.cut_off:
+                self.cut_off.watch(claimed)
 
     def next_wake(self, now: Instant) -> Instant | None:
         wakes = [claimed.wake_at(now) for claimed in self.all]
@@ -199,6 +204,7 @@ class Workload:
         """False if its instance no longer waits for it."""
         claimed = attempt.instance
         if claimed.attempts.get(attempt.call.step) is not attempt or claimed not in self.all:
+            self.cut_off.ended(attempt)
             return False
         del claimed.attempts[attempt.call.step]
         self.unsaved[claimed] = None

@@ -1,0 +1,139 @@
+"""The front of all repairs."""
+
+from typing import Any
+
+from kickoff.management import changes, control
+from kickoff.management.core import Core, find_named, find_schedule, parse_id
+from kickoff.management.queries import DEFAULT_LIMIT, page_window
+from kickoff.management.repair import backfills, bulk, diagnosing, migrating, retrying
+from kickoff.management.repair.opened import public
+from kickoff.management.repair.resuming import Resuming, no_instance, standing_retry
+from kickoff.model.clock import Instant, to_datetime, to_iso
+from kickoff.model.errors import Conflict, quoted
+from kickoff.model.repair import Backfill, Bulk, BulkResult, Diagnosis, FailedSlot, Migration, Repair
+from kickoff.model.views import Page
+from kickoff.runtime import chains
+from kickoff.runtime.blocking import stands_at_a_fault
+from kickoff.runtime.messaging.outbox import Caller
+from kickoff.store import failures, history, instances, schedules
+from kickoff.store.database import Transaction
+from kickoff.store.failures import Failure
+from kickoff.store.instances import Instance
+from kickoff.store.tables import InstanceId
+
+
+class Repairs:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+
+    def resume(self, name_or_id: str, **mends: Any) -> None:
+        """See `Engine.resume`."""
+        core, repair = self._core, Repair.parse(mends)
+        core.catalog.refresh()
+
+        def write(tx: Transaction, now: Instant) -> None:
+            if id := _failed_instance(tx, name_or_id, is_mended=repair != Repair()):
+                Resuming(core, tx, id, repair, now, lock=True).write()
+            else:
+                control.resume_chain(core, tx, name_or_id, now)
+
+        core.write(write)
+
+    def retry(self, name_or_id: str) -> str:
+        """See `Engine.retry`. Returns the new instance's id."""
+        self._core.catalog.refresh()
+
+        def write(tx: Transaction, now: Instant) -> str:
+            id = parse_id(name_or_id) or retrying.latest_failure(tx, find_named(tx, name_or_id, lock=True))
+            return retrying.retry(self._core, tx, id, now)
+
+        return self._core.write(write)
+
+    def migrate(self, process: str, *, dry_run: bool = False) -> Migration:
+        return migrating.migrate(self._core, process, dry_run)
+
+    def in_bulk(self, action: str, *, process: str | None = None, name: str | None = None, **more: Any) -> BulkResult:
+        """Resume, retry or abort all that match. `name` is a schedule's. `model.repair.Bulk` has the other options."""
+        return bulk.in_bulk(self._core, action, Bulk.parse({**more, "process": process, "schedule": name}))
+
+    def diagnose(self, name_or_id: str) -> Diagnosis:
+        self._core.catalog.refresh()
+        now = self._core.now()
+        with self._core.database.reading() as tx:
+            return diagnosing.diagnose(self._core, tx, _instance_id(tx, name_or_id), now)
+
+    def unrepaired(self, name: str, *, limit: int = DEFAULT_LIMIT, cursor: str | None = None) -> Page[FailedSlot]:
+        """A schedule's faulted slots that no retry or resume has put right, and nobody has dismissed. Newest first."""
+        with self._core.database.reading() as tx:
+            found = failures.unrepaired(tx, find_schedule(tx, name).id, page_window(limit, cursor)[0], limit + 1)
+            items = [_failed_slot(tx, failure) for failure in found[:limit]]
+        return Page(items=items, next=str(found[limit - 1].generation) if len(found) > limit else None)
+
+    def dismiss(self, name_or_id: str) -> int:
+        """Let one faulted instance be, or all of a schedule's. Returns how many. They can still be resumed by id."""
+
+        def write(tx: Transaction, now: Instant) -> int:
+            id = parse_id(name_or_id)
+            chain = id[0] if id else find_named(tx, name_or_id).id
+            schedule, one = schedules.get(tx, chain, lock=True), failures.get(tx, id) if id else None
+            if id and not (one or instances.find(tx, id) or history.of_instance(tx, *id)):
+                raise no_instance(id)
+            if not (count := failures.dismiss(tx, chain, id[1] if id else None)):
+                raise Conflict(f"{quoted(name_or_id)} has no failure to dismiss")
+            if schedule and schedule.failing_since and not failures.unrepaired(tx, chain, None, 1):
+                schedule.failing_since, schedule.alert = None, None if schedule.alert == "failing" else schedule.alert
+                chains.save(tx, schedule, now)
+            slot = {"slot": to_iso(one.slot)} if one and one.slot is not None else {}
+            changes.record(tx, now, "dismiss", name_or_id, chain, {"unrepaired": count, **slot}, {"unrepaired": 0})
+            return count
+
+        return self._core.write(write)
+
+    def backfills(self, name: str) -> list[Backfill]:
+        """A schedule's latest ten, newest first."""
+        return backfills.of_schedule(self._core, name)
+
+    def cancel_backfill(self, name: str, backfill: str) -> Backfill:
+        """Drop those of its runs that have not begun."""
+        return backfills.cancel(self._core, name, backfill)
+
+
+def _instance_id(tx: Transaction, name_or_id: str) -> InstanceId:
+    if id := parse_id(name_or_id):
+        return id
+    named = find_named(tx, name_or_id)
+    return named.id, named.generation
+
+
+def _failed_instance(tx: Transaction, name_or_id: str, is_mended: bool) -> InstanceId | None:
+    """The instance that is meant, or None if it is a paused or blocked chain that is to go on."""
+    id = _instance_id(tx, name_or_id)
+    row, schedule = instances.find(tx, id), schedules.get(tx, id[0])
+    is_schedule = bool(schedule and schedule.declared is not None and id[1] == schedule.generation)
+    if is_schedule and schedule and not is_mended and schedule.status == "paused" and (row or not parse_id(name_or_id)):
+        return None
+    if row and not stands_at_a_fault(row):
+        if waited_for := _blocked_child(tx, row):
+            return waited_for.key
+        is_chain = row.status == "blocked" or is_schedule or not parse_id(name_or_id)
+        return None if is_chain and not is_mended else id
+    if not row and not is_mended and not failures.get(tx, id):
+        # A schedule with no instance, or a name whose last instance has not faulted.
+        return None if schedule and (not parse_id(name_or_id) or not history.of_instance(tx, *id)) else id
+    return None if is_schedule and not (row or is_mended or parse_id(name_or_id)) else id
+
+
+def _blocked_child(tx: Transaction, row: Instance) -> Instance | None:
+    children = instances.where(tx, "parent = ? AND status = 'blocked' ORDER BY id LIMIT 2", row.chain)
+    own = [it for it in children if it.caller and Caller.load(it.caller).generation == row.generation]
+    return own[0] if len(own) == 1 and stands_at_a_fault(own[0]) else None
+
+
+def _failed_slot(tx: Transaction, failure: Failure) -> FailedSlot:
+    return FailedSlot(
+        instance=public(failure.key),
+        slot=None if failure.slot is None else to_datetime(failure.slot),
+        ended_at=to_datetime(failure.ended_at),
+        reason=failure.reason,
+        retry=standing_retry(tx, failure),
+    )
