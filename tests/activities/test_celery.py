@@ -147,7 +147,7 @@ class TestWithAWorker:
 
         key = "celery-task-meta-" + json.loads(fleet.redis.lindex(ending, 0))["headers"]["id"]
         assert json.loads(fleet.redis.get(key))["status"] == "REVOKED"
-        assert [item.outcome for item in engine.history().items if item.name == "revoking add"] == ["completed"]
+        assert [item.outcome for item in engine.history().items if item.process == "revoking add"] == ["completed"]
 
     def test_a_result_that_cannot_be_read_is_no_timeout(self, timeline, fleet):
         timeline.engine.schedule("job", celery="add", queue="packed")
