@@ -3,6 +3,7 @@ from textwrap import dedent
 
 import pytest
 
+from kickoff.activities.task.folder_code import FolderCode
 from kickoff.management.files import loading
 
 
@@ -55,6 +56,7 @@ class Folder:
 def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])
     monkeypatch.setattr(sys, "meta_path", [*sys.meta_path])
+    monkeypatch.setattr(FolderCode, "installed", ())
     yield Folder(tmp_path / "definitions")
     for name, module in sys.modules.copy().items():
         if str(vars(module).get("__file__")).startswith(str(tmp_path)):

@@ -37,6 +37,14 @@ def test_a_module_may_come_by_its_task_in_any_way(folder, source):
     assert folder.errors() == []
 
 
+def test_what_a_tasks_module_imports_from_the_folder_is_checked(folder):
+    folder.write("jobs.yaml", JOBS)
+    folder.write("folder_jobs.py", "from os import absent\nfrom shop import prices, answer")
+    folder.write("shop/__init__.py", "from .prices import answer")
+    folder.write("shop/prices.py", "def answers(): pass")
+    assert folder.errors() == ["shop/__init__.py:1: the module shop.prices has no 'answer'; did you mean 'answers'?"]
+
+
 def test_the_tasks_of_a_process_are_checked_too(folder):
     folder.write("p.yaml", "processes:\n  P:\n    sequence:\n      - invoke: {task: 'shop.jobs:shp'}")
     folder.write("shop/jobs.py", "def ship(): pass")

@@ -1,5 +1,7 @@
 from urllib.parse import urlsplit
 
+import pytest
+
 from tests.support import databases
 
 HOOKS = """
@@ -42,6 +44,7 @@ async def query_async():
 """
 
 
+@pytest.mark.slow
 def test_a_django_connection_that_the_server_has_closed_is_replaced(serve, tmp_path):
     with databases.new_database("postgres", tmp_path) as url:
         parts = urlsplit(url)

@@ -4,6 +4,7 @@ import os
 import signal
 
 import psutil
+import pytest
 
 from tests.support.activities import is_alive, pids_in
 from tests.support.server import Server
@@ -24,6 +25,7 @@ def test_no_worker_outlives_a_node_that_is_killed(serve, tmp_path):
     eventually(lambda: not any(map(is_alive, processes)))
 
 
+@pytest.mark.slow
 def test_a_drain_lets_runs_end_and_hands_back_the_rest_though_every_process_is_signalled(serve, tmp_path):
     file, gate = tmp_path / "pids", tmp_path / "gate"
     with serve() as served:
@@ -41,6 +43,7 @@ def test_a_drain_lets_runs_end_and_hands_back_the_rest_though_every_process_is_s
         assert not any(map(is_alive, processes))
 
 
+@pytest.mark.slow
 def test_runs_go_on_when_the_template_is_killed(serve, tmp_path):
     file, gate = tmp_path / "pids", tmp_path / "gate"
     with serve() as served:
@@ -62,6 +65,7 @@ def version(gate, file):
 """
 
 
+@pytest.mark.slow
 def test_new_code_gets_new_workers_and_broken_code_none(serve, tmp_path):
     file, gate = tmp_path / "pids", tmp_path / "gate"
     with serve(files={"app.py": VERSIONED, "parts.py": "VERSION = 1"}) as served:
@@ -82,6 +86,7 @@ def test_new_code_gets_new_workers_and_broken_code_none(serve, tmp_path):
         eventually(lambda: not is_alive(pids_in(file)[0]))
 
 
+@pytest.mark.slow
 def test_during_a_rolling_deploy_runs_go_to_the_node_that_has_their_code(serve, tmp_path):
     with serve("--node", "old") as served:
         first = served.start("fresh:run", on_crash="fault")

@@ -166,6 +166,7 @@ def test_only_the_async_task_that_crashed_a_shared_worker_faults(served, gated):
     assert "outcome unknown" in served.ended(careful).reason
 
 
+@pytest.mark.slow
 def test_a_shared_worker_is_drained_before_it_is_killed(served, gated):
     innocent = served.start("wait_async", gated)
     stubborn = served.start("ignore_cancellation", {"file": gated["file"]}, timeout="PT0.2S")

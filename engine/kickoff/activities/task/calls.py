@@ -6,8 +6,8 @@ import inspect
 import os
 import sys
 import traceback
-from operator import attrgetter
-from typing import Any, NoReturn, cast
+from types import GeneratorType
+from typing import Any, NoReturn
 
 from kickoff.activities import MissingCode
 from kickoff.activities.task.event_loop import event_loop
@@ -19,20 +19,23 @@ from kickoff.model.values import Fields
 
 def find(name: str) -> Code:
     module, _, path = name.partition(":")
-    code: Any
+    code: Any = sys.modules.get(module)
     try:
-        code = importlib.import_module(module)
-    except ImportError as error:
+        # Python's import takes as long as a short task, even for a module that it has.
+        if code is None or getattr(getattr(code, "__spec__", None), "_initializing", False):
+            code = importlib.import_module(module)
+    except (ImportError, SyntaxError) as error:
         importlib.invalidate_caches()  # so that a module which is put back is found at the next try
         raise MissingCode(f"cannot import {name}: {error}") from None
     try:
-        code = attrgetter(path)(code)
+        for part in path.split("."):
+            code = getattr(code, part)
     except AttributeError as error:
         in_script = "it is defined in a script, so only that script's own node can run it; move it to a module"
         raise MissingCode(f"cannot find {name}: {in_script if module == '__main__' else error}") from None
     if not callable(code):
         raise Fault("invalidTask", f"{name} is neither a function nor a class")
-    return cast(Code, code)
+    return code  # type: ignore[no-any-return]
 
 
 def is_async(code: Code) -> bool:
@@ -43,9 +46,9 @@ def call(code: Code, input: Fields, context: Context) -> Any:
     """Whatever is async in it runs on the event loop, while this thread waits."""
     with _NoForkReturns():
         result = _begin(code, input, context)
-        if inspect.isgenerator(result):
+        if type(result) is GeneratorType:
             return [*result]
-    return event_loop().run(_finish(result, context)) if _is_pending(result) else result
+    return event_loop().run(_finish(result, context)) if result is not None and _is_pending(result) else result
 
 
 async def call_async(code: Code, input: Fields, context: Context) -> Any:
@@ -61,7 +64,7 @@ def _begin(code: Code, input: Fields, context: Context) -> Any:
 
 
 def _is_pending(result: object) -> bool:
-    return result is not None and (inspect.isawaitable(result) or inspect.isasyncgen(result))
+    return inspect.isawaitable(result) or inspect.isasyncgen(result)
 
 
 async def _finish(work: Any, context: Context) -> Any:

@@ -7,10 +7,14 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import spec_from_file_location
 from pathlib import Path
 from types import CodeType, ModuleType
+from typing import ClassVar
 
 
 class FolderCode:
     """An import finder that stands just ahead of Python's own for `sys.path`, and defers to it for other folders."""
+
+    installed: ClassVar[tuple["FolderCode", ...]] = ()
+    """The newest of each folder."""
 
     def __init__(self, folder: str, sources: Mapping[str, bytes]) -> None:
         self.folder = folder
@@ -24,6 +28,7 @@ class FolderCode:
         finders = [it for it in sys.meta_path if not (isinstance(it, FolderCode) and it.folder == self.folder)]
         finders.insert(finders.index(PathFinder), self)
         sys.meta_path[:] = finders
+        FolderCode.installed = tuple(it for it in finders if isinstance(it, FolderCode))
         importlib.invalidate_caches()
 
     def find_spec(
@@ -37,11 +42,6 @@ class FolderCode:
         if usual and usual.origin and Path(usual.origin).resolve() != Path(file).resolve():
             return None  # an installed package of the same name
         return spec_from_file_location(name, file, loader=_Loader(name, file, self.sources[file]))
-
-
-def installed_code() -> tuple[FolderCode, ...]:
-    """It is equal to an earlier answer unless a folder's code has been replaced since."""
-    return tuple([finder for finder in sys.meta_path if isinstance(finder, FolderCode)])
 
 
 class _Loader(SourceFileLoader):

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, asynccontextmanager, contextmanag
 from importlib.util import find_spec
 from types import ModuleType
 
-from kickoff.activities.task.folder_code import FolderCode, installed_code
+from kickoff.activities.task.folder_code import FolderCode
 from kickoff.model.context import Context
 
 DEFAULT_MODULE = "kickoff_hooks"
@@ -28,10 +28,10 @@ class Hooks:
 
     def load(self) -> None:
         """Once, and again when a served folder's Python has changed. If it fails, the next run tries again."""
-        if self._code == installed_code():
+        if self._code == FolderCode.installed:
             return
         with self._lock:
-            if self._code != (code := installed_code()):
+            if self._code != (code := FolderCode.installed):
                 module = _hooks_module()
                 if started := getattr(module, "worker_started", None):
                     started()

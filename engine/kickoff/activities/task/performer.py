@@ -63,5 +63,6 @@ class PythonTask(Performer):
 
 def _begin(context: Context) -> None:
     """Each run has its own copy of the context variables. That of `decimal` holds an object that runs change."""
-    decimal.setcontext(decimal.getcontext().copy())
+    if copy_context():
+        decimal.setcontext(decimal.getcontext().copy())
     begin_capture(context)

@@ -50,6 +50,8 @@ class Signature:
 
     def to_arguments(self, input: Fields, context: Context | None) -> tuple[list[Any], dict[str, Any]]:
         """What to call the function with. Without a `context`, this only checks `input`."""
+        if not (input or self._parameters):
+            return [], {}
         contexts = self._contexts or self._implied_context(input)
         extra = [name for name in input if name not in self._named]
         if extra and not (contexts or self._rest):
@@ -168,6 +170,8 @@ _cached = lru_cache(maxsize=4096)(Signature)
 
 
 def signature_of(code: Code) -> Signature:
+    if type(code) is FunctionType:
+        return _cached(code)
     # A method is remembered by its function, or the cache would keep its object alive.
     if type(code) is MethodType and type(code.__func__) is FunctionType:
         return _cached(code.__func__, 1)

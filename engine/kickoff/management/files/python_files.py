@@ -5,12 +5,16 @@ import symtable
 import sys
 import warnings
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from importlib.machinery import PathFinder
+from importlib.util import resolve_name
 from pathlib import Path
 
 from kickoff.model.contents import read_bytes
 from kickoff.model.definition import Reading
 from kickoff.model.errors import InvalidInput, quoted, suggestion
+
+_EVERY_MODULE_HAS = ("__doc__", "__file__", "__name__", "__package__", "__path__", "__spec__")
 
 
 class BrokenCode(InvalidInput):
@@ -32,11 +36,31 @@ class Modules:
     def check(self, task: str) -> None:
         """Raises `BrokenCode` if the task's module is here, and cannot have it."""
         module, _, path = task.partition(":")
+        if lack := self._lack(module, path.partition(".")[0]):
+            raise BrokenCode(lack)
+
+    def _lack(self, module: str, name: str) -> str | None:
         if module not in self._names:
-            self._names[module] = _top_level_names(file) if (file := self._find(module)) else None
-        name, names = path.partition(".")[0], self._names[module]
-        if names is not None and name not in names:
-            raise BrokenCode(f"the module {module} has no {quoted(name)}{suggestion(name, names)}")
+            self._read(module)
+        names = self._names[module]
+        if names is None or name in names or name in _EVERY_MODULE_HAS:
+            return None
+        return f"the module {module} has no {quoted(name)}{suggestion(name, names)}"
+
+    def _read(self, module: str) -> None:
+        """What it imports from its neighbours is checked too."""
+        if (file := self._find(module)) is None:
+            self._names[module] = None
+            return
+        tree = _parse(file)
+        self._names[module] = _top_level_names(tree, file)
+        package = module if file.name == "__init__.py" else module.rpartition(".")[0]
+        for node in (it for it in tree.body if isinstance(it, ast.ImportFrom)):
+            with suppress(ImportError):  # a relative import that leads out of the folder
+                source = resolve_name("." * node.level + (node.module or ""), package)
+                for name in {alias.name for alias in node.names} - {"*"}:
+                    if lack := self._lack(source, name):
+                        raise BrokenCode(lack, file=str(file), line=node.lineno)
 
     def _find(self, module: str) -> Path | None:
         parts = module.split(".")
@@ -62,9 +86,8 @@ def _parse(path: Path) -> ast.Module:
     return tree
 
 
-def _top_level_names(path: Path) -> set[str] | None:
+def _top_level_names(tree: ast.Module, path: Path) -> set[str] | None:
     """None if the module may make names as it runs."""
-    tree = _parse(path)
     names: set[str] = set()
     for node in ast.walk(tree):
         match node:

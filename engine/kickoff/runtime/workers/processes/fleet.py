@@ -12,10 +12,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from kickoff.activities.process_group import describe_exit, kill_with_descendants
-from kickoff.activities.task.folder_code import installed_code
+from kickoff.activities.task.folder_code import FolderCode
 from kickoff.model.errors import Fault
 from kickoff.runtime.workers.outcome import Outcome
-from kickoff.runtime.workers.processes.handle import Call, Handle, Listener
+from kickoff.runtime.workers.processes.calls import Call
+from kickoff.runtime.workers.processes.handle import Handle, Listener
 from kickoff.runtime.workers.processes.placement import MOVE_AFTER
 from kickoff.runtime.workers.processes.protocol import Setup
 from kickoff.runtime.workers.processes.template import Template
@@ -70,7 +71,7 @@ class Fleet:
         if now < self._no_start_before:
             return None
         try:
-            setup = Setup({**os.environ}, _folder(), [*sys.path], installed_code(), self.memory_mib * 2**20)
+            setup = Setup({**os.environ}, _folder(), [*sys.path], FolderCode.installed, self.memory_mib * 2**20)
             self.workers.append(worker := Handle(kind, setup, self.template().fork, self._listener))
         except OSError as error:
             self._start_failed(str(error))

@@ -6,7 +6,6 @@ import logging
 import os
 import pickle
 import socket
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -21,59 +20,18 @@ from kickoff.model.context import Context
 from kickoff.model.errors import Fault, KickoffError
 from kickoff.model.identity import Identity
 from kickoff.model.secrets import Secrets
-from kickoff.model.values import Fields
-from kickoff.runtime.workers.attempt import Attempt
 from kickoff.runtime.workers.outcome import NOTHING, Outcome
+from kickoff.runtime.workers.processes.calls import Call, Code
+from kickoff.runtime.workers.processes.echo import echo
 from kickoff.runtime.workers.processes.protocol import APART, Decoder, Mode, Setup, Tickets, encode, read_available
 
 log = logging.getLogger("kickoff")
-run_log = logging.getLogger("kickoff.runs")
 
 IMPORT_SECONDS = 60.0
 """What importing a task may take beyond its timeout."""
 
 _identity_fields = attrgetter(*(field.name for field in fields(Identity)))
 _numbers = itertools.count(1)
-
-
-@dataclass(eq=False, slots=True)
-class Code:
-    """What the node has learnt about one function or class."""
-
-    style: Style | None = None
-    seconds: float = 1.0
-    """About how long its last runs took."""
-    has_run: bool = False
-    alone_until: float = 0.0
-    """Async code that has crashed a worker, or has had to be killed, shares none for a while."""
-
-
-@dataclass(eq=False, slots=True)
-class Call:
-    attempt: Attempt
-    request: Fields
-    """With its secrets resolved."""
-    key: str
-    code: Code
-    is_repeat: bool = False
-    """It was cut off when a shared worker died."""
-    sent_at: float = 0.0
-    expected_seconds: float = 0.0
-    kill_at: float | None = None
-
-    @property
-    def shares(self) -> bool:
-        if self.code.style is not Style.ASYNC or self.is_repeat or self.is_isolated:
-            return False
-        return self.code.alone_until < time.monotonic()
-
-    @property
-    def is_isolated(self) -> bool:
-        return bool(self.request.get("isolate"))
-
-    @property
-    def chain(self) -> int:
-        return self.attempt.context.instance.chain
 
 
 @dataclass(frozen=True)
@@ -187,8 +145,12 @@ class Handle:
     def read(self) -> bool | None:
         """Take in its messages. False if it has closed its end, and None if there was nothing."""
         data = read_available(self.socket.fileno())
-        for name, *arguments in self._decoder.feed(data or b""):
-            getattr(self, f"_on_{name}")(*arguments)
+        try:
+            for name, *arguments in self._decoder.feed(data or b""):
+                getattr(self, f"_on_{name}")(*arguments)
+        except Exception:
+            log.exception("A worker has sent what cannot be read, and is killed")
+            return False
         return None if data is None else bool(data)
 
     def read_output(self) -> bool:
@@ -253,21 +215,17 @@ class Handle:
         code = call.code
         if seconds:
             code.seconds, code.has_run = (code.seconds + seconds) / 2 if code.has_run else seconds, True
-        if unfinished := call.attempt.context.finish_log():
-            _print(unfinished, "stdout")
+        echo(call.attempt.name, "stdout", call.attempt.context.finish_log())
         self._listener.ended(self, call, outcome or NOTHING, affinity)
 
     def _on_output(self, number: int, data: bytes) -> None:
         self._on_log(number, "output", self._text.decode(data))
 
     def _on_log(self, number: int, source: str, text: str) -> None:
-        """Keep it with its run, and repeat it in the node's own output."""
-        call = self.calls.get(number)
-        text = call.attempt.context.log(source, text) if call else self._secrets.mask(text)
-        if (level := logging.getLevelNamesMapping().get(source.upper())) is None:
-            _print(text, source)
-        elif text:
-            run_log.log(level, "%s: %s", call.attempt.name if call else "A task", text.removesuffix("\n"))
+        if call := self.calls.get(number):
+            echo(call.attempt.name, source, call.attempt.context.log(source, text))
+        else:
+            echo("A task", source, self._secrets.mask(text))
 
     def _on_question(self, call: int, number: int, method: str, pickled: bytes) -> None:
         asking, last = self.calls.get(call), self._last_context
@@ -292,11 +250,3 @@ class Handle:
             self._listener.wake()
 
         threading.Thread(target=answer, name="kickoff-answer", daemon=True).start()
-
-
-def _print(text: str, source: str) -> None:
-    stream = sys.stderr if source == "stderr" else sys.stdout
-    if text and stream:
-        with suppress(OSError, ValueError):
-            stream.write(text)
-            stream.flush()

@@ -4,10 +4,13 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 
 from kickoff.activities import Style
-from kickoff.runtime.workers.processes.handle import Call, Handle
+from kickoff.runtime.workers.processes.calls import Call
+from kickoff.runtime.workers.processes.handle import Handle
 from kickoff.runtime.workers.room import CEILING, Admission
 
 MAX_SHARING = 1000
+_FIRST_HOLDERS = 4
+"""Workers that hold objects never fall idle, so there are more of them only while these are all busy."""
 # All in seconds.
 SHORT_RUN = 0.001  # such runs travel in batches
 MOVE_AFTER = 0.05  # a call that its worker has not begun by then goes to another
@@ -79,10 +82,13 @@ class Placement:
     def _holding_objects(self, call: Call) -> Handle | None:
         """Objects are spread out, and kept apart from functions, so that their workers are free when they are due."""
         holders = [it for it in self._workers if it.holds_objects]
-        if len(holders) < self._size or not any(self._is_worth_waiting_for(it, call) for it in holders):
-            worker = self._admitted(call, self._for_functions())
-        else:
+        worker = None
+        if len(holders) >= min(_FIRST_HOLDERS, self._size):
             worker = self._admitted(call, holders[::-1], may_start=False) or self._batching(call, holders)
+        most = _FIRST_HOLDERS if any(map(self._is_moving, holders)) else self._size
+        are_stuck = not any(self._is_worth_waiting_for(it, call) for it in holders)
+        if worker is None and (len(holders) < most or are_stuck):
+            worker = self._admitted(call, self._for_functions())
         if worker:
             worker.holds_objects = True
         return worker

@@ -10,11 +10,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from kickoff.activities.task.folder_code import installed_code
+from kickoff.activities.task.folder_code import FolderCode
 from kickoff.runtime.workers.attempt import Attempt, Reports
 from kickoff.runtime.workers.outcome import Outcome, raised
+from kickoff.runtime.workers.processes.calls import Call, Code
 from kickoff.runtime.workers.processes.fleet import Fleet
-from kickoff.runtime.workers.processes.handle import Call, Code, Handle, Listener
+from kickoff.runtime.workers.processes.handle import Handle, Listener
 from kickoff.runtime.workers.processes.placement import Placement
 
 log = logging.getLogger("kickoff")
@@ -35,7 +36,7 @@ class Supervisor:
         self._submitted: deque[Attempt] = deque()
         self._queue: list[Call] = []
         self._codes: dict[tuple[str, str], Code] = {}
-        self._folder_code = installed_code()
+        self._folder_code = FolderCode.installed
         self._fleet = Fleet(Listener(self._ended, self._declined, self._wake))
         self._running: list[Attempt] = []
         self._has_batches = self._has_cancellations = self._is_woken = False
@@ -129,7 +130,7 @@ class Supervisor:
                 worker.flush()
 
     def _notice_new_code(self) -> None:
-        if self._folder_code != (code := installed_code()):
+        if self._folder_code != (code := FolderCode.installed):
             self._folder_code, self._codes = code, {}
             for worker in self._fleet.workers:
                 worker.retire()
@@ -176,4 +177,5 @@ class Supervisor:
     def _declined(self, calls: list[Call]) -> None:
         for call in calls:
             call.attempt.started = call.kill_at = None
+            call.code = self._code_of(call.attempt)  # which may have been replaced since
         self._queue[:0] = calls
