@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 8080
 VENV ?= .venv
 BIN := $(VENV)/bin
-EXTRAS := postgres,celery,sso,dev
+EXTRAS := postgres,celery,otel,sso,dev
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
 .PHONY: run test test-slow test-lowest lint format bench chaos clean

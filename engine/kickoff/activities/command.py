@@ -80,6 +80,8 @@ def _use_variables(part: re.Match[str]) -> str:
 def _start(request: Fields, context: Context) -> ProcessGroup:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("KICKOFF_")}
     environment |= {"RUN_NAME": context.name, "RUN_ATTEMPT": str(context.attempt), "RUN_KEY": context.idempotency_key}
+    if context.traceparent:
+        environment["TRACEPARENT"] = context.traceparent
     if context.instance.slot is not None:
         environment["RUN_SLOT"] = to_iso(context.instance.slot)
     identity = _become(request["user"], environment) if "user" in request else {}

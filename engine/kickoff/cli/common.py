@@ -1,5 +1,6 @@
 """What all commands share: options, the engine, and printing."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, tzinfo
 from functools import wraps
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from pydantic_core import to_json
 
+from kickoff.model import tracing
 from kickoff.model.errors import InvalidInput, quoted, within
 from kickoff.model.values import Fields, Json, loads
 
@@ -35,6 +37,7 @@ def open_engine(db: str, *, create: bool = False) -> "Engine":
 
     command = click.get_current_context()
     command.with_resource(acting_as(local_actor("command line")))
+    command.with_resource(tracing.called_with(os.environ.get("TRACEPARENT")))
     return command.with_resource(Engine(db, create=create))
 
 

@@ -22,12 +22,15 @@ def why(engine: "Engine", name: str, time: tuple[str, ...], as_json: bool) -> No
 
 
 @click.command()
+@click.option("--dismiss", metavar="NODE", help="First forget the dead node of this name or id.")
 @json_option
 @with_engine()
-def status(engine: "Engine", as_json: bool) -> None:
+def status(engine: "Engine", dismiss: str | None, as_json: bool) -> None:
     """Show the nodes, and what needs attention."""
+    if dismiss:
+        engine.insight.dismiss_node(dismiss)
     nodes, concerns = engine.insight.nodes(), engine.insight.attention()
-    node_rows = [(node.name, "live" if node.live else "silent", node.running, node.started_at) for node in nodes]
+    node_rows = [(node.name, node.state, node.running, node.started_at) for node in nodes]
     concern_rows = [(concern.kind, concern.name or concern.instance, concern.message) for concern in concerns]
     parts = [
         table(("NODE", "STATE", "RUNNING", "STARTED"), node_rows) if nodes else "No node is running.",

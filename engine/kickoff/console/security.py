@@ -24,6 +24,7 @@ from kickoff.engine import Engine
 from kickoff.interpreter.definition import Process
 from kickoff.management.changes import acting_as
 from kickoff.management.restricted import Restricted
+from kickoff.model import tracing
 from kickoff.model.access import Actor, Role
 from kickoff.model.errors import InvalidInput, StoreError
 
@@ -120,7 +121,7 @@ def requires(role: Role) -> Callable[[Callable[P, T]], Callable[P, T]]:
         @wraps(view)
         def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
             _demand(role)
-            with acting_as(current_actor()):
+            with acting_as(current_actor()), tracing.called_with(request.headers.get("traceparent")):
                 return view(*args, **kwargs)
 
         return guarded

@@ -111,6 +111,8 @@ class Invoke(Activity):
         if IF_ABANDONED in data:
             _end_wait(run, frame, is_abandoned=bool(event.fault and event.fault.name in (STOPPED, CRASHED)))
         details: Fields = {"attempt": event.attempt + event.reruns, "began": event.began, "node": event.node}
+        if event.child:
+            details["child"] = event.child
         if event.output is not None:
             details["output"] = event.output
         if event.unkept and self.uses_result:

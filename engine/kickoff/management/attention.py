@@ -14,7 +14,7 @@ from kickoff.model.secrets import masked
 from kickoff.model.values import readable
 from kickoff.runtime.node.loop import LANES
 from kickoff.runtime.node.membership import LEASE
-from kickoff.store import nodes, overview
+from kickoff.store import dead_nodes, nodes, overview
 from kickoff.store.claims import NEEDS_CODE, pin
 from kickoff.store.database import Transaction
 from kickoff.store.instances import Instance
@@ -69,6 +69,10 @@ def concerns(core: Core) -> list[Concern]:
     with core.database.reading() as tx:
         live = live_nodes(tx, now)
         found = list(_concerns(tx, live, now))
+        dead = [
+            Concern(kind="deadNode", name=it.label, message="the node has died", since=views.moment(it.seen_at))
+            for it in dead_nodes.latest(tx)[:MOST_OF_A_KIND]
+        ]
     by_instance: dict[str | None, Concern] = {}
     for concern in found:
         by_instance.setdefault(concern.instance, concern)
@@ -78,7 +82,7 @@ def concerns(core: Core) -> list[Concern]:
         for label, report in live.reports
         for cause in report.no_room.values()
     ]
-    return [*no_node, *no_room[:MOST_OF_A_KIND], *by_instance.values()]
+    return [*no_node, *dead, *no_room[:MOST_OF_A_KIND], *by_instance.values()]
 
 
 def _concerns(tx: Transaction, live: LiveNodes, now: Instant) -> Iterator[Concern]:

@@ -11,6 +11,7 @@ from kickoff.management import changes, views
 from kickoff.management import schedules as declaring
 from kickoff.management.core import Core, find_named, find_schedule, parse_id
 from kickoff.management.keys import Once
+from kickoff.model import tracing
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Conflict, InvalidInput, NotFound, quoted
 from kickoff.model.identity import Lineage, random_root
@@ -70,7 +71,7 @@ def _checked_start(
     if not isinstance(input, dict):
         raise InvalidInput(f"expected a mapping of names to values, not {quoted(input)}", "input")
     name, accepted = None if name is None else check_name(name), deployed.process.accept(input)
-    new = new_instances.for_input(deployed, accepted, Lineage(random_root()), now, name)
+    new = new_instances.for_input(deployed, accepted, Lineage(random_root(), trace=tracing.of_caller()), now, name)
 
     def write(tx: Transaction, now: Instant) -> Instance:
         row = start_named(tx, name, new, deployed, now) if name else start_unnamed(tx, new)

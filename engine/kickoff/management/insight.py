@@ -2,18 +2,20 @@
 
 from functools import partial
 
-from kickoff.management import attention, schedules, views, why
+from kickoff.management import attention, changes, schedules, views, why
 from kickoff.management.core import Core, find_schedule
 from kickoff.management.editing import plan_edit
-from kickoff.model.clock import DAY, HOUR, SECOND, to_datetime
-from kickoff.model.errors import InvalidInput
+from kickoff.model.clock import DAY, HOUR, SECOND, Instant, to_datetime
+from kickoff.model.errors import InvalidInput, NotFound, quoted
 from kickoff.model.insight import Concern, Counts, Explanation, Hour, NodeView, Outlook
-from kickoff.model.values import Fields
+from kickoff.model.values import Fields, loads
 from kickoff.model.views import ScheduleView
 from kickoff.runtime.node.loop import LANES
 from kickoff.runtime.node.node import Node
-from kickoff.store import activity, history, nodes, overview
+from kickoff.store import activity, dead_nodes, groups, history, listings, nodes, overview
 from kickoff.store.activity import Sum
+from kickoff.store.database import Transaction
+from kickoff.store.dead_nodes import DeadNode
 from kickoff.timing.preview import outlook, preview
 
 MAX_HOURS = 30 * 24
@@ -94,7 +96,8 @@ class Insight:
         now = self._core.clock.now()
         with self._core.database.reading() as tx:
             members, running = nodes.everyone(tx), overview.count_by_owner(tx)
-        return [
+            dead = [_dead_node(tx, node) for node in dead_nodes.latest(tx)]
+        return dead + [
             NodeView(
                 id=f"{member.id:013x}",
                 name=member.label,
@@ -106,6 +109,23 @@ class Insight:
             )
             for member in sorted(members, key=lambda member: (member.label, member.started_at))
         ]
+
+    def dismiss_node(self, node: str) -> None:
+        """Forget a dead node, by its id or its name."""
+
+        def write(tx: Transaction, now: Instant) -> None:
+            if not (found := [it for it in dead_nodes.latest(tx) if node in (f"{it.id:013x}", it.label)]):
+                raise NotFound(f"there is no dead node {quoted(node)}")
+            for it in found:
+                dead_nodes.remove(tx, it.id)
+                changes.record(tx, now, "dismiss node", it.label)
+
+        self._core.write(write)
+
+    def is_searched_whole(self) -> bool:
+        """False if there are so many schedules that a search finds the older ones only by how their names begin."""
+        with self._core.database.reading() as tx:
+            return not listings.searched_from(tx)
 
     def counts(self) -> Counts:
         now = self._core.clock.now()
@@ -128,6 +148,20 @@ def _sum_up_history(core: Core) -> bool:
     if stretch:
         core.database.write(lambda tx: activity.sum_up(tx, *stretch, keep_from=now - MAX_HOURS * HOUR - DAY))
     return stretch is not None and stretch[1] - stretch[0] >= _SUMMED_AT_ONCE
+
+
+def _dead_node(tx: Transaction, node: DeadNode) -> NodeView:
+    return NodeView(
+        id=f"{node.id:013x}",
+        name=node.label,
+        pid=node.pid,
+        live=False,
+        running=0,
+        started_at=to_datetime(node.started_at),
+        seen_at=to_datetime(node.seen_at),
+        dead=True,
+        ran={id: name for id, name in loads(node.ran) if groups.is_visible(tx, int(id.partition(".")[0]))},
+    )
 
 
 def _hour(start: int, sums: list[Sum]) -> Hour:

@@ -10,6 +10,7 @@ from kickoff.languages.python.loop import DeterministicLoop, not_durable
 from kickoff.management.core import Core
 from kickoff.management.handles import Handle
 from kickoff.management.keys import Once
+from kickoff.model import tracing
 from kickoff.model.clock import Instant
 from kickoff.model.errors import InvalidInput, within
 from kickoff.model.identity import Lineage, random_root
@@ -88,8 +89,11 @@ class Jobs:
             wake_at = now + (parse_duration(task.job.delay).length if task.job.delay else 0)
         deployed, lane = self._core.catalog.function(kind, task.name), "task" if kind == "job" else kind
         whole = ({**input, OPTIONS: options} for input in inputs) if options else inputs
-        new = [new_instances.for_input(deployed, input, Lineage(random_root()), now) for input in whole]
-        return Batch(task, inputs, [Created(*it[:3], wake_at, lane) for it in new], now)
+        group, trace = task.job.group, tracing.of_caller()
+        new = [
+            new_instances.for_input(deployed, it, Lineage(random_root(), group=group, trace=trace), now) for it in whole
+        ]
+        return Batch(task, inputs, [Created(*it[:3], wake_at, lane, group=group) for it in new], now)
 
     def define(self, batch: Batch) -> None:
         """Store the definition that a function's instances refer to, the first time that it is used anywhere."""

@@ -24,7 +24,7 @@ _LISTS = {
     *("insight.attention", "insight.upcoming", "insight.activity", "insight.counts", "insight.nodes"),
 }
 # They tell nothing of anyone's work. A reply's ticket is known only to whoever sent the message.
-_FOR_EVERYONE = {"now", "insight.preview", "messages.reply"}
+_FOR_EVERYONE = {"now", "insight.preview", "insight.is_searched_whole", "messages.reply"}
 _NAMING_A_DEFINITION = ("definitions.get", "definitions.process")
 _OUTSIDE_ALL_GROUPS = ("access.", "data_services.", "maintenance.", "pools.")
 

@@ -11,6 +11,7 @@ from threading import Event
 from typing import Any, Protocol
 from uuid import UUID, uuid4
 
+from kickoff.model import tracing
 from kickoff.model.clock import to_datetime
 from kickoff.model.definition import DefinitionKind, Document
 from kickoff.model.errors import Fault
@@ -126,6 +127,11 @@ class Context:
     def idempotency_key(self) -> str:
         """The same for every attempt at this call, and for no other call anywhere."""
         return f"{self.host.installation}-{self.key}"
+
+    @property
+    def traceparent(self) -> str | None:
+        """The W3C trace context of this attempt, while the node traces."""
+        return self.instance.trace and tracing.below(self.instance.trace, self.step, self.attempt)
 
     @property
     def cancelled(self) -> bool:

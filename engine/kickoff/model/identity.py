@@ -25,7 +25,7 @@ class Lineage(NamedTuple):
     parent: str | None = None
     """The id of the instance that called it."""
     trace: str | None = None
-    """The W3C traceparent of whatever started it, while tracing is on."""
+    """The W3C traceparent of whatever started it."""
 
     def key(self, occurrence: str, request: Json) -> str:
         """The same for every attempt at one call, and for no other call anywhere."""
@@ -34,7 +34,7 @@ class Lineage(NamedTuple):
 
     def passed_on(self, occurrence: str, request: Json) -> "Lineage":
         """For the instance that a step starts."""
-        return self._replace(root=self.key(occurrence, request), name=None)
+        return self._replace(root=self.key(occurrence, request), name=None, trace=None)
 
 
 def random_root() -> str:
@@ -54,6 +54,8 @@ class Identity:
     date: str | None = None
     is_scheduled: bool = False
     """True if it is a schedule's own run. That run's children only share its slot."""
+    trace: str | None = None
+    """The W3C traceparent of its span, on a node that traces."""
 
     @property
     def id(self) -> str:

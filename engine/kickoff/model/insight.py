@@ -3,11 +3,13 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from kickoff.model.inputs import Model
 from kickoff.model.views import HistoryItem
 
 ConcernKind = Literal[
-    "noNode", "noRoom", "noCode", "blocked", "failing", "deadline", "pinned", "overdue", "stuck", "file"
+    "noNode", "deadNode", "noRoom", "noCode", "blocked", "failing", "deadline", "pinned", "overdue", "stuck", "file"
 ]
 Verdict = Literal["completed", "faulted", "aborted", "skipped", "running", "overdue", "pending", "noSlot", "unknown"]
 
@@ -69,6 +71,14 @@ class NodeView(Model):
     running: int
     started_at: datetime
     seen_at: datetime
+    dead: bool = False
+    """True from when another node has taken over its work, until it is back or dismissed."""
+    ran: dict[str, str] = Field(default_factory=dict)
+    """Of a dead one: the name of each instance that it had, by id, up to 50."""
+
+    @property
+    def state(self) -> str:
+        return "live" if self.live else "dead" if self.dead else "silent"
 
 
 class Counts(Model):

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from kickoff.model.action_values import DurationText
-from kickoff.model.inputs import Input
+from kickoff.model.inputs import GroupName, Input
 
 MAX_KEY_LENGTH = 1000
 
@@ -17,3 +17,5 @@ class JobOptions(Input):
     """Begin only after this long."""
     key: Key | None = None
     """While a job with this key is live or in the history, no second one is made."""
+    group: GroupName | None = None
+    """The team that it belongs to."""

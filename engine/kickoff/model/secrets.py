@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from os.path import commonprefix
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote
 
 from kickoff.model.errors import MASK, Fault
 from kickoff.model.values import Json, map_text
@@ -49,16 +49,22 @@ def masked(value: Json, texts: Collection[str]) -> Json:
     return mask(value)
 
 
-def default_alert_targets() -> list[str]:
-    """Those in KICKOFF_ALERT. A webhook's URL is a secret, so a reference stands for it."""
-    targets = _alert_targets().items()
-    return [target if target.startswith("mailto:") else f"{OPENING}{name}}}" for name, target in targets]
+def default_alert_targets(group: str | None = None) -> list[str]:
+    """Those in KICKOFF_ALERT for the group, or else for none. A reference stands for a URL, which is a secret."""
+    by_group: dict[str | None, list[str]] = {}
+    for name, (its_group, target) in _alert_targets().items():
+        by_group.setdefault(its_group, []).append(target if target.startswith("mailto:") else f"{OPENING}{name}}}")
+    return by_group.get(group) or by_group.get(None, [])
 
 
-def _alert_targets() -> dict[str, str]:
-    written = os.environ.get("KICKOFF_ALERT", "").replace(",", " ").split()
-    targets = [REFERENCE.sub(lambda found: os.environ.get(found[1], found[0]), target) for target in written]
-    return {f"KICKOFF_ALERT_{place}": target for place, target in enumerate(targets, 1)}
+def _alert_targets() -> dict[str, tuple[str | None, str]]:
+    """By the name of its reference: the group and the target of each TARGET or GROUP=TARGET."""
+    targets = {}
+    for place, entry in enumerate(os.environ.get("KICKOFF_ALERT", "").replace(",", " ").split(), 1):
+        group, _, target = entry.partition("=") if re.match(r"[^:=]+=", entry) else ("", "", entry)
+        target = REFERENCE.sub(lambda found: os.environ.get(found[1], found[0]), target)
+        targets[f"KICKOFF_ALERT_{place}"] = (unquote(group) or None, target)
+    return targets
 
 
 class Secrets:
@@ -94,7 +100,7 @@ class Secrets:
         name = reference[1]
         if not name:
             return OPENING
-        if (value := os.environ.get(name, _alert_targets().get(name))) is None:
+        if (value := os.environ.get(name, _alert_targets().get(name, (None, None))[1])) is None:
             raise Fault("missingSecret", f"the environment variable {name} is not set on this node")
         self.remember(value)
         return value

@@ -68,6 +68,8 @@ class _Call:
         self._body = None if body is None else body.encode() if isinstance(body, str) else orjson.dumps(body)
         key = request.get("key", context.idempotency_key)
         self._public = CaseInsensitiveDict({**_USUAL_HEADERS, "Idempotency-Key": key})
+        if context.traceparent:
+            self._public["traceparent"] = context.traceparent
         if context.instance.slot is not None:
             self._public["Kickoff-Slot"] = to_iso(context.instance.slot)
         if body is not None:

@@ -11,6 +11,7 @@ from kickoff.activities.task.capture import begin_capture
 from kickoff.activities.task.hooks import Hooks
 from kickoff.activities.task.objects import TaskObjects, execute_once
 from kickoff.activities.task.signature import Code
+from kickoff.model import tracing
 from kickoff.model.context import Context, Host
 from kickoff.model.values import Fields, Json
 
@@ -66,3 +67,5 @@ def _begin(context: Context) -> None:
     if copy_context():
         decimal.setcontext(decimal.getcontext().copy())
     begin_capture(context)
+    if context.instance.trace:
+        tracing.continue_from(str(context.traceparent))

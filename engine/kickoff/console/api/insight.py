@@ -72,3 +72,9 @@ def counts(engine: Engine) -> Counts:
 def list_nodes(engine: Engine, query: Paging) -> Page[NodeView]:
     """List the nodes."""
     return query.of(engine.insight.nodes())
+
+
+@route("POST /nodes/<node>/dismiss", "operator")
+def dismiss_node(engine: Engine, node: str) -> None:
+    """Forget a dead node, by its id or its name."""
+    engine.insight.dismiss_node(node)

@@ -6,11 +6,13 @@ waits. So messages with the same key are read in the order in which they were se
 
 import logging
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from kickoff.interpreter.definition import Process
 from kickoff.interpreter.inbound import Operation, start_input
 from kickoff.interpreter.signals import Address
+from kickoff.model import tracing
 from kickoff.model.clock import HOUR, Instant
 from kickoff.model.errors import Conflict, Fault, InvalidInput, NotFound, quoted, suggestion, within
 from kickoff.model.identity import Lineage, random_root
@@ -89,6 +91,7 @@ class Router:
             "parent": sender.parent,
             "root": sender.root,
             "secrets": sender.secrets,
+            "trace": tracing.of_caller(),
             "sentAt": self._now,
             "expiresAt": self._now + (sender.patience if will_reply and sender.patience is not None else KEPT_FOR),
         }
@@ -202,7 +205,7 @@ class Router:
     def _start(self, deployed: Deployed, envelope: Fields) -> str:
         input, lineage = (
             start_input(envelope["operation"], envelope["message"]),
-            Lineage(envelope.get("root") or random_root()),
+            Lineage(envelope.get("root") or random_root(), trace=envelope.get("trace")),
         )
         new = new_instances.for_input(
             deployed, input, lineage, self._now, secrets=envelope.get("secrets", ()), reply_to=envelope["caller"]
@@ -215,6 +218,13 @@ class Router:
         while (envelope := mailboxes.take_oldest(self._tx, key)) and self._has_expired(envelope):
             self._expire(envelope)
         return envelope
+
+    def _owners(self, name: str) -> tuple[Sequence[str], str | None]:
+        """Whom a process alerts, and its group."""
+        with suppress(NotFound, InvalidInput):
+            process = self._catalog.newest(name).process
+            return process.alert, process.group
+        return (), None
 
     def _has_expired(self, envelope: Fields) -> bool:
         """A caller who has given up was promised that no instance takes its request, whatever the clock is worth."""
@@ -232,7 +242,7 @@ class Router:
         version = envelope.get("workflow") or definitions.versions(tx, "process", process, 1)[0].id
         history.append(tx, [Record(0, 0, version, "skipped", now, None, 0, f"expired: {cause}", detail=detail)])
         alerts = Alerts(self._catalog, now)
-        alerts.tell(process, "expired", f"has lost a message: {cause}", None)
+        alerts.tell(process, "expired", f"has lost a message: {cause}", *self._owners(process))
         instances.create(tx, alerts.messages)
 
 

@@ -9,7 +9,7 @@ from kickoff.model.errors import Fault
 from kickoff.model.secrets import masked
 from kickoff.model.values import Fields, clean, shorten
 from kickoff.runtime import blocking, chains
-from kickoff.runtime.alerts import Alerts
+from kickoff.runtime.alerts import Alerts, Trouble
 from kickoff.runtime.catalog import Catalog
 from kickoff.runtime.messaging.outbox import Caller
 from kickoff.runtime.node import succession
@@ -108,6 +108,10 @@ class Commit:
         schedule = self._schedules.get(row.chain)
         if claimed.problem:
             self._block(row, schedule, claimed.problem)
+            if not schedule:
+                self._tell_of_instance(
+                    claimed, "blocked", f"is blocked in instance {row.public_id}: {shorten(claimed.problem)}"
+                )
         elif claimed.put_off_until:
             self._moves.append((row.id, Released(claimed.put_off_until)))
         elif claimed.needs_code and (mended := succession.mended(self._catalog, claimed, row, schedule, self._now)):
@@ -157,7 +161,10 @@ class Commit:
         # Both write the same to the columns that they share, so their order does not matter.
         self._moves += [(row.id, saved._replace(wake_at=None, lane=NO_WORKER, crashes=0)), (row.id, Blocked(reason))]
         self.blocked.append(f"{name} is blocked: {reason}")
-        self._alerts.tell(name, "blocked", f"is blocked: {reason}", schedule or blocking.schedule_behind(self._tx, row))
+        if schedule := schedule or blocking.schedule_behind(self._tx, row):
+            self._alerts.tell_of(schedule, "blocked", f"is blocked: {reason}", name)
+        else:
+            self._tell_of_instance(claimed, "blocked", f"is blocked in instance {row.public_id}: {reason}")
 
     def _split(self, claimed: ClaimedInstance, row: Claim, schedule: Schedule | None, changed: Fields) -> None:
         """The successor takes the chain's row, and the instance goes on in a new one."""
@@ -196,6 +203,8 @@ class Commit:
                 self._note_failure(claimed, row, schedule, record, is_last=bool(following and not following.successor))
             if schedule:
                 self._alerts.note_outcome(schedule, record.outcome, record.reason)
+            elif record.outcome == "faulted" and not row.caller:  # a child's fault is its caller's to handle
+                self._tell_of_instance(claimed, "faulted", f"has faulted in instance {row.public_id}: {record.reason}")
         if following:
             self._hand_on(claimed, row, schedule, following)
         else:
@@ -244,6 +253,11 @@ class Commit:
         self.blocked.append(f"{name} is blocked: {reason}")
         if schedule:
             self._alerts.open(schedule, "blocked", f"is blocked: {reason}")
+
+    def _tell_of_instance(self, claimed: ClaimedInstance, trouble: Trouble, news: str) -> None:
+        # An alert's own run is of TimerKickoff, and must not cause another. A damaged instance has no state.
+        if hasattr(claimed, "state") and not claimed.process.is_schedule:
+            self._alerts.note_instance(self._tx, claimed.process, claimed.state.lineage.group, trouble, news)
 
     def _save_schedules(self) -> None:
         current = instances.by_row(self._tx, [it.id for it in self._schedules.values() if it.concerns(0)])

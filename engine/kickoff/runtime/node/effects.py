@@ -121,7 +121,7 @@ class Effects:
             raise InvalidInput(f"processes call one another more than {MAX_DEPTH} deep")
         lineage = state.lineage.passed_on(start.occurrence or str(start.step), [start.process, start.input])
         input = deployed.process.accept(start.input)
-        lineage = lineage._replace(parent=claimed.identity.id)
+        lineage = lineage._replace(parent=claimed.identity.id, trace=claimed.identity.trace)
         return new_instances.for_input(deployed, input, lineage, self._now, secrets=state.secrets)
 
     def _is_new(self, message: Fields, row: Claim) -> bool:

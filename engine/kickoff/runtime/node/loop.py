@@ -55,7 +55,7 @@ class Loop:
         self._database = database
         self._catalog = catalog
         self._clock = clock
-        self.membership = Membership(database, clock, label)
+        self.membership = Membership(database, catalog, clock, label)
         self.workload = workload
         self._claiming = Claiming(workload.workers, clock, label)
         self.metrics = Metrics()
@@ -220,6 +220,8 @@ class Loop:
         self._see(exchange.outlook())
         self.workload.reporting.written()
         log_commit(exchange.commit, self.workload.unsaved)
+        if self.workload.tracer:
+            self.workload.tracer.of_commit(exchange.commit, self.workload.unsaved)
         self.workload.saved(exchange.commit, may_dispatch=not self.is_draining)
         self.metrics.add(exchange.commit.records)
         self.is_stale |= any(claimed.may_have_unread_mail(row) for claimed, row in exchange.commit.kept.items())

@@ -7,7 +7,9 @@ import socket
 from functools import partial
 from pathlib import Path
 
-from kickoff.model.clock import Clock
+from kickoff.model.clock import SECOND, Clock
+from kickoff.runtime.catalog import Catalog
+from kickoff.runtime.node import deaths
 from kickoff.store import claims, nodes
 from kickoff.store.database import Database, Transaction
 from kickoff.store.nodes import Member
@@ -19,22 +21,29 @@ LEASE = 10.0
 
 
 class Membership:
-    def __init__(self, database: Database, clock: Clock, label: str) -> None:
+    def __init__(self, database: Database, catalog: Catalog, clock: Clock, label: str) -> None:
         self._database = database
+        self._catalog = catalog
         self._clock = clock
         self._machine = _machine()
         self._watched: dict[int, tuple[int, float]] = {}
         self._last_look = 0.0
+        self._predecessors: set[int] = set()
+        """The nodes of its name that it found when it joined, and has not seen alive since."""
         self.label = label
         self.id: int | None = None
         """The fencing token of all its claims. None until it has joined, and again once it was taken for dead."""
 
     def join(self) -> int:
         id, now = secrets.randbits(52) + 1, self._clock.now()
-        self._database.write(
-            partial(nodes.join, member=Member(id, self.label, self._machine, os.getpid(), 0, now, now))
-        )
-        self.id = id
+
+        def write(tx: Transaction) -> set[int]:
+            namesakes = {member.id for member in nodes.everyone(tx) if member.label == self.label}
+            nodes.join(tx, Member(id, self.label, self._machine, os.getpid(), 0, now, now))
+            deaths.note_return(tx, self._catalog, self.label, now)
+            return namesakes
+
+        self.id, self._predecessors = id, self._database.write(write)
         return id
 
     def leave(self) -> None:
@@ -60,8 +69,10 @@ class Membership:
             self._watched[member.id] = (member.turn, since := since if turn == member.turn else now)
             if now - since >= LEASE or self._has_exited(member):
                 dead.append(member)
+            elif turn not in (None, member.turn) or self._is_on_this_machine(member):
+                self._predecessors.discard(member.id)
         for member in dead:
-            if freed := self._database.write(partial(_take_over, member=member)):
+            if freed := self._database.write(partial(self._take_over, member=member)):
                 log.warning("Node %s has died; %d of its runs will start again", member.label, freed)
         return bool(dead)
 
@@ -69,19 +80,29 @@ class Membership:
         """The database has failed us, so it may have failed the others too."""
         self._watched = {}
 
+    def _take_over(self, tx: Transaction, member: Member) -> int:
+        if nodes.last_turn(tx, member.id, wait=False) != member.turn:
+            return 0
+        next_beat = member.seen_at + 2 * HEARTBEAT * SECOND
+        was_restarted = member.id in self._predecessors or any(
+            other.label == member.label and other.started_at > next_beat for other in nodes.everyone(tx)
+        )
+        if not was_restarted:
+            deaths.note_death(tx, self._catalog, member, self._clock.now())
+        return _remove(tx, member.id, crashed=True)
+
+    def _is_on_this_machine(self, member: Member) -> bool:
+        return self._machine is not None and member.machine == self._machine
+
     def _has_exited(self, member: Member) -> bool:
         """After a restart on the same machine there is no need to sit out the lease."""
-        if self._machine is None or member.machine != self._machine:
+        if not self._is_on_this_machine(member):
             return False
         try:
             os.kill(member.pid, 0)
         except OSError as error:
             return isinstance(error, ProcessLookupError)
         return False
-
-
-def _take_over(tx: Transaction, member: Member) -> int:
-    return _remove(tx, member.id, crashed=True) if nodes.last_turn(tx, member.id, wait=False) == member.turn else 0
 
 
 def _remove(tx: Transaction, node: int, crashed: bool) -> int:

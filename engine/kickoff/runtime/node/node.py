@@ -129,6 +129,8 @@ class Node:
         except StoreError as error:
             log.warning("Other nodes will take this one's work after its lease: %s", error)
         self._host.close()
+        if tracer := self.loop.workload.tracer:
+            tracer.flush()
 
     def _mind_the_clock(self) -> None:
         """When the node starts, and whenever the clock is set back, undo what a leap has done to schedules."""

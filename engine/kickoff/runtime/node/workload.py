@@ -13,6 +13,7 @@ from kickoff.runtime.node.claimed import ClaimedInstance
 from kickoff.runtime.node.commit import Commit
 from kickoff.runtime.node.cut_off import CutOffCalls
 from kickoff.runtime.node.reporting import Reporting
+from kickoff.runtime.node.telemetry import tracer_for
 from kickoff.runtime.workers.attempt import Attempt
 from kickoff.runtime.workers.workers import Workers
 from kickoff.store import large_values
@@ -49,6 +50,7 @@ class Workload:
         self.workers = workers
         self.reporting = Reporting(workers, clock)
         self.cut_off = CutOffCalls()
+        self.tracer = tracer_for(label)
         self.all: dict[ClaimedInstance, None] = {}
         self.unsaved: dict[ClaimedInstance, None] = {}
 
@@ -68,6 +70,8 @@ class Workload:
             row, mail, claimed_at = unopened[0]
             claimed = ClaimedInstance(row, began, self._recent_values.pop(row.key, NOTHING))
             claimed.open(self._catalog, self._read_values, mail, claimed_at)
+            if self.tracer and claimed.is_sound:
+                self.tracer.take(claimed)
             unopened.popleft()
             self.all[claimed] = None
             if claimed.is_dirty:
@@ -89,6 +93,8 @@ class Workload:
                 attempt.instance.needs_code = True
                 self._unassign(attempt)
             elif self._detach(attempt) and (attempt.fault is None or attempt.fault.name != HANDED_BACK.name):
+                if self.tracer:
+                    self.tracer.of_attempt(attempt.instance, attempt, now)
                 attempt.instance.take_result(attempt, self._label, now)
                 if could_wait:
                     self._begin_turn(attempt.instance, monotonic)
