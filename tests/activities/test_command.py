@@ -5,6 +5,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -69,12 +70,14 @@ def test_long_output_keeps_its_start_and_its_end():
         assert f"[{6_888_896 - MAX_OUTPUT_BYTES:,} bytes left out]" in text
 
 
-@pytest.mark.parametrize("background", ["sleep 3", "yes"])
+@pytest.mark.parametrize("background", ["sleep 600", "yes"])
 def test_a_background_process_that_holds_the_pipes_does_not_hold_the_run(run, background):
     item = run(command=f"{background} & echo $! >&2", shell=True)
     pid = int(item.output["stderr"])
-    assert item.outcome == "completed"
-    assert background == "yes" or is_alive(pid)
+    was_alive = is_alive(pid)
+    with suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGKILL)
+    assert (item.outcome, was_alive) == ("completed", True)
 
 
 @pytest.mark.parametrize(("ending", "outcome"), [("abort", "aborted"), ("time", "faulted")])
