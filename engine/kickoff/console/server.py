@@ -90,6 +90,11 @@ class _Connection(HTTPChannel):
     def uploaded(self) -> int:
         return self.request.body_bytes_received if self.request else 0
 
+    def writable(self) -> bool:
+        """A request's thread sends a small reply itself. Waitress's loop would spin until that thread had finished."""
+        is_being_sent = self.requests and self.total_outbufs_len <= _SMALL_BYTES and not self.will_close
+        return not is_being_sent and bool(super().writable())
+
     def received(self, data: bytes) -> bool:
         if self.request and self.uploaded > _SMALL_BYTES and not self._make_room():
             self.request.error = _TooManyUploads("too many large requests are arriving at once; try again")

@@ -61,17 +61,15 @@ class Messages:
         if too many messages are kept for the process.
         """
         _check_timeout(patience or 0)
-        self._core.catalog.refresh()
-        message, sender = _storable(message), _sender(patience)
-        return self._core.write(
-            lambda tx, now: _once(
-                tx,
-                now,
-                key,
-                [process, operation, message],
-                partial(self._send, tx, now, process, operation, message, sender),
-            )
-        )
+        return self._store(process, operation, _storable(message), _sender(patience), key)
+
+    def _store(self, process: str, operation: str, message: Json, sender: Sender, key: str | None) -> Receipt:
+        def write(tx: Transaction, now: Instant) -> Receipt:
+            self._core.catalog.refresh()
+            send = partial(self._send, tx, now, process, operation, message, sender)
+            return _once(tx, now, key, [process, operation, message], send)
+
+        return self._core.write(write)
 
     def send_to(self, name_or_id: str, operation: str, message: Json = None, *, key: str | None = None) -> Receipt:
         """Like `send`, for one live instance and its successors alone. It is kept for as long as they are live."""
@@ -112,8 +110,11 @@ class Messages:
 
         If no instance has taken the message after `timeout` seconds, none will.
         """
-        ticket = self.send(process, operation, message, patience=timeout).ticket
-        return self.reply(ticket, timeout=timeout) if ticket else None
+        _check_timeout(timeout)
+        sender = _sender(timeout)
+        with replies.expecting(str(sender.reply_to)):
+            ticket = self._store(process, operation, _storable(message), sender, None).ticket
+            return self.reply(ticket, timeout=timeout) if ticket else None
 
     def reply(self, ticket: str, *, timeout: float = DEFAULT_TIMEOUT) -> Json:
         """Wait for a reply, in any process. Raises `NoReply`, or the `Fault` that the instance answers or ends with."""

@@ -7,7 +7,7 @@ process of those groups, or if it is listed here as one that keeps to them. Any 
 import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import wraps
+from functools import lru_cache, wraps
 from typing import Any
 
 from kickoff.management.core import Core, find_named, parse_id
@@ -27,6 +27,8 @@ _LISTS = {
 _FOR_EVERYONE = {"now", "insight.preview", "insight.is_searched_whole", "messages.reply"}
 _NAMING_A_DEFINITION = ("definitions.get", "definitions.process")
 _OUTSIDE_ALL_GROUPS = ("access.", "data_services.", "maintenance.", "pools.")
+
+_signature = lru_cache(256)(inspect.signature)
 
 
 class Restricted:
@@ -51,7 +53,7 @@ class Restricted:
     def _guarded(self, method: Callable[..., Any], path: str) -> Callable[..., Any]:
         @wraps(method)
         def call(*args: Any, **kwargs: Any) -> Any:
-            arguments = inspect.signature(method).bind(*args, **kwargs).arguments
+            arguments = _signature(method).bind(*args, **kwargs).arguments
             with groups.limited_to(self._actor.groups):
                 if self._actor.groups:
                     self._check(path, arguments)

@@ -51,6 +51,7 @@ class Transaction:
         self.connection = connection
         self.dialect = dialect
         self.rings: list[str] = []
+        self.after_commit: list[Callable[[], None]] = []
 
     def ring(self, *keys: str) -> None:
         """Once this is committed, wake those who listen to any of `keys`; see `Waking`."""
@@ -161,6 +162,8 @@ class Database:
                 self.dialect.after_write(connection)
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
             raise self._translate(error) from error
+        for action in tx.after_commit:
+            action()
         if tx.rings:
             self.waking.ring(tx.rings)
 

@@ -98,8 +98,10 @@ def mismatches(folder, monkeypatch):
             for name in reversed(names)
             for entrance in engine.definitions.process(name).project.entrances.values()
         }
-        app, sent, send = create_app(engine, pages=False), [], engine.messages.send
-        monkeypatch.setattr(engine.messages, "send", lambda *it, **options: (send(*it, **options), stored.append(1))[0])
+        app, sent, send = create_app(engine, pages=False), [], engine.messages._store
+        monkeypatch.setattr(
+            engine.messages, "_store", lambda *it, **options: (send(*it, **options), stored.append(1))[0]
+        )
         for name, message, pattern in requests_in(folder):
             process, operation = entrances[name]
             post = with_token(app, "operator").post
