@@ -91,6 +91,7 @@ def open_and_die_at(url, statement):
     return False
 
 
+@pytest.mark.slow
 def test_a_database_that_the_released_code_wrote_is_upgraded_whole(released_code, blank_db, calls):
     command, environment = [sys.executable, "-m", "tests.releases.fill", blank_db], {"PYTHONPATH": str(released_code)}
     before = json.loads(subprocess.check_output(command, cwd=ROOT, env={**os.environ, **environment}))

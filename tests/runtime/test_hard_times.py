@@ -10,7 +10,7 @@ from kickoff import Engine, StoreError
 from kickoff.interpreter.state import State
 from kickoff.model.clock import MILLISECOND
 from kickoff.runtime.node import claimed
-from kickoff.store import schedules
+from kickoff.store import nodes, schedules
 from tests.support.cluster import NINE, Cluster
 from tests.support.databases import sql
 from tests.support.history import story
@@ -80,18 +80,18 @@ def test_heartbeats_do_not_wait_for_the_interpreter(cluster, db, monkeypatch):
     cluster.engine.define("Busy", {"forEach": "n", "in": [1, 2, 3], "do": {"assign": {"x": "{{ n }}"}}})
     for _ in range(100):
         cluster.engine.start("Busy")
-    node, advance, beats = cluster.join("node"), claimed.advance, []
+    node, advance, beat, beats = cluster.join("node"), claimed.advance, nodes.beat, []
 
     def advance_slowly(*arguments):
         node.clock.advance_to(node.clock.now() + 200 * MILLISECOND)
         return advance(*arguments)
 
-    def note_beat(connection, cursor, statement, *_):
-        if "UPDATE kickoff_nodes" in statement:
-            beats.append(node.clock.monotonic())
+    def note_beat(*arguments):
+        beats.append(node.clock.monotonic())
+        return beat(*arguments)
 
     monkeypatch.setattr(claimed, "advance", advance_slowly)
-    sa.event.listen(node.engine.core.database.engine, "before_cursor_execute", note_beat)
+    monkeypatch.setattr(nodes, "beat", note_beat)
     cluster.settle()
     assert len(cluster.engine.instances(status="completed").items) == 100
     assert beats[-1] >= 20

@@ -201,3 +201,14 @@ def test_what_tasks_spawn_hangs_neither_their_runs_nor_the_shutdown(engine, sqli
         eventually(lambda: len(engine.history().items) == 2 and (tmp_path / "begun").exists())
         assert server.kill(signal.SIGTERM) == 0
     assert {run.name: run.output for run in engine.history().items} == {"terminates": -signal.SIGTERM, "forks": 3}
+
+
+def test_a_start_takes_a_version_that_another_process_has_just_deployed(each_timeline, db):
+    engine = each_timeline.engine
+    engine.define("P", {"empty": {}})
+    assert [engine.start("P").version for _ in range(2)] == [1, 1]
+    with Engine(db) as other:
+        other.define("P", {"wait": {"for": "PT1H"}})
+    ids = [(started := engine.start("P")).id, engine.start("P").id]
+    assert (started.version, len(engine.instances().items)) == (2, 4)
+    assert [change.target for id in ids for change in engine.changes(id).items] == ids

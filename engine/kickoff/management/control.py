@@ -22,7 +22,7 @@ from kickoff.runtime.abort import abort_chain, abort_run, abort_schedule
 from kickoff.runtime.blocking import post_stop, stands_at_a_fault
 from kickoff.runtime.catalog import Deployed
 from kickoff.runtime.messaging.router import hold_start_keys
-from kickoff.store import failures, groups, history, instances, mailboxes, schedules, waiters
+from kickoff.store import failures, groups, history, instances, mailboxes, schedules, starts, waiters
 from kickoff.store.database import Transaction
 from kickoff.store.instances import Instance
 from kickoff.store.moves import Created, Paused, Queued, Unblocked
@@ -43,6 +43,8 @@ class Pause(Input):
 def start(
     core: Core, process: str, input: Fields, name: str | None, key: str | None = None, transact: Transact | None = None
 ) -> Started:
+    if name is key is transact is None and (started := _start_quickly(core, process, input)):
+        return started
     work = _checked_start(core, process, input, name)
     if key is None:
         return (transact or core.write)(work)
@@ -56,6 +58,21 @@ def start(
         return new
 
     return (transact or core.write)(write)
+
+
+def _start_quickly(core: Core, process: str, input: Fields) -> Instance | None:
+    """By the version that is known already. None if it takes more than that, be it only to word an error."""
+    catalog, now = core.catalog, core.now()
+    try:
+        seen, deployed = catalog.seen, catalog.newest(as_name(process))
+        if deployed.process.is_schedule or deployed.process.held_sets or not isinstance(input, dict):
+            return None
+        new = new_instances.for_input(deployed, deployed.process.accept(input), Lineage(random_root()), now)
+    except (InvalidInput, NotFound):
+        return None
+    change = changes.change(now, "start", "", after={"process": new.process})
+    id = None if new.group else starts.start(core.database, new, change, seen)
+    return None if id is None else Instance.stored_as(id, new)
 
 
 def _checked_start(

@@ -40,7 +40,8 @@ class Catalog:
         self._database = database
         self.clock = clock
         self.installation = installation
-        self._seen = 0
+        self.seen = 0
+        """The id of the newest definition that it knows of."""
         self._newest: dict[tuple[str, str], int] = {}
         self.document = lru_cache(_CACHED)(self._read)
         self.version = lru_cache(_CACHED)(self._read_version)
@@ -96,8 +97,8 @@ class Catalog:
             self.notice(definitions.newest_id(tx))
 
     def notice(self, newest_id: int) -> None:
-        if newest_id != self._seen:
-            self._seen, self._newest = newest_id, {}
+        if newest_id != self.seen:
+            self.seen, self._newest = newest_id, {}
 
     def _read(self, id: int) -> Document:
         with self._database.joining() as tx:

@@ -197,14 +197,14 @@ def queued_runs(tx: Transaction, chain: int, limit: int) -> list[Instance]:
 
 def create(tx: Transaction, new: Sequence[Created]) -> list[int]:
     """Returns the rows' ids, in order."""
-    ids = tx.dialect.insert_returning_ids(tx.connection, instances, *_without_defaults(new)) if new else []
+    ids = tx.dialect.insert_returning_ids(tx.connection, instances, *without_defaults(new)) if new else []
     groups.add(tx, [(id, it.group) for id, it in zip(ids, new, strict=True) if it.group and not it.run_of])
     return ids
 
 
 def create_in_chain(tx: Transaction, chain: int, new: Created) -> Instance:
     """Give a chain that has no current instance one."""
-    tx.dialect.insert(tx.connection, instances, *_without_defaults([new._replace(id=chain)]))
+    tx.dialect.insert(tx.connection, instances, *without_defaults([new._replace(id=chain)]))
     return Instance.stored_as(chain, new)
 
 
@@ -249,7 +249,7 @@ def _write(tx: Transaction, kind: type, columns: Sequence[str], rows: list[tuple
         tx.dialect.update_by_id(tx.connection, instances, columns, rows)
 
 
-def _without_defaults(new: Sequence[Created]) -> tuple[list[str], list[tuple[Any, ...]]]:
+def without_defaults(new: Sequence[Created]) -> tuple[list[str], list[tuple[Any, ...]]]:
     """Drivers pay for every value, so a column in which all rows have the default is left out."""
     defaults = Created._field_defaults
     columns = {

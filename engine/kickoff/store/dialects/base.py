@@ -29,6 +29,8 @@ class Dialect(ABC):
     latest = ""
     """Ends a query that must see all that is committed by now."""
     is_a_file = False
+    chains_writes = False
+    """Whether one statement can write to two tables."""
     begin = "BEGIN"
     """Opens a writing transaction. Without it each statement is committed alone."""
     settings: str | None = None

@@ -1,4 +1,4 @@
-"""PostgreSQL, through psycopg 3. A batch travels as one array for each column."""
+"""PostgreSQL, through psycopg 3. A batch travels as JSON, since the driver would write arrays item by item."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -6,6 +6,7 @@ from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+import orjson
 import sqlalchemy as sa
 
 from kickoff.model.errors import InvalidInput
@@ -20,7 +21,7 @@ if TYPE_CHECKING:  # psycopg is an extra
 _MIGRATION_LOCK = int.from_bytes(b"kickoff")
 _SEQUENCE = "pg_get_serial_sequence(%s, 'id')"
 _DEADLOCK, _SERIALIZATION_FAILURE = "40P01", "40001"
-_ARRAY_TYPES: dict[type, str] = {str: "text", int: "bigint", float: "float8", bool: "bool", bytes: "bytea"}
+_TYPES: dict[type, str] = {str: "text", int: "bigint", float: "float8", bool: "bool"}
 # Without these, a connection to a server that has vanished waits for hours.
 _TIMEOUTS = {
     "connect_timeout": "10",
@@ -39,6 +40,7 @@ class PostgreSQL(Dialect):
         f" set_config('tcp_user_timeout', '{STALL_SECONDS}s', true),"
         f" set_config('lock_timeout', '{LOCK_WAIT_SECONDS}s', true)"
     )
+    chains_writes = True
     snapshot = ("BEGIN ISOLATION LEVEL REPEATABLE READ",)
     now = "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
 
@@ -79,15 +81,15 @@ class PostgreSQL(Dialect):
         if len(rows) == 1:
             return self.insert_statement(table, columns), tuple(rows[0])
         names = ", ".join(columns)
-        return f"INSERT INTO {table.name} ({names}) SELECT * FROM {_unnest(table, columns)}", _by_column(rows)
+        return f"INSERT INTO {table.name} ({names}) {_select_rows(table, columns)}", _as_json(rows)
 
     def update_by_id(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
         changes = ", ".join(f"{column} = new.{column}" for column in columns[1:])
         self.defer(
             connection,
-            f"UPDATE {table.name} old SET {changes} FROM {_unnest(table, columns)} new({', '.join(columns)})"
+            f"UPDATE {table.name} old SET {changes} FROM ({_select_rows(table, columns)}) new({', '.join(columns)})"
             " WHERE old.id = new.id",
-            _by_column(rows),
+            _as_json(rows),
         )
 
     def insert_unless_taken(self, connection: sa.Connection, table: sa.Table, row: Fields) -> int | None:
@@ -109,13 +111,13 @@ class PostgreSQL(Dialect):
         connection.exec_driver_sql(f"SELECT setval({_SEQUENCE}, %s)", (table, id))
 
 
-def _unnest(table: sa.Table, columns: Sequence[str]) -> str:
-    types = [_ARRAY_TYPES[table.c[column].type.python_type] for column in columns]
-    return f"unnest({', '.join(f'%b::{type}[]' for type in types)})"
+def _select_rows(table: sa.Table, columns: Sequence[str]) -> str:
+    values = [f"(r->>{place})::{_TYPES[table.c[name].type.python_type]}" for place, name in enumerate(columns)]
+    return f"SELECT {', '.join(values)} FROM jsonb_array_elements(%s::jsonb) r"
 
 
-def _by_column(rows: Rows) -> tuple[list[Any], ...]:
-    return tuple(map(list, zip(*rows, strict=True)))
+def _as_json(rows: Rows) -> tuple[str]:
+    return (orjson.dumps(rows, default=tuple).decode(),)
 
 
 def _connect(
