@@ -100,7 +100,7 @@ class WorkflowStage:
         unheard = self.state.frames[turn.step].data["unheard"] if turn.step in self.state.frames else []
         if is_lost and not self._turn_takes and len(unheard) == len(turn.request["input"]["events"]):
             self._performer.close()
-        output, fault, _ = _perform(turn, lambda context: self._performer.perform(turn.request, context))
+        output, fault, *_ = _perform(turn, lambda context: self._performer.perform(turn.request, context))
         if is_lost and output:
             output.pop("token", None)
         self.apply(Returned(turn.step, turn.attempt, output, fault))
@@ -109,7 +109,7 @@ class WorkflowStage:
         if self._running.get(step.step) is step:
             del self._running[step.step]
             self.steps.append(step.request)
-            output, fault, _ = _perform(
+            output, fault, *_ = _perform(
                 step, lambda it: "task" in step.request and call(find(step.request["task"]), it.input, it)
             )
             self.apply(Returned(step.step, step.attempt, output, fault))

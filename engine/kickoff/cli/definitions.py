@@ -33,7 +33,7 @@ def check(paths: tuple[str, ...], as_json: bool) -> None:
 
 @command()
 @_paths_argument
-@click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+@click.option("--dry-run", is_flag=True, help="Say what would change, and replay live Python workflows.")
 @click.option("--take-over", is_flag=True, help="Replace what files elsewhere define under the same names.")
 @db_option
 @json_option
@@ -70,8 +70,11 @@ def _finish(report: Report, as_json: bool, text: str) -> None:
         _complain("warning", report.warnings)
         _complain("error", report.errors)
     failed = len({problem.file for problem in report.errors})
+    if report.unmatched:
+        lines = table((), [(it.instance, it.workflow, it.reason) for it in report.unmatched])
+        text = f"{lines}\n{text} {_count(len(report.unmatched), 'live instance')} would not match the code."
     emit(as_json, report, f"{text} {_count(failed, 'file')} cannot be loaded." if failed else text)
-    if failed:
+    if failed or report.unmatched:
         click.get_current_context().exit(2)
 
 

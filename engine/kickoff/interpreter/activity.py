@@ -14,6 +14,8 @@ from kickoff.model.values import Fields, Json
 Parts = Sequence[tuple[str, "Activity"]]
 # The `Run` that drives an activity. It is built on this module, so only subclasses can name its type.
 AnyRun = Any
+# The hidden variable of a frame whose step is not named after its activity.
+STEP_NAME = " name"
 
 
 class Frame:
@@ -33,6 +35,10 @@ class Frame:
         self.children: dict[int, Frame] = {}
         if parent is not None:
             parent.children[id] = self
+
+    @property
+    def label(self) -> str:
+        return str((self.variables or {}).get(STEP_NAME) or self.activity.label)
 
 
 class Activity:

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from kickoff.interpreter import checkpoints
-from kickoff.interpreter.activity import Activity, Frame
+from kickoff.interpreter.activity import STEP_NAME, Activity, Frame
 from kickoff.interpreter.conversation import Conversation
 from kickoff.interpreter.definition import Process
 from kickoff.interpreter.recovery import WHOLE_INSTANCE, Failure, Recovery
 from kickoff.interpreter.signals import STOPPED, Effect, stopped
-from kickoff.interpreter.state import OUTER, STEP_NAME, State, Turns
+from kickoff.interpreter.state import OUTER, State, Turns
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Fault
 from kickoff.model.identity import Identity

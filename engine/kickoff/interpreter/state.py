@@ -22,8 +22,6 @@ HIDDEN = " "
 # In a scope that is being compensated: the frame from which the search for a variable goes on.
 OUTER = f"{HIDDEN}outer"
 
-# In a frame whose step is not named after its activity.
-STEP_NAME = f"{HIDDEN}name"
 # In the input of a job or a workflow, beside its arguments.
 OPTIONS = f"{HIDDEN}options"
 # In the data of a frame that waits for outside work: the action that calls it off.

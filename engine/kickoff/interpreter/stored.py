@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from kickoff.interpreter.activity import STEP_NAME
 from kickoff.interpreter.scheduling import schedule_in
-from kickoff.interpreter.state import HIDDEN, IF_ABANDONED, OPTIONS, STEP_NAME
+from kickoff.interpreter.state import HIDDEN, IF_ABANDONED, OPTIONS
 from kickoff.model.clock import Instant
 from kickoff.model.identity import Lineage
 from kickoff.model.values import Fields, Json

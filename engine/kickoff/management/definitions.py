@@ -9,6 +9,7 @@ from kickoff.languages.yaml.text import dump_yaml
 from kickoff.management.core import Core
 from kickoff.management.files.applying import Plan
 from kickoff.management.files.loading import Paths, absolute
+from kickoff.management.files.rehearsing import unmatched_workflows
 from kickoff.management.files.watching import PROBLEM_LIFETIME, Watcher
 from kickoff.model.clock import to_datetime
 from kickoff.model.definition import TIMER_KICKOFF, DefinitionKind, Document
@@ -35,7 +36,9 @@ class Definitions:
         """
         plan = Plan(self._core, [paths] if isinstance(paths, str | os.PathLike) else paths, take_over=take_over)
         report = plan.report()
-        if not dry_run:
+        if dry_run:
+            report.unmatched = unmatched_workflows(self._core, plan.loaded.roots)
+        else:
             plan.apply()
         return report
 

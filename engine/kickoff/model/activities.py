@@ -143,4 +143,6 @@ class CeleryFields(Input):
 # Only a BPEL process's invoke compiles to this.
 KINDS["soap"] = Kind("SOAP", None, "kickoff.activities.soap.call:SoapCall", timeout="PT5M")
 # A Python workflow's own call, which lets its coroutine go on to its next commands.
-KINDS["workflow"] = Kind("Workflow", None, "kickoff.languages.python.performer:WorkflowTurn", timeout="PT5M")
+KINDS["workflow"] = Kind(
+    "Workflow", None, "kickoff.languages.python.performer:WorkflowTurn", "PT5M", runs_users_code=True
+)

@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from kickoff.model.definition import DefinitionKind
 from kickoff.model.inputs import Model
 
@@ -28,12 +30,20 @@ class Defined(Model):
     """What deploying did to it, or would do. `check` cannot know."""
 
 
+class Unmatched(Model):
+    instance: str
+    workflow: str
+    reason: str
+
+
 class Report(Model):
     definitions: list[Defined]
     errors: list[Problem]
     """Nothing is taken from a file that has one."""
     warnings: list[Problem]
     """What a file says and Kickoff does not honour, or cannot see from here."""
+    unmatched: list[Unmatched] = Field(default_factory=list)
+    """After a dry run: the live Python workflows that would not go on with the code as it is on disk."""
 
 
 class DefinitionView(Model):

@@ -2,7 +2,7 @@
 
 import secrets
 import threading
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
@@ -50,6 +50,9 @@ class ActivityHost:
                 if kind not in self._performers:
                     self._performers[kind] = resolve_name(ACTIVITIES[kind].performer)(self)
         return self._performers[kind]
+
+    def wrap(self, kind: str, wrapper: Callable[[Performer], Performer]) -> None:
+        self._performers[kind] = wrapper(self.activity(kind))
 
     def mark_started(self, context: Context, step: str) -> bool:
         instance, token = context.instance, secrets.randbits(62)

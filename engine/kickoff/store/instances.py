@@ -195,6 +195,14 @@ def queued_runs(tx: Transaction, chain: int, limit: int) -> list[Instance]:
     return where(tx, f"run_of = ? AND queued_at IS NOT NULL ORDER BY queued_at LIMIT {limit}", chain, lock=True)
 
 
+def definitions_in_use(tx: Transaction) -> list[int]:
+    return [*tx.sql("SELECT DISTINCT definition FROM kickoff_instances").scalars()]
+
+
+def of_definitions(tx: Transaction, ids: Collection[int], after: int, limit: int) -> list[Instance]:
+    return where(tx, f"definition IN {among(ids)} AND id > ? ORDER BY id LIMIT {limit}", after)
+
+
 def create(tx: Transaction, new: Sequence[Created]) -> list[int]:
     """Returns the rows' ids, in order."""
     ids = tx.dialect.insert_returning_ids(tx.connection, instances, *without_defaults(new)) if new else []

@@ -4,9 +4,11 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Self
 
 from kickoff.engine import Engine
+from kickoff.languages.python.functions import as_task
 from kickoff.management.queries import MAX_LIMIT
 from kickoff.model.clock import Instant
 from kickoff.model.errors import KickoffError
@@ -14,6 +16,7 @@ from kickoff.model.views import HistoryItem
 from kickoff.runtime.node.node import DEFAULT_WORKERS
 from kickoff.store.dialects.sqlite import stop_syncing
 from kickoff.testing.clock import Length, ManualClock, Moment, instant_of, later
+from kickoff.testing.fakes import Fake, Faking
 
 
 class Timeline:
@@ -37,6 +40,7 @@ class Timeline:
         self.engine = Engine(url, clock=self.clock)
         if not db:
             stop_syncing(self.engine.core.database.engine)
+        self._fakes: dict[str, Fake] = {}
         self.node = self.engine.make_node(node, workers=workers)
 
     def __enter__(self) -> Self:
@@ -48,6 +52,13 @@ class Timeline:
     def close(self) -> None:
         self.engine.close()
         self._cleanup.close()
+
+    def fake(self, target: Callable[..., object] | str, fake: Fake) -> None:
+        """Have `fake` stand in for a function or a workflow, or for the calls of a URL, operation or command."""
+        is_first = not self._fakes
+        self._fakes[target if isinstance(target, str) else as_task(target).name] = fake
+        if is_first:
+            self._install_fakes()
 
     def settle(self, until: Callable[[], object] | None = None) -> None:
         """Do everything that is due, and wait for its activities to end, or only `until` something is true."""
@@ -77,6 +88,8 @@ class Timeline:
         self.clock.advance_to(instant_of(until))
         name, workers = self._node_options
         self.node = self.engine.make_node(name, workers=workers)
+        if self._fakes:
+            self._install_fakes()
         self.settle()
 
     def do_chores(self) -> None:
@@ -91,6 +104,10 @@ class Timeline:
         while pages[-1].next:
             pages.append(self.engine.history(name, limit=MAX_LIMIT, cursor=pages[-1].next))
         return [item for page in reversed(pages) for item in reversed(page.items)]
+
+    def _install_fakes(self) -> None:
+        for kind in ("task", "workflow", "url", "operation", "command"):
+            self.node.host.wrap(kind, partial(Faking, kind, fakes=self._fakes))
 
     def _run_until(self, end: Instant) -> None:
         self.settle()

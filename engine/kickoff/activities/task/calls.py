@@ -35,7 +35,8 @@ def find(name: str) -> Code:
         raise MissingCode(f"cannot find {name}: {in_script if module == '__main__' else error}") from None
     if not callable(code):
         raise Fault("invalidTask", f"{name} is neither a function nor a class")
-    return code  # type: ignore[no-any-return]
+    # What `@task` makes only adds options.
+    return code.__wrapped__ if getattr(type(code), "field", None) == "task" else code  # type: ignore[no-any-return]
 
 
 def is_async(code: Code) -> bool:

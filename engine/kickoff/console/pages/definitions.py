@@ -1,6 +1,6 @@
 """What is deployed, and sending a message to a process."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from flask import render_template, request
 from flask.typing import ResponseReturnValue
@@ -10,7 +10,7 @@ from kickoff.console.pages.blueprint import go_to, pages, tell
 from kickoff.console.pages.forms import Field, Form
 from kickoff.console.security import current_engine, requires
 from kickoff.model.definition import DefinitionKind
-from kickoff.model.errors import InvalidInput
+from kickoff.model.errors import InvalidInput, NotFound
 
 _MESSAGE = Field("message", "Message", "textOrJson", "JSON, or plain text.", '{"name": "value"}')
 _RECEIPTS = {
@@ -43,11 +43,14 @@ def definition(kind: DefinitionKind, name: str) -> str:
 @requires("operator")
 def send(process: str) -> ResponseReturnValue:
     engine = current_engine()
-    operations = [*engine.definitions.process(process).operations]
-    form = Form([Field("operation", "Operation", "choice", choices=operations), _MESSAGE])
+    operations, to = list[str](), request.args.get("to")
+    with suppress(NotFound) if to else nullcontext():  # an enqueued workflow has no definition to look at
+        operations += engine.definitions.process(process).operations
+    form = Form([Field("operation", "Operation", "choice" if operations else "line", choices=operations), _MESSAGE])
     if form.is_posted:
         with form.catching():
-            receipt = engine.messages.send(process, form["operation"] or "", form["message"])
+            send = engine.messages.send_to if to else engine.messages.send
+            receipt = send(to or process, form["operation"] or "", form["message"])
             tell(_RECEIPTS[receipt.outcome])
             return go_to("instance", id=receipt.instance) if receipt.instance else go_to("send", process=process)
-    return form.render("send.html", process=process)
+    return form.render("send.html", process=process, to=to)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from flask import render_template, request
 from flask.typing import ResponseReturnValue
 
-from kickoff.console.pages import diagram
+from kickoff.console.pages import diagram, time_line
 from kickoff.console.pages.blueprint import go_to, pages, paging
 from kickoff.console.pages.control import act
 from kickoff.console.security import current_engine, requires
@@ -38,13 +38,16 @@ def instance(id: str) -> str:
             schedule = engine.get_schedule(found.name)
     with suppress(NotFound, InvalidInput):  # an instance whose definition cannot be read must still be shown
         process = engine.definitions.process(found.process, found.version)
+    steps = engine.steps(found.id, **paging())
     return render_template(
         "instance.html",
         instance=found,
         schedule=schedule,
         process=process,
-        drawing=process and diagram.draw(process, found.trail),
-        steps=engine.steps(found.id, **paging()),
+        is_a_workflow=process.function if process else any(it.name.startswith("receive ") for it in steps.items),
+        drawing=process and not process.function and diagram.draw(process, found.trail),
+        steps=steps,
+        time_line=time_line.draw(found, steps.items, engine.now()),
         log=engine.logs(found.id, limit=_LINES_SHOWN, last=True).items,
         successor=_successor(engine, found),
         history=engine.history(found.id, limit=_RECORDS_SHOWN),

@@ -36,6 +36,8 @@ def migrate(run: Run, new: Process, given: Fields | None = None) -> None:
     state, old = run.state, run.process
     if old.is_schedule != new.is_schedule:
         raise Conflict("only one of the two versions takes a schedule's fields")
+    if old.function != new.function:
+        raise Conflict("the two versions do not run the same Python workflow")
     if state.fault or state.is_stopping or any(OUTER in (it.variables or ()) for it in state.frames.values()):
         raise Conflict("it is stopping or undoing its steps")
     recovery = state.recovery = state.recovery or Recovery()
@@ -193,6 +195,8 @@ def _move_completed(entries: list[Json], old: Process, versions: Versions) -> li
 def input_for(new: Process, old: Process, input: Fields, given: Fields | None = None) -> Fields:
     """An input of `old`, with the defaults that `new` adds. Raises `Conflict` if it does not fit."""
     if new.is_schedule or any(operation.starts for operation in (*old.operations.values(), *new.operations.values())):
+        return input
+    if new.function and not new.parameters:  # only its code knows what it takes
         return input
     known = {**input, **(given or {})}
     try:

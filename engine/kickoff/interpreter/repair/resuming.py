@@ -52,7 +52,7 @@ class _Resumer:
         self._run, self._state, self._repair, self._late = run, run.state, repair, late
         self._recovery = run.state.recovery = run.state.recovery or Recovery()
         self._failures = {failure.frame: failure for failure in reversed(self._recovery.blocked)}
-        self._result = Resumption([self._state.frames[id].activity.label for id in reversed(self._failures)])
+        self._result = Resumption([self._state.frames[id].label for id in reversed(self._failures)])
 
     def resume(self, newest: Process | None) -> Resumption:
         recovery, repair = self._recovery, self._repair
@@ -114,9 +114,9 @@ class _Resumer:
     def _skip(self, first: int | None) -> int:
         frames, name, pending = self._state.frames, self._repair.step, self._recovery.pending
         candidates = [*self._failures, *(it.frame for it in pending if it.action == "reopen")]
-        chosen = [id for id in candidates if id in frames and name in (frames[id].activity.label, None)]
+        chosen = [id for id in candidates if id in frames and name in (frames[id].label, None)]
         if not chosen or (name is None and first is None):
-            labels = {frames[id].activity.label for id in candidates if id in frames}
+            labels = {frames[id].label for id in candidates if id in frames}
             cause = f"{quoted(name)} has neither failed nor been cut off{suggestion(name, labels)}"
             raise Conflict(cause if name else "no step has failed, so there is none to skip")
         frame = frames[first if name is None and first else chosen[0]]
@@ -152,7 +152,7 @@ class _Resumer:
         is_uncertain = not fault or fault["name"] in _UNCERTAIN
         if is_uncertain and "onCrash" in data["request"] and "childId" not in data and not self._repair.force:
             raise Conflict(
-                f"the step {quoted(frame.activity.label)} may run at most once, and may have gone through."
+                f"the step {quoted(frame.label)} may run at most once, and may have gone through."
                 " Skip it if it has, and use force to run it again if not"
             )
         # A request that the repair leaves alone is sent as it was, under its old key, even if it holds the time.
@@ -164,7 +164,7 @@ class _Resumer:
         return pending
 
     def _change_request(self, frame: Frame, request: Fields | Fault) -> None:
-        data, label = frame.data, quoted(frame.activity.label)
+        data, label = frame.data, quoted(frame.label)
         if isinstance(request, Fault):
             raise InvalidInput(f"the step {label} could not begin: {request}")
         if "childId" in data and any(request.get(key) != data["request"].get(key) for key in ("process", "input")):

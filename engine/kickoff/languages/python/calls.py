@@ -41,7 +41,7 @@ def step(*args: Any, **kwargs: Any) -> Coroutine[Any, Any, Any]:
     if not args:
         return execution.step(*_activity(kwargs, sys._getframe(1).f_globals["__name__"]), None)
     task = as_task(args[0])
-    for option in task.job.model_fields_set:
+    for option in task.job.model_fields_set - {"group"}:
         raise InvalidInput("is an option of a job, and has no meaning for a step", task.name, option)
     input = task.input(args[1:], kwargs)
     command: Record = {"call": "step", "name": task.name.partition(":")[2], "request": task.action(input)}

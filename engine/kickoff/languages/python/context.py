@@ -19,6 +19,8 @@ class WorkflowContext(Context):
         super().__init__(None, instance, 0, 1)  # type: ignore[arg-type]
         self.input = input
         self.instant: Instant = 0
+        self.turn: Context | None = None
+        """The call in which the coroutine runs now, unless it is only being rebuilt."""
         self._loop = loop
         self._seed = seed
         self._draws = count()
@@ -35,6 +37,13 @@ class WorkflowContext(Context):
 
     def random(self) -> float:
         return (int.from_bytes(self._draw()[:7]) >> 3) / 2**53
+
+    def log(self, source: str, text: str) -> str:
+        return self.turn.log(source, text) if self.turn else ""
+
+    def progress(self, done: float, total: float | None = None) -> None:
+        if self.turn:
+            self.turn.progress(done, total)
 
     def sleep(self, seconds: float) -> NoReturn:
         self._loop.fail(not_durable("context.sleep()", "await asyncio.sleep() instead"))

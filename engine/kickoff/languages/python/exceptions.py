@@ -4,6 +4,7 @@ from contextlib import suppress
 from pkgutil import resolve_name
 from typing import Any
 
+from kickoff.languages.python.records import Ending
 from kickoff.model.errors import Fault
 from kickoff.model.faults import first_cause, to_fault
 from kickoff.model.values import Fields, shorten
@@ -30,17 +31,11 @@ def blame(error: BaseException, event: int, fault: Fields | None = None) -> Base
     return error
 
 
-def since(error: BaseException, otherwise: int) -> int:
-    """The earliest event that an exception goes back to."""
-    return min((vars(it)[_ORIGIN][0] for it in _causes(error) if _ORIGIN in vars(it)), default=otherwise)
-
-
-def fault_of(error: BaseException) -> Fields:
-    """What an exception from a workflow's body ends the instance with."""
-    cause = first_cause(error)
-    of_a_step: Fields | None = vars(cause).get(_ORIGIN, (0, None))[1]
-    vars(cause).pop(_ORIGIN, None)
-    return of_a_step or to_fault(error).dump()
+def ending_for(error: BaseException, event: int) -> Ending:
+    """How an exception from a workflow's body, in answer to `event`, ends the instance."""
+    since = min((vars(it)[_ORIGIN][0] for it in _causes(error) if _ORIGIN in vars(it)), default=event)
+    of_a_step: Fields | None = vars(first_cause(error)).pop(_ORIGIN, (0, None))[1]
+    return {"fault": of_a_step or to_fault(error).dump(), "since": since, "is_of_a_step": bool(of_a_step)}
 
 
 def _make(described: Fields, fault: Fault) -> Exception:

@@ -5,23 +5,27 @@ import contextvars
 import inspect
 import sys
 from collections import Counter
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 from hashlib import blake2b
 from typing import Any
 
 import orjson
 
+from kickoff.activities.task.capture import begin_capture
 from kickoff.activities.task.signature import Annotation
 from kickoff.languages.python.context import WorkflowContext
-from kickoff.languages.python.exceptions import blame, fault_of, rebuild, since
+from kickoff.languages.python.exceptions import blame, ending_for, rebuild
 from kickoff.languages.python.functions import Workflow
 from kickoff.languages.python.loop import Callback, DeterministicLoop, Future, not_durable
 from kickoff.languages.python.records import MAX_CALLS, Ending, Record
 from kickoff.model.clock import SECOND
+from kickoff.model.context import Context
 from kickoff.model.errors import Fault, InvalidInput
 from kickoff.model.identity import Identity
 from kickoff.model.values import Fields, Json, storable
 from kickoff.timing.durations import LONGEST, Duration
+
+_FOR_ITS_STEPS = ("onFault",)
 
 
 class Reinstantiation(BaseException):
@@ -82,16 +86,19 @@ class Execution(DeterministicLoop):
         self._result: Json = None
         self._is_winding_down = False
 
-    def hear(self, event: Record, place: int, check: Callable[[], object]) -> None:
+    def hear(self, event: Record, place: int, turn: Context) -> None:
+        """`turn` is the context of the call in which it runs this time."""
         self.event, self.length = place, place + 1
         if "seed" in event:
             self._began = event["at"]
             self._context = WorkflowContext(self, self._instance, event["seed"], self._arguments)
-            self._main = self.create_task(self._run(), context=contextvars.Context())
+            (variables := contextvars.Context()).run(begin_capture, self._context)
+            self._main = self.create_task(self._run(), context=variables)
         elif "stop" in event:
             self.call_soon(self._main.cancel)
         elif call := self.open.pop(event["of"], None):
             call.end(event)
+        self._context.turn, check = None if self.is_replaying else turn, turn.raise_if_cancelled
         self._context.instant = max(self._context.instant, event["at"])
         self.seconds = (self._context.instant - self._began) / SECOND
         self.run_until_idle(check)
@@ -101,6 +108,7 @@ class Execution(DeterministicLoop):
             for task in self.tasks:
                 self.call_soon(task.cancel)
             self.run_until_idle(check)
+        self._context.turn = None
         self._look_for_end()
 
     def take_commands(self) -> list[Record]:
@@ -120,6 +128,8 @@ class Execution(DeterministicLoop):
 
     def step(self, command: Record, asked: Json, result: Annotation | None) -> Coroutine[Any, Any, Any]:
         self._note_handler()
+        if inherited := {name: it for name, it in self.workflow.fields.items() if name in _FOR_ITS_STEPS}:
+            command["request"] = inherited | command["request"]
         number = next(self.numbers)
 
         async def step() -> Any:
@@ -223,7 +233,7 @@ class Execution(DeterministicLoop):
                     return
                 except InvalidInput as problem:
                     error = Fault("invalidResult", f"the workflow's result cannot be kept: {problem}")
-            self.ending = {"since": since(error, self.event), "fault": fault_of(error)}
+            self.ending = ending_for(error, self.event)
 
     def _forgotten_step(self) -> Fault | None:
         # A task that is cancelled early has a good reason to leave a step that it was given.

@@ -21,7 +21,7 @@ R = TypeVar("R")
 R_co = TypeVar("R_co", covariant=True)
 
 _OF_OTHER_KINDS = {field for kind in KINDS.values() if kind.fields for field in kind.fields.model_fields} - {"isolate"}
-_OF_ANY_STEP = Action.model_fields.keys() - _OF_OTHER_KINDS - {"input"}
+_OF_ANY_STEP = Action.model_fields.keys() - _OF_OTHER_KINDS - {"input"} | {"on_fault"}
 _OPTIONS = _OF_ANY_STEP | JobOptions.model_fields.keys()
 STEP_OPTIONS = {*map(to_camel, _OF_ANY_STEP)}
 """The fields of an action that say how it is run, rather than what it does."""
@@ -82,7 +82,7 @@ class Task(Generic[P, R_co]):
                 self.signature.to_arguments(storable(input), None)
         except InvalidInput as error:
             raise InvalidInput(error.cause, "input", *error.path) from None
-        own = {*map(to_camel, given)}
+        own = {*map(to_camel, given), "onFault"}
         defaults = {field: value for field, value in self.fields.items() if field not in own}
         return {**defaults, **{field: it for field, it in given.items() if it is not self}, self.field: self.name}
 
@@ -147,7 +147,12 @@ def as_task(function: object) -> Task[..., Any]:
 
 
 def read_action(fields: Fields) -> Fields:
-    return settle_durations(storable(Action.parse(fields).model_dump(exclude_defaults=True)))
+    """An action from its fields in Python. In YAML `onFault` belongs to the process, and here to the action."""
+    action = Action.parse({name: value for name, value in fields.items() if name != "on_fault"})
+    read = settle_durations(storable(action.model_dump(exclude_defaults=True)))
+    if (on_fault := fields.get("on_fault")) not in (None, "block", "raise"):
+        raise InvalidInput(f"{quoted(on_fault)} should be block or raise", "on_fault")
+    return {**read, "onFault": on_fault} if on_fault else read
 
 
 _plain_task: Callable[[Any], Task[..., Any]] = lru_cache(maxsize=4096)(task)

@@ -7,7 +7,7 @@ import time
 from collections import OrderedDict
 from typing import Any, NamedTuple, cast
 
-from kickoff.activities import Performer
+from kickoff.activities import Performer, Style
 from kickoff.activities.task.calls import find
 from kickoff.languages.python.execution import Execution
 from kickoff.languages.python.functions import Workflow
@@ -19,7 +19,7 @@ from kickoff.model.secrets import literal
 from kickoff.model.values import Fields
 
 MAX_LIVE = 2000
-IDLE_SECONDS = 600.0
+IDLE_SECONDS = 60.0
 # A workflow with a shorter log is quickly rebuilt, so it holds no memory while it sleeps.
 _WORTH_KEEPING = 100
 
@@ -40,6 +40,10 @@ class WorkflowTurn(Performer):
     def before_secrets(self, request: Fields) -> Fields:
         return cast(Fields, literal(request))
 
+    def load(self, request: Fields) -> Style:
+        find_workflow(request["workflow"])
+        return Style.PLAIN
+
     def perform(self, request: Fields, context: Context) -> Answer:
         turn, workflow = cast(Turn, context.input), find_workflow(request["workflow"])
         if "token" not in turn:
@@ -50,16 +54,16 @@ class WorkflowTurn(Performer):
             execution = live
         answer: Answer = {}
         try:
-            extra = replay(execution, turn["log"], context.raise_if_cancelled) if "log" in turn else []
+            extra = replay(execution, turn["log"], context) if "log" in turn else []
             answer["commands"] = [_placed(execution, extra)]
             for event in turn["events"]:
                 if not execution.ending:
-                    execution.hear(event, execution.length, context.raise_if_cancelled)
+                    execution.hear(event, execution.length, context)
                     answer["commands"].append(_placed(execution, execution.take_commands()))
             if execution.ending:
                 answer["ending"] = execution.ending
             elif _is_worth_keeping(execution):
-                answer["token"] = self._keep(execution)
+                answer["token"], context.affinity = self._keep(execution), IDLE_SECONDS
         finally:
             if "token" not in answer:
                 execution.close()

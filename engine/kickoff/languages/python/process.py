@@ -8,9 +8,9 @@ from operator import attrgetter
 
 from kickoff.interpreter.definition import Process
 from kickoff.interpreter.expression import Variables
-from kickoff.interpreter.invoke import Invoke
 from kickoff.interpreter.run import Run
 from kickoff.interpreter.state import OPTIONS
+from kickoff.languages.python.frames import CallWithOptions
 from kickoff.languages.python.functions import Workflow
 from kickoff.languages.python.records import arguments_and_options
 from kickoff.languages.python.root import WorkflowRoot
@@ -21,7 +21,7 @@ from kickoff.model.values import Fields, Json, storable
 
 def compile_job(function: str, body: Json) -> Process:
     """One step. Its result is that of its call, which the history has anyway."""
-    invoke = Invoke(partial(_job_request, function))
+    invoke = CallWithOptions(partial(_job_request, function))
     invoke.name = function.partition(":")[2]
     return Process(function, invoke, is_job=True)
 

@@ -26,6 +26,8 @@ class Record(TypedDict, total=False):
     """The call that has ended, by its place in the log. Without a result, a fault or a message, it was cut off."""
     result: Json
     fault: Fields
+    attempt: Fields
+    """Beside a fault: the data of the step's frame."""
     envelope: Fields
 
     call: Literal["step", "sleep", "receive"]
@@ -37,7 +39,7 @@ class Record(TypedDict, total=False):
     length: int
     """Of a sleep, or of a receive's timeout, in microseconds."""
     since: Instant
-    """When a sleep or a receive began."""
+    """When a sleep or a receive began, unless it is to begin anew."""
     cancel: int
     patch: str
 
@@ -56,6 +58,7 @@ class Ending(TypedDict, total=False):
     result: Json
     successor: Fields
     fault: Fields
+    is_of_a_step: bool
     since: int
     """The event that led to the fault, by its place in the log."""
 
@@ -70,8 +73,8 @@ class Answer(TypedDict, total=False):
 
 
 def arguments_and_options(state: State) -> tuple[Fields, Fields]:
-    """Of a job or a workflow. A repair that sets an argument makes a variable of it."""
-    arguments = state.input | state.variables
+    """Of a job or a workflow."""
+    arguments = {**state.input}
     return arguments, arguments.pop(OPTIONS, {})
 
 

@@ -1,22 +1,23 @@
 """Rebuilding a coroutine from its log, and telling when the code no longer matches it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from kickoff.languages.python.execution import Execution
 from kickoff.languages.python.records import Record, describe_command
+from kickoff.model.context import Context
 from kickoff.model.errors import Fault
 
 MISMATCH = "codeMismatch"
 
 
-def replay(execution: Execution, log: Sequence[Record], check: Callable[[], object]) -> list[Record]:
+def replay(execution: Execution, log: Sequence[Record], turn: Context) -> list[Record]:
     """Returns what the code asks for beyond the log. Raises the fault `codeMismatch` if it asks for anything else."""
     events = [place for place, record in enumerate(log) if "at" in record]
     execution.patches = {record["patch"]: True for record in log if "patch" in record}
     execution.is_replaying = True
     extra: list[Record] = []
     for start, end in zip(events, [*events[1:], len(log)], strict=False):
-        execution.hear(log[start], start, check)
+        execution.hear(log[start], start, turn)
         # Commands in answer to one event may come in any order, as those from a set do.
         recorded = {_identity(log[place]): place for place in range(start + 1, end) if "patch" not in log[place]}
         extra = []

@@ -27,7 +27,7 @@ def diagnose(core: Core, tx: Transaction, id: InstanceId, now: Instant) -> Diagn
     if opened and opened.state.recovery and opened.state.recovery.blocked:
         first, own = opened.state.recovery.blocked[0], opened.deployed
         frame = opened.state.frames[first.frame]
-        step, fault = frame.activity.label, fault or {"data": None, "trace": None, **first.fault}
+        step, fault = frame.label, fault or {"data": None, "trace": None, **first.fault}
         request = frame.data.get("request") if isinstance(frame.data, dict) else None
         newest = catalog.newest_like(own.process.name, own.id).id
         newest = catalog.version(newest).version if newest != own.id else None

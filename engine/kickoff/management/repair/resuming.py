@@ -118,7 +118,7 @@ class Resuming:
                 opened.state.add_secrets(answer["secrets"])
                 answers[call.step] = LateAnswer(answer["output"], answer["fault"])
             elif any(it.id == call.node and attention.is_live(it, self._now) for it in nodes.everyone(self._tx)):
-                step = quoted(opened.state.frames[call.step].activity.label)
+                step = quoted(opened.state.frames[call.step].label)
                 raise Conflict(f"its step {step} is still running; try again when that has ended")
         return answers
 

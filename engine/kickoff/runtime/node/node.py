@@ -39,12 +39,12 @@ class Node:
             raise InvalidInput(f"should be between 1 and {MAX_WORKERS:,}", "workers")
         self.label = check_name(label or socket.gethostname())
         self._clock = clock
-        self._host = ActivityHost(database, catalog)
+        self.host = ActivityHost(database, catalog)
         self._database = database
         self._catalog = catalog
         self.wakeup = threading.Event()
         self.workers = Workers(workers, self.wakeup)
-        workload = Workload(database, catalog, self._host, clock, self.label, self.workers)
+        workload = Workload(database, catalog, self.host, clock, self.label, self.workers)
         self.loop = Loop(database, catalog, clock, self.label, workload)
         self.metrics = self.loop.metrics
         self.housekeeping = Housekeeping(clock)
@@ -128,7 +128,7 @@ class Node:
             self.loop.membership.leave()
         except StoreError as error:
             log.warning("Other nodes will take this one's work after its lease: %s", error)
-        self._host.close()
+        self.host.close()
         if tracer := self.loop.workload.tracer:
             tracer.flush()
 
