@@ -43,7 +43,7 @@ class Pause(Input):
 def start(
     core: Core, process: str, input: Fields, name: str | None, key: str | None = None, transact: Transact | None = None
 ) -> Started:
-    if name is key is transact is None and (started := _start_quickly(core, process, input)):
+    if (name, key, transact) == (None, None, None) and (started := _start_quickly(core, process, input)):
         return started
     work = _checked_start(core, process, input, name)
     if key is None:
