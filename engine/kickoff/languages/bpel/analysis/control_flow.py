@@ -97,15 +97,20 @@ class ControlFlow:
         peers = defaultdict(list)
         for scope in self._outline.all("scope") if self._links else ():
             peers[enclosing(scope, "scope")].append(scope)
+        # Only a link can close such a cycle, so the search need not go where none follows.
+        before_links = _reachable(_reversed(self._next), [(link, "followed") for link in self._links])
         for scopes in peers.values():
             owners = {element: scope for scope in scopes for element in scope.iter()}
-            if cycle := _cycle({scope: self._peers_after(scope, owners) for scope in scopes}):
+            if cycle := _cycle({scope: self._peers_after(scope, owners, before_links) for scope in scopes}):
                 lines = ", ".join(str(each.sourceline) for each in cycle[1:])
                 yield warning(82, cycle[0], f"through links, the scopes on lines {lines} each wait for another")
 
-    def _peers_after(self, scope: Element, owners: Mapping[Element, Element]) -> set[Element]:
-        reached = self._after([(scope, "start")], lambda element: owners.get(element, scope) is scope)
-        return {owners.get(element, scope) for element, moment in reached if moment != "followed"} - {scope}
+    def _peers_after(self, scope: Element, owners: Mapping[Element, Element], within: set[Moment]) -> set[Element]:
+        def passes(moment: Moment) -> bool:
+            return moment in within and owners.get(moment[0], scope) is scope
+
+        reached = _reachable(self._next, [(scope, "start")], passes)
+        return {owners.get(element, scope) for element, _ in reached} - {scope}
 
     def _starts(self) -> Findings:
         outline = self._outline
@@ -114,29 +119,19 @@ class ControlFlow:
             return
         for alarm in (each for start in starts for each in children(start, "onAlarm")):
             yield error(62, alarm, "a <pick> can have no <onAlarm> if it creates the instance")
-        later = self._after((each, "start") for each in [*starts, *outline.all(*HANDLERS, "eventHandlers")])
+        later = _reachable(self._next, [(it, "start") for it in starts + outline.all(*HANDLERS, "eventHandlers")])
         for each in filter(is_activity, outline.elements[1:]):
             is_early = (each, "start") not in later and tag(each) not in _BEFORE_A_START
             around = (it for it in each.iterancestors() if it is not outline.process and is_activity(it))
             if is_early and all(tag(it) in _BEFORE_A_START for it in around):
                 yield warning(56, each, f"this <{tag(each)}> does not wait for the activity that creates the instance")
-        after_receives = self._after((each, "end") for each in outline.all("receive", "pick"))
+        after_receives = _reachable(self._next, [(each, "end") for each in outline.all("receive", "pick")])
         for each in starts:
             if (each, "start") in after_receives:
                 cause = "this comes after another receive, so an instance that it creates may wait for ever"
                 yield warning(56, each, cause)
         if len(starts) > 1 and outline.is_version_2:
             yield from _common_correlations(starts)
-
-    def _after(self, moments: Iterable[Moment], passes: Callable[[Element], bool] = lambda _: True) -> set[Moment]:
-        """`moments` and all that must wait for them, looking no further than the elements that `passes` refuses."""
-        queue = [*moments]
-        reached = {*queue}
-        for moment in queue:
-            found = {*self._next.get(moment, ())} - reached if passes(moment[0]) else set()
-            reached |= found
-            queue += found
-        return reached
 
 
 def _common_correlations(starts: list[Element]) -> Findings:
@@ -157,6 +152,24 @@ def _activity_of(end: Element) -> Element:
 
 def _owner(handler: Element) -> Element:
     return next(each for each in handler.iterancestors() if tag(each) != "faultHandlers")
+
+
+def _reachable(graph: Mapping[T, list[T]], first: list[T], passes: Callable[[T], bool] = lambda _: True) -> set[T]:
+    """The search goes on from a node only if it `passes`."""
+    queue, reached = [*first], {*first}
+    for node in queue:
+        found = {*graph.get(node, ())} - reached if passes(node) else set()
+        reached |= found
+        queue += found
+    return reached
+
+
+def _reversed(graph: Mapping[T, list[T]]) -> dict[T, list[T]]:
+    earlier = defaultdict(list)
+    for node, others in graph.items():
+        for other in others:
+            earlier[other].append(node)
+    return earlier
 
 
 def _cycle(graph: Mapping[T, Iterable[T]]) -> list[T]:

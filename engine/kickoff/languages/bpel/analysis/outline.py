@@ -63,7 +63,7 @@ class Outline:
 
     def type_of(self, user: Element, variable: str | None) -> MessageType | Shape | None:
         declaration = self.declaration(user, "variable", variable)
-        if declaration is None or not self.wsdl or not self.schemas:
+        if not variable or declaration is None or not self.wsdl or not self.schemas:
             return None
         is_caught = tag(declaration) == "catch"
         message, element = ("faultMessageType", "faultElement") if is_caught else ("messageType", "element")
