@@ -131,7 +131,7 @@ def load(paths: Paths, now: Instant, stored: Stored | None = None, unsettled: Co
     roots, stored = [absolute(path) for path in paths], stored or Stored()
     links = Links(roots, stored.documents, stored.process)
     loaded = Loaded(roots, _read_all(roots, unsettled), unsettled)
-    if any(is_bpel(file.path) for file in loaded.good):
+    if any(is_bpel(file.path) or file.contents.partners for file in loaded.good):
         _read_projects(loaded)
     for file in loaded.good:
         with file.noting_errors():

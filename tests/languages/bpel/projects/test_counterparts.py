@@ -152,3 +152,9 @@ def test_a_process_keeps_its_partners_while_their_file_is_broken(shop):
     report = deploy(shop, BUY + INVOKE + REPLY, "partners:\n  P.supplier: {")
     assert any("which may bind its partners" in each.message for each in report.errors)
     assert shop.buy() == "answer(1)"
+
+
+def test_partners_that_are_deployed_without_their_process_are_not_taken_in_silence(shop):
+    (shop.folder / "partners.yaml").write_text(f"partners:\n  P.supplier: {{{ANSWER}}}")
+    [warning] = shop.engine.definitions.deploy(shop.folder).warnings
+    assert "no process that is deployed with this file" in warning.message

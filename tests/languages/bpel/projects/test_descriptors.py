@@ -10,7 +10,7 @@ from kickoff.console import create_app
 from kickoff.languages.bpel.names import BPEL_2, BPEL_2_DRAFT, ODE, ODE_REST
 from kickoff.model.errors import Fault, InvalidInput
 from tests.support.api import with_token
-from tests.support.bpel import BUY, INVOKE, REPLY, copy, write_process, write_suitcase
+from tests.support.bpel import BUY, INVOKE, REPLY, copy, outline, write_process, write_suitcase
 
 ASK = BUY + INVOKE + REPLY
 NEXT = BUY + copy("$in.body/s:id + 1") + REPLY
@@ -193,6 +193,26 @@ def test_a_process_for_ode_may_keep_elements_in_a_string_part_and_initiate_a_set
     assert deploy(shop) == ["the process keeps elements in this part, so its type is taken to be anyType"]
     shop.engine.messages.send("P", "tell", {"id": 7})
     assert shop.buy() == "!body(!a(1))"
+
+
+def test_a_callers_second_request_goes_to_the_instance_that_it_started(shop):
+    wait = """<wait><for>concat('PT', 10 - $in.body/s:id, 'S')</for></wait>"""
+    tell = (
+        copy("0", "$notice.body/s:id", 'insertMissingToData="yes"')
+        + '<invoke partnerLink="supplier" operation="tell" inputVariable="notice"/>'
+    )
+    hear = '<receive partnerLink="supplier" operation="done" variable="out"/>'
+    write_process(shop.folder, BUY + INVOKE + wait + tell + hear + REPLY)
+    told = '<receive partnerLink="client" operation="tell" variable="notice"/>'
+    answer = '<invoke partnerLink="client" operation="done" inputVariable="out"/>'
+    write_process(shop.folder, NEXT + told + answer, name="Next")
+    other = '<component name="Second"><implementation.bpel src="Next.bpel"/></component>'
+    write_composite(shop.folder, other, wires=[("P/supplier", "Second/client")])
+    deploy(shop)
+    tickets = [shop.engine.messages.send("P", "buy", {"id": id}).ticket for id in (1, 2, 3)]
+    shop.timeline.advance("PT10S")
+    replies = [outline(shop.engine.messages.reply(ticket, timeout=0)["body"]) for ticket in tickets]
+    assert replies == ["answer(2)", "answer(3)", "answer(4)"]
 
 
 def test_a_rest_call_goes_only_to_a_host_that_the_files_name(shop, web):

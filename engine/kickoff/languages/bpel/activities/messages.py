@@ -29,6 +29,7 @@ def read_inbound(element: Element, declared: Declarations) -> Inbound:
     take = incoming(element, "variable", operation.input, declared)
     uses = read_correlations(children(element, "correlations", "correlation"), operation.input, declared)
     uses = uses or conversations.callback_correlations(element, link, project)
+    uses += conversations.session_correlations(element, link, project)
 
     def take_with_sender(variables: Variables, message: Json) -> Fields:
         sender = {link.variable: message[conversations.REPLY_TO]} if conversations.REPLY_TO in message else {}

@@ -33,7 +33,8 @@ def _wire_link(deployment: Deployment, project: Project, link: PartnerLink, elem
         _bind(deployment, project, f"{link.name}.{operation}")
     _bind(deployment, project, link.name, _java_class(project, link))
     written = bundle.counterparts.get(link.name, {})
-    if "url" in written and written.keys() <= {"url", "timeout"} and not endpoints.foreign_kind(link, project):
+    is_address = "{{" not in written.get("url", "{{") and written.keys() <= {"url", "timeout"}
+    if is_address and not endpoints.foreign_kind(link, project):
         del bundle.counterparts[link.name]
         settings = {key: value for key, value in settings.items() if key not in ("process", "operations")}
         bundle.partners[link.name] = settings | _soap_address(written)

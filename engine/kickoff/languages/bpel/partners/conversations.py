@@ -29,7 +29,7 @@ class ReplyTo(Input):
 
 
 def is_start(receiver: Element) -> bool:
-    owner = receiver if local(receiver.tag) == "receive" else receiver.getparent()
+    owner = _activity_of(receiver)
     return owner is not None and owner.get("createInstance", "").strip() == "yes"
 
 
@@ -55,6 +55,33 @@ def callback_correlations(receiver: Element, link: PartnerLink, project: Project
 
     identify = _conversation(receiver, link, project)
     return [Correlation(f"{link.name} conversation", relates_to, expected=identify)] if identify else []
+
+
+def session_correlations(receiver: Element, link: PartnerLink, project: Project) -> list[Correlation]:
+    """In ODE and in a composite, a caller's further requests go to the instance that its first one started.
+
+    Callers from outside name no conversation, so they all share one.
+    """
+    starts = [each for each in project.receivers if is_start(each)]
+    operations = {each.get("operation") for each in starts}
+    later = [
+        each
+        for each in _using(link, project.receivers)
+        if each.get("operation") not in operations and each.find("{*}correlations/*") is None
+    ]
+    if not (project.bundle.is_ode or project.bundle.composite) or not later or receiver not in (*starts, *later):
+        return []
+    if len({*map(_activity_of, starts)}) > 1 or not is_called_first(link, project) or _is_repeated(starts[0]):
+        return []
+    return [Correlation(f"{link.name} session", lambda it: [it.get(REPLY_TO, {}).get("conversation")], "join")]
+
+
+def _activity_of(receiver: Element) -> Element | None:
+    return receiver if local(receiver.tag) == "receive" else receiver.getparent()
+
+
+def _is_repeated(element: Element) -> bool:
+    return next(element.iterancestors("{*}while", "{*}repeatUntil", "{*}forEach"), None) is not None
 
 
 def link_in(conversation: str) -> str:
