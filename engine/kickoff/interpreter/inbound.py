@@ -1,6 +1,6 @@
 """What a process takes in, and the keys by which a message finds the instance that waits for it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import blake2b
@@ -24,6 +24,8 @@ class Correlation:
     initiate: Literal["yes", "no", "join"] = "no"
     expected: Expression | None = None
     """Gives the values to wait for, in place of a set that a message has initiated."""
+    fields: Sequence[str] = ()
+    """For forms: those that hold the values, where they are plain fields of the message."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class Inbound:
     """Turns what a sender gave into the message, or raises `InvalidInput`. A message is left as it is."""
     link: str = ""
     """Its partner link. A request must be answered before the scope ends that declares this or the exchange."""
+    fields: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """For forms: the type of each field that the message is declared to have."""
 
 
 def start_input(operation: str, message: Json) -> Fields:

@@ -1,5 +1,6 @@
 """Reads a stored state, record or step for showing. It needs no process, and takes what is damaged as empty."""
 
+from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from kickoff.model.values import Fields, Json
 class OpenFrame(NamedTuple):
     """One that has no other inside it."""
 
+    id: int
     activity: int
     wakes_at: Instant | None
     has_call: bool
@@ -92,13 +94,21 @@ class StoredInstance:
         for id, index, _, data, variables, *_ in self._frames:
             if id not in parents:
                 attempt = data.get("attempt") if isinstance(data, dict) else None
-                yield OpenFrame(index, timers.get(id), id in calls, attempt, (variables or {}).get(STEP_NAME))
+                yield OpenFrame(id, index, timers.get(id), id in calls, attempt, (variables or {}).get(STEP_NAME))
 
     def actions_if_abandoned(self) -> list[Fields]:
         """Those that call off the outside work for which its steps wait."""
         return [
             data[IF_ABANDONED] for _, _, _, data, *_ in self._frames if isinstance(data, dict) and IF_ABANDONED in data
         ]
+
+    def variables_at(self, frame_id: int | None) -> Fields:
+        """All that an expression in a frame can read."""
+        frames, scopes = {frame[0]: frame for frame in self._frames}, []
+        while frame_id in frames:
+            _, _, frame_id, _, variables, *_ = frames[frame_id]
+            scopes.append(variables or {})
+        return dict(ChainMap(*scopes, self._progress.get("variables", {}), self.input))
 
     @property
     def _frames(self) -> list[list[Json]]:

@@ -18,6 +18,7 @@ from kickoff.store.database import Transaction
 
 _MAX_TEXT = 500
 _actor: ContextVar[Actor | None] = ContextVar("actor", default=None)
+_noted: ContextVar[list[str] | None] = ContextVar("noted", default=None)
 
 
 @contextmanager
@@ -28,6 +29,16 @@ def acting_as(actor: Actor | None) -> Iterator[None]:
         yield
     finally:
         _actor.reset(token)
+
+
+@contextmanager
+def noting() -> Iterator[list[str]]:
+    """Gives the actions that are recorded in the block. One that changes nothing is not."""
+    token = _noted.set(noted := list[str]())
+    try:
+        yield noted
+    finally:
+        _noted.reset(token)
 
 
 def current_actor() -> Actor:
@@ -47,6 +58,8 @@ def local_actor(route: str) -> Actor:
 def change(
     now: Instant, action: str, target: str, chain: int | None = None, before: Json = None, after: Json = None
 ) -> Change:
+    if (noted := _noted.get()) is not None:
+        noted.append(action)
     actor, target = (clean(shorten(text, _MAX_TEXT)) for text in (current_actor().name, target))
     old, new = (None if value is None else dumps(value) for value in (before, after))
     return Change(now, actor, action, target, chain, old, new)

@@ -130,6 +130,8 @@ def abort_in(tx: Transaction, name_or_id: str, now: Instant) -> None:
     schedule = schedules.get(tx, chain, lock=True)
     if id and not _has_existed(tx, schedule, *id):
         raise NotFound(f"there is no instance {name_or_id}")
+    if id and schedule and schedule.is_earlier_use(id[1]):
+        raise Conflict(f"{name_or_id} has ended, and the name {quoted(schedule.name)} now belongs to a later instance")
     before = _standing(schedule) if schedule else None
     reason = "it was aborted"
     if abort_schedule(tx, schedule, reason, now) if schedule else abort_chain(tx, chain, reason, now):

@@ -10,11 +10,14 @@ from kickoff.interpreter.packing import unpack
 from kickoff.interpreter.stored import OpenFrame, StoredInstance
 from kickoff.interpreter.trail import STEP_KINDS, finished_steps
 from kickoff.management import views
+from kickoff.management.awaited import awaited_messages
 from kickoff.management.core import Core, find_named, parse_id
 from kickoff.management.queries import page_window
 from kickoff.model.errors import Conflict, InvalidInput, NotFound
+from kickoff.model.identity import Identity
 from kickoff.model.values import MAX_VALUE_BYTES, Fields, dumps, readable
 from kickoff.model.views import InstanceDetail, InstanceView, Page, Progress, Step, StepView
+from kickoff.runtime.messaging.outbox import Caller
 from kickoff.store import history, instances, large_values, nodes, schedules
 from kickoff.store import steps as stored_steps
 from kickoff.store.database import Transaction
@@ -26,6 +29,7 @@ from kickoff.store.tables import InstanceId
 
 TRAIL_LENGTH = 200
 _ATTEMPTS = 5
+_MOST_AWAITED = 20
 
 
 class _Found(NamedTuple):
@@ -53,10 +57,26 @@ def instance(core: Core, name_or_id: str) -> InstanceDetail:
         last = found.stored.steps
         rows = stored_steps.between(tx, found.id, max(found.stored.steps_on_older_versions, last - TRAIL_LENGTH), last)
         reports = nodes.reports(tx) if found.is_claimed else []
+        faulted = stored_steps.faulted_ids(tx, found.id) if last else []
+        abortable = found.is_live or _has_more_to_abort(tx, found.id)
     detail = _detail(found, [StoredInstance(readable(row.detail)) for row in rows])
     reported = (it for _, report in reports for it in report.progress.get(detail.id, ()))
     detail.progress = [Progress(done=done or 0, total=total) for done, total in reported]
+    detail.abortable, detail.parent = abortable, found.stored.lineage.parent
+    if process := found.process:
+        latest = finished_steps(process, found.stored.trail)
+        detail.faulted_steps = [*faulted, *(step.step_id for step in latest if step.status == "faulted")]
+        if found.is_live:
+            now, lineage = core.clock.now(), found.stored.lineage
+            identity = Identity(*found.id, detail.name or process.name, now, lineage.slot, lineage.date)
+            detail.awaits = [*islice(awaited_messages(process, found.stored, identity, now), _MOST_AWAITED)]
     return detail
+
+
+def _has_more_to_abort(tx: Transaction, ended: InstanceId) -> bool:
+    if (schedule := schedules.get(tx, ended[0])) is None:
+        return instances.current(tx, ended[0]) is not None
+    return bool(schedule.is_live or schedule.failing_since) and not schedule.is_earlier_use(ended[1])
 
 
 def describe_new(core: Core, new: Instance | Schedule | str) -> InstanceDetail:
@@ -153,14 +173,15 @@ def _steps(tx: Transaction, found: _Found, after: int, limit: int) -> Iterator[S
         unpack(document, lambda names: large_values.read(tx, found.id, names))
         yield _finished_step(stored, row.step_id, row.name, document["trail"])
     if found.process:
-        yield from islice(_unstored_steps(found, found.process), max(0, after - stored.steps), None)
+        yield from islice(_unstored_steps(tx, found, found.process), max(0, after - stored.steps), None)
 
 
-def _unstored_steps(found: _Found, process: Process) -> Iterator[StepView]:
+def _unstored_steps(tx: Transaction, found: _Found, process: Process) -> Iterator[StepView]:
     stored = found.stored
     for step in finished_steps(process, stored.trail):
         yield _finished_step(stored, step.step_id, step.name, step.trail)
     last_faults = {(entry["activity"], entry.get("name")): entry for entry in stored.trail if "retried" in entry}
+    children = _children(tx, found.id) if found.is_live else {}
     for frame in found.open_frames():
         if (activity := process.activities[frame.activity]).kind in STEP_KINDS:
             failed = last_faults.get((frame.activity, frame.name)) if (frame.attempt or 0) > 1 else None
@@ -171,8 +192,15 @@ def _unstored_steps(found: _Found, process: Process) -> Iterator[StepView]:
                 status="running" if is_running else "waiting",
                 attempts=(frame.attempt or 0) - bool(failed and not is_running),
                 wakes_at=views.moment(frame.wakes_at),
+                child=children.get(frame.id),
                 **views.shown(stored, fault=failed and _fault(failed)),
             )
+
+
+def _children(tx: Transaction, id: InstanceId) -> dict[int, str]:
+    """The live ones, by the frame that waits for each."""
+    callers = ((Caller.load(caller), child) for child, caller in instances.callers_of_children(tx, id[0]))
+    return {caller.step: child for caller, child in callers if caller.generation == id[1]}
 
 
 def _finished_step(stored: StoredInstance, id: str, name: str, trail: list[Fields]) -> StepView:
@@ -185,6 +213,7 @@ def _finished_step(stored: StoredInstance, id: str, name: str, trail: list[Field
         began_at=views.moment(entry.get("began")),
         ended_at=views.moment(entry["at"]),
         node=entry.get("node"),
+        child=entry.get("child"),
         **views.shown(
             stored,
             result=None if has_faulted else entry.get("output"),

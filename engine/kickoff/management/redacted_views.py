@@ -30,6 +30,7 @@ _GIVEN_BY_RUNS = {
     "trace",
     "text",
     "answer",
+    "match",
 }
 _SHORTEST_CREDENTIAL = 8
 """A shorter text would turn up everywhere by chance."""

@@ -85,6 +85,8 @@ class StepView(Model):
     id: str
     """The same in every version of the process that has this step."""
     name: str
+    child: str | None = None
+    """The instance that it has called."""
     status: Literal["completed", "faulted", "skipped", "waiting", "running"]
     attempts: int
     result: Any = None
@@ -131,7 +133,22 @@ class InstanceView(Model):
     """How it was started by hand, if it was."""
 
 
+class AwaitedMessage(Model):
+    operation: str
+    types: dict[str, str] = Field(default_factory=dict)
+    """The fields that it is known to have."""
+    match: Fields = Field(default_factory=dict)
+    """The values by which it finds the instance."""
+
+
 class InstanceDetail(InstanceView):
+    parent: str | None = None
+    """The instance that called it."""
+    awaits: list[AwaitedMessage] = Field(default_factory=list)
+    abortable: bool = False
+    """Whether aborting it would end anything, such as a successor, or clear a failure."""
+    faulted_steps: list[str] = Field(default_factory=list, exclude=True)
+    """For the diagram: the ids of the steps that have faulted, also before the trail begins."""
     input: Fields
     variables: Fields
     output: Any

@@ -31,11 +31,11 @@ _UNREADABLE = (ValueError, LookupError, TypeError)
 
 
 def abort_schedule(tx: Transaction, schedule: Schedule, reason: str, now: Instant) -> bool:
-    """End a locked schedule's chain, and account for the slots that it has missed. False if it had ended."""
+    """End a locked schedule's chain, and account for the slots that it has missed. False if it had ended well."""
     if schedule.current and schedule.resolved_fields:
         with suppress(*_UNREADABLE):
             history.append(tx, _slots_left_behind(schedule, schedule.current, now))
-    if not (abort_chain(tx, schedule.id, reason, now) or schedule.is_live):
+    if not (abort_chain(tx, schedule.id, reason, now) or schedule.is_live or schedule.failing_since):
         return False
     schedule.final_runs, schedule.final_generation = schedule.runs, schedule.generation
     schedule.status, schedule.current = "aborted", None

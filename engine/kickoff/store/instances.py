@@ -167,6 +167,12 @@ def children(tx: Transaction, chain: int) -> list[Instance]:
     return where(tx, "parent = ? ORDER BY id", chain, lock=True)
 
 
+def callers_of_children(tx: Transaction, chain: int) -> list[tuple[str, str]]:
+    """The id and the `caller` of each child that a step waits for."""
+    rows = tx.sql("SELECT id, generation, caller FROM kickoff_instances WHERE parent = ? AND caller IS NOT NULL", chain)
+    return [(f"{id}.{generation}", caller) for id, generation, caller in rows]
+
+
 def called_by(tx: Transaction, chain: int, callers: Collection[str]) -> list[Instance]:
     """Lock the children that these steps wait for."""
     if len(callers) > _FEW:

@@ -132,6 +132,10 @@ class Schedule:
     def generation(self) -> int:
         return self.current.generation if self.current else self.final_generation
 
+    def is_earlier_use(self, generation: int) -> bool:
+        """Whether an instance only had the same name as the present one, and was none of its predecessors."""
+        return self.declared is None and self.current is not None and generation < self.generation - self.runs
+
     def generation_after(self, generation: int) -> int:
         return max(generation, self.manual_generation or 0) + 1
 

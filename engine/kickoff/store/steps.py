@@ -51,5 +51,10 @@ def between(tx: Transaction, id: InstanceId, after: int, last: int) -> list[Step
     return [Step(*row) for row in tx.sql(statement, *id, after, last).all()] if after < last else []
 
 
+def faulted_ids(tx: Transaction, id: InstanceId) -> list[str]:
+    statement = "SELECT DISTINCT step_id FROM kickoff_steps WHERE chain = ? AND generation = ? AND status = 'faulted'"
+    return [*tx.sql(statement, *id).scalars()]
+
+
 def remove(tx: Transaction, id: InstanceId) -> None:
     tx.sql("DELETE FROM kickoff_steps WHERE chain = ? AND generation = ?", *id)

@@ -14,13 +14,14 @@ from kickoff.console.pages import (  # noqa: F401  (importing a module registers
     login,
     once,
     schedules,
+    sending,
     starting,
 )
 from kickoff.console.pages.blueprint import here, pages
 from kickoff.console.pages.display import FILTERS, viewers_clock
 from kickoff.console.pages.errors import error_page
 from kickoff.console.security import current_actor
-from kickoff.model.views import Outcome, ScheduleStatus
+from kickoff.model.views import MOST_COUNTED, Outcome, ScheduleStatus
 
 
 def register(app: Flask) -> None:
@@ -32,6 +33,7 @@ def register(app: Flask) -> None:
         here=here,
         once=once.new_mark,
         viewer=current_actor,
+        MOST_COUNTED=MOST_COUNTED,
         OUTCOMES=get_args(Outcome),
         STATUSES=get_args(ScheduleStatus),
     )

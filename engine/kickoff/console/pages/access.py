@@ -5,7 +5,7 @@ from dataclasses import replace
 from flask import render_template
 from flask.typing import ResponseReturnValue
 
-from kickoff.console.pages.blueprint import go_to, pages, paging, tell
+from kickoff.console.pages.blueprint import go_to, pages, paging, tell, typed
 from kickoff.console.pages.forms import Field, Form
 from kickoff.console.pages.login import NEW_PASSWORD
 from kickoff.console.security import current_engine, requires
@@ -96,4 +96,5 @@ def revoke_token(name: str) -> ResponseReturnValue:
 @pages.get("/audit")
 @requires("admin")
 def audit_log() -> str:
-    return render_template("audit.html", page=current_engine().access.audit_log(**paging()))
+    filters = typed("who", "target", "since", "until")
+    return render_template("audit.html", page=current_engine().access.audit_log(**paging(), **filters, counted=True))

@@ -6,7 +6,11 @@ from urllib.parse import urlencode
 from flask import Blueprint, flash, redirect, request, url_for
 from werkzeug import Response
 
+from kickoff.console.pages.display import viewers_clock
+from kickoff.model.clock import to_instant
+from kickoff.model.errors import within
 from kickoff.model.values import shorten
+from kickoff.timing.moments import parse_moment
 
 pages = Blueprint("pages", __name__)
 
@@ -31,3 +35,19 @@ def here(**changes: str | None) -> str:
 
 def paging() -> dict[str, Any]:
     return {"limit": _PAGE_SIZE, "cursor": request.args.get("cursor")}
+
+
+def listing() -> dict[str, Any]:
+    """For a list that is counted, and can be sorted."""
+    return {**paging(), "sort": request.args.get("sort") or "newest", "counted": True}
+
+
+def typed(*names: str) -> dict[str, Any]:
+    """Filters in the query. Times are read in the viewer's zone."""
+    filters: dict[str, Any] = {name: request.args.get(name, "").strip() or None for name in names}
+    for name in ("since", "until"):
+        if text := filters.get(name):
+            with within(name):
+                clock = viewers_clock()
+                filters[name] = parse_moment(text, clock.zone, to_instant(clock.now), end_of_day=name == "until")
+    return filters

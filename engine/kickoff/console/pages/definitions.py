@@ -1,23 +1,14 @@
-"""What is deployed, and sending a message to a process."""
+"""What is deployed."""
 
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 
 from flask import render_template, request
-from flask.typing import ResponseReturnValue
 
 from kickoff.console.pages import diagram
-from kickoff.console.pages.blueprint import go_to, pages, tell
-from kickoff.console.pages.forms import Field, Form
+from kickoff.console.pages.blueprint import pages
 from kickoff.console.security import current_engine, requires
 from kickoff.model.definition import DefinitionKind
-from kickoff.model.errors import InvalidInput, NotFound
-
-_MESSAGE = Field("message", "Message", "textOrJson", "JSON, or plain text.", '{"name": "value"}')
-_RECEIPTS = {
-    "started": "The message has started this instance.",
-    "delivered": "The message has gone to this instance.",
-    "kept": "No instance waits for the message yet, so it is kept until one does.",
-}
+from kickoff.model.errors import InvalidInput
 
 
 @pages.get("/definitions")
@@ -37,20 +28,3 @@ def definition(kind: DefinitionKind, name: str) -> str:
             process = deployed.process(name, found.version)
     drawing = process and diagram.draw(process)
     return render_template("definition.html", definition=found, process=process, drawing=drawing)
-
-
-@pages.route("/send/<process>", methods=["GET", "POST"])
-@requires("operator")
-def send(process: str) -> ResponseReturnValue:
-    engine = current_engine()
-    operations, to = list[str](), request.args.get("to")
-    with suppress(NotFound) if to else nullcontext():  # an enqueued workflow has no definition to look at
-        operations += engine.definitions.process(process).operations
-    form = Form([Field("operation", "Operation", "choice" if operations else "line", choices=operations), _MESSAGE])
-    if form.is_posted:
-        with form.catching():
-            send = engine.messages.send_to if to else engine.messages.send
-            receipt = send(to or process, form["operation"] or "", form["message"])
-            tell(_RECEIPTS[receipt.outcome])
-            return go_to("instance", id=receipt.instance) if receipt.instance else go_to("send", process=process)
-    return form.render("send.html", process=process, to=to)

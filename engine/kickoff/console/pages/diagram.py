@@ -1,7 +1,7 @@
 """A process as a tree of boxes, marked with how far an instance has come. The stylesheet lays it out."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from kickoff.interpreter.activity import Activity
@@ -9,22 +9,31 @@ from kickoff.interpreter.definition import Process
 from kickoff.model.views import Step
 
 _NAMESPACE = re.compile(r"\{\w+:[^{}\s]*\}")  # as in {urn:shop}outOfStock: too long for a box
+_LOOPS = ("forEach", "while", "repeatUntil")
 
 
 class Box(NamedTuple):
     kind: str
     label: str
     mark: str | None
-    """The outcome of its latest step. One that holds others has a mark only if it is in the trail itself."""
+    """The outcome of its latest step; in a loop, `faulted` if any of them has."""
     parts: list[tuple[str, "Box"]]
 
+    @property
+    def has_fault(self) -> bool:
+        return self.mark == "faulted" or any(part.has_fault for _, part in self.parts)
 
-def draw(process: Process, trail: Iterable[Step] = ()) -> Box:
+
+def draw(process: Process, trail: Iterable[Step] = (), faulted_steps: Collection[str] = ()) -> Box:
     marks = {step.activity: step.outcome for step in trail}
 
-    def box(activity: Activity) -> Box:
-        parts = [(_NAMESPACE.sub("", role), box(part)) for role, part in activity.parts()]
+    def box(activity: Activity, is_repeated: bool = False) -> Box:
+        repeats = is_repeated or activity.kind in _LOOPS
+        parts = [(_NAMESPACE.sub("", role), box(part, repeats)) for role, part in activity.parts()]
         label, mark = _NAMESPACE.sub("", activity.label), marks.get(activity.index)
+        has_faulted_once = is_repeated and activity.step_id in faulted_steps and mark not in ("waiting", "running")
+        if has_faulted_once or (activity.kind == "forEach" and any(part.has_fault for _, part in parts)):
+            mark = "faulted"
         match parts:
             case [("", only)] if not mark and label in (activity.kind, only.label):
                 return only  # a wrapper with nothing of its own to say

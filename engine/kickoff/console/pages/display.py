@@ -1,21 +1,25 @@
 """How times, durations and values are written on a page."""
 
+import re
 from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property
 from itertools import pairwise
+from textwrap import indent
 
 import orjson
 from flask import g, request
+from lxml import etree
 
 from kickoff.console.security import current_engine
 from kickoff.model.action import kind_of
 from kickoff.model.errors import InvalidInput
-from kickoff.model.values import Fields, Json, dumps
+from kickoff.model.values import Fields, Json, dumps, texts_in
 from kickoff.model.views import HistoryItem, InstanceView, ScheduleView
 from kickoff.timing.moments import find_zone
 from kickoff.timing.words import describe
 
+_LONGEST_SHOWN = 100_000
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 
 
@@ -81,12 +85,41 @@ def took(run: HistoryItem | InstanceView) -> float | None:
     return (run.ended_at - run.began_at).total_seconds() if run.began_at and run.ended_at else None
 
 
-def pretty(value: Json) -> str:
+def as_text(value: Json) -> str:
     """Text as it is, and anything else as JSON."""
     if isinstance(value, str):
         return value
     compact = dumps(value)
     return compact if len(compact) <= 60 else orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+
+
+def pretty(value: Json) -> str:
+    """To be read. XML is indented, also as the parts of a message, where JSON would escape it."""
+    if isinstance(value, dict) and any(map(_is_xml, texts_in(value))):
+        text = "\n".join(f"{name}:\n{indent(pretty(part), '  ')}" for name, part in value.items())
+    else:
+        text = _indented(value) if _is_xml(value) else as_text(value)
+    more = len(text) - _LONGEST_SHOWN
+    return text if more <= 0 else f"{text[:_LONGEST_SHOWN]}\n… and {more:,} more characters; the REST API has it whole"
+
+
+def _is_xml(value: Json) -> bool:
+    return (
+        isinstance(value, str)
+        and value.startswith("<")
+        and value.rstrip().endswith(">")
+        and len(value) < _LONGEST_SHOWN
+    )
+
+
+def _indented(xml: str) -> str:
+    try:
+        root = etree.fromstring(
+            xml.encode(), etree.XMLParser(remove_blank_text=True, resolve_entities=False, encoding="utf-8")
+        )
+    except etree.XMLSyntaxError:
+        return xml
+    return etree.tostring(root, encoding="unicode", pretty_print=True).rstrip()
 
 
 def brief(output: Json) -> str:
@@ -97,7 +130,7 @@ def brief(output: Json) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,} {noun if count == 1 else re.sub('y$', 'ie', noun) + 's'}"
 
 
 def rule(schedule: ScheduleView) -> str:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from flask import render_template, request
 
 from kickoff.console.api.problems import status_of
-from kickoff.console.pages.display import brief, pretty
+from kickoff.console.pages.display import as_text, brief
 from kickoff.interpreter.definition import Parameter
 from kickoff.model.errors import InvalidInput, KickoffError, quoted, within
 from kickoff.model.values import Fields, Json, NotJson, dumps, loads
@@ -42,7 +42,7 @@ class Field:
                 return ", ".join(value)
             case "pairs" if not any("\n" in text or text != text.strip() for text in value.values()):
                 return "\n".join(f"{name}: {text}" for name, text in value.items())
-        return pretty(value)
+        return as_text(value)
 
     def read(self, text: str) -> Json:
         """None if it was left empty."""

@@ -6,8 +6,9 @@ from flask import render_template, request
 from flask.typing import ResponseReturnValue
 
 from kickoff.console.pages import diagram, time_line
-from kickoff.console.pages.blueprint import go_to, pages, paging
+from kickoff.console.pages.blueprint import go_to, listing, pages, paging, typed
 from kickoff.console.pages.control import act
+from kickoff.console.pages.sending import reply_asked_for
 from kickoff.console.security import current_engine, requires
 from kickoff.engine import Engine
 from kickoff.management.queries import MAX_LIMIT
@@ -21,10 +22,7 @@ _LINES_SHOWN = 100
 @pages.get("/instances")
 @requires("viewer")
 def instances() -> str:
-    status, process = request.args.get("status"), request.args.get("process")
-    return render_template(
-        "instances.html", page=current_engine().instances(status=status, process=process, **paging())
-    )
+    return render_template("instances.html", page=current_engine().instances(**typed("status", "process"), **listing()))
 
 
 @pages.get("/instances/<id>")
@@ -44,10 +42,10 @@ def instance(id: str) -> str:
         instance=found,
         schedule=schedule,
         process=process,
-        is_a_workflow=process.function if process else any(it.name.startswith("receive ") for it in steps.items),
-        drawing=process and not process.function and diagram.draw(process, found.trail),
+        drawing=process and not process.function and diagram.draw(process, found.trail, found.faulted_steps),
         steps=steps,
         time_line=time_line.draw(found, steps.items, engine.now()),
+        reply=reply_asked_for(),
         log=engine.logs(found.id, limit=_LINES_SHOWN, last=True).items,
         successor=_successor(engine, found),
         history=engine.history(found.id, limit=_RECORDS_SHOWN),
@@ -63,7 +61,7 @@ def logs(id: str) -> str:
 
 def _successor(engine: Engine, instance: InstanceDetail) -> str | None:
     """The chain's next instance. Runs that were started by hand take their ids from the same series."""
-    if instance.origin:
+    if instance.origin or not (instance.abortable or instance.slot or not instance.name):
         return None
     with suppress(NotFound):
         following = engine.instance(f"{instance.id.partition('.')[0]}.{_generation(instance.id) + 1}")

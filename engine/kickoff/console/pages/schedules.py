@@ -4,15 +4,16 @@ from flask import redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
 from kickoff.console.pages import charts
-from kickoff.console.pages.blueprint import go_to, here, pages, paging, tell
+from kickoff.console.pages.blueprint import go_to, here, listing, pages, tell, typed
+from kickoff.console.pages.chain_events import with_changes
 from kickoff.console.pages.control import DONE, act
 from kickoff.console.pages.display import counted
 from kickoff.console.pages.forms import Field, Form
 from kickoff.console.security import current_engine, requires
 from kickoff.model.errors import KickoffError
-from kickoff.model.values import Fields
 
 _PENDING_SHOWN = 8
+_ROWS_SHOWN = 12
 _RANGE = (
     Field("from", "From", help="Without an offset, it is read in the schedule's zone.", example="2027-01-04 09:00"),
     Field("to", "To", help="A date alone means that day's end. Without it, now.", example="now"),
@@ -22,8 +23,10 @@ _RANGE = (
 @pages.get("/schedules")
 @requires("viewer")
 def schedules() -> str:
-    filters: Fields = {name: request.args.get(name, "").strip() for name in ("status", "group", "search")}
-    return render_template("schedules.html", page=current_engine().schedules(**filters, **paging()), filters=filters)
+    engine, filters = current_engine(), typed("status", "group", "search")
+    is_by_beginning = filters["search"] and not engine.insight.is_searched_whole()
+    page = engine.schedules(**filters, **listing())
+    return render_template("schedules.html", page=page, filters=filters, is_by_beginning=is_by_beginning)
 
 
 @pages.post("/schedules")
@@ -54,6 +57,9 @@ def schedule(name: str) -> str:
         outlook=engine.insight.outlook(name),
         pending=engine.pending_runs(name, limit=_PENDING_SHOWN),
         records=records,
+        time_line=with_changes(name, records[:_ROWS_SHOWN], None)[:_ROWS_SHOWN],
+        is_running=found.status == "running"
+        or (found.status == "paused" and engine.instance(name).status == "running"),
         outcomes=charts.outcomes(records),
         durations=charts.durations(records),
         why=why,
@@ -79,7 +85,7 @@ def revert(name: str) -> ResponseReturnValue:
 @requires("operator")
 def backfill(name: str) -> ResponseReturnValue:
     """It runs nothing until the operator has seen the count for just the range that is sent."""
-    engine, form = current_engine(), Form(_RANGE)
+    engine, form = current_engine(), Form(_RANGE, request.args)
     found, slots, counted_range = engine.get_schedule(name), None, ""
     if form.is_posted:
         with form.catching():

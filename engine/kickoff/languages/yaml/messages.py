@@ -24,6 +24,7 @@ def inbound(step: Fields, output: str | None, replies: bool) -> Inbound:
         [correlation] if correlation else [],
         replies=replies,
         accept=partial(_accept, declared) if declared else None,
+        fields={parameter.name: parameter.type for parameter in declared},
     )
 
 
@@ -50,7 +51,7 @@ def _accept(declared: tuple[Parameter, ...], message: Json) -> Fields:
 
 def _correlate(written: Json) -> Correlation:
     fields = sorted(each(written if isinstance(written, list) else [written], word))
-    return Correlation(", ".join(fields), partial(field_values, fields), "join")
+    return Correlation(", ".join(fields), partial(field_values, fields), "join", fields=fields)
 
 
 def _match(written: Json) -> Correlation | None:
@@ -58,5 +59,8 @@ def _match(written: Json) -> Correlation | None:
     if not fields:
         return None
     return Correlation(
-        ", ".join(fields), partial(field_values, fields), expected=lambda it: field_values(fields, expected(it))
+        ", ".join(fields),
+        partial(field_values, fields),
+        expected=lambda it: field_values(fields, expected(it)),
+        fields=fields,
     )
