@@ -122,9 +122,9 @@ class Engine:
         """Move a process's live instances to its newest version. Those that cannot move are left, with the reason."""
         return self.repairs.migrate(process, dry_run=dry_run)
 
-    def delete_schedule(self, name: str) -> None:
-        """End a schedule and free its name. Its history stays until it is pruned."""
-        control.delete_schedule(self.core, name)
+    def delete_schedule(self, name: str) -> str | None:
+        """End a schedule and free its name. Its history stays until it is pruned. Returns its file, if it has one."""
+        return control.delete_schedule(self.core, name)
 
     def run(self, name: str) -> InstanceDetail:
         """Run a schedule's activity now, beside its slots."""

@@ -18,7 +18,7 @@ _names = click.argument("names", nargs=-1, required=True, metavar="NAME...")
 _POLL_SECONDS = 0.2
 
 
-def _act(engine: "Engine", action: str, act: Callable[[str], object], names: tuple[str, ...], as_json: bool) -> None:
+def act_on(engine: "Engine", action: str, act: Callable[[str], object], names: tuple[str, ...], as_json: bool) -> None:
     for name in names:
         _look(engine, name)  # one mistyped name stops the command before it has done anything
     for name in names:
@@ -38,18 +38,9 @@ def _look(engine: "Engine", name: str) -> ScheduleView | InstanceDetail:
 @_names
 @json_option
 @with_engine()
-def abort(engine: "Engine", names: tuple[str, ...], as_json: bool) -> None:
-    """End chains, by name or instance id. Work under way is cancelled, and there is no successor."""
-    _act(engine, "abort", engine.abort, names, as_json)
-
-
-@click.command()
-@_names
-@json_option
-@with_engine()
 def stop(engine: "Engine", names: tuple[str, ...], as_json: bool) -> None:
     """Stop what is running now. A schedule goes on with its next slot."""
-    _act(engine, "stop", engine.stop, names, as_json)
+    act_on(engine, "stop", engine.stop, names, as_json)
 
 
 @click.command()
@@ -59,16 +50,7 @@ def stop(engine: "Engine", names: tuple[str, ...], as_json: bool) -> None:
 @with_engine()
 def pause(engine: "Engine", names: tuple[str, ...], reason: str | None, as_json: bool) -> None:
     """Hold schedules. A run under way goes on to its end."""
-    _act(engine, "pause", lambda name: engine.pause(name, reason), names, as_json)
-
-
-@click.command()
-@_names
-@json_option
-@with_engine()
-def resume(engine: "Engine", names: tuple[str, ...], as_json: bool) -> None:
-    """Let paused or blocked chains go on. The slots of a pause are skipped."""
-    _act(engine, "resume", engine.resume, names, as_json)
+    act_on(engine, "pause", lambda name: engine.pause(name, reason), names, as_json)
 
 
 @click.command()
@@ -77,7 +59,7 @@ def resume(engine: "Engine", names: tuple[str, ...], as_json: bool) -> None:
 @with_engine()
 def revert(engine: "Engine", names: tuple[str, ...], as_json: bool) -> None:
     """Drop the edits that override schedules' files."""
-    _act(engine, "revert", engine.revert, names, as_json)
+    act_on(engine, "revert", engine.revert, names, as_json)
 
 
 @click.command()
@@ -88,16 +70,6 @@ def run(engine: "Engine", name: str, as_json: bool) -> None:
     """Have a node run a schedule's activity now. Its slots and its count stay as they are."""
     instance = engine.run(name)
     emit(as_json, instance, f"{name}: queued as instance {instance.id}")
-
-
-@click.command()
-@click.argument("name")
-@json_option
-@with_engine()
-def retry(engine: "Engine", name: str, as_json: bool) -> None:
-    """Run a slot again: that of a schedule's latest faulted run, or that of the instance with this id."""
-    instance = engine.retry(name)
-    emit(as_json, instance, f"{name}: slot {when(instance.slot)} is queued as instance {instance.id}")
 
 
 @click.command()
@@ -122,7 +94,11 @@ def backfill(
     if is_interactive and not yes:
         click.confirm(f"Run {count}?", abort=True, err=True)
     ids = engine.backfill(name, start, end)
-    emit(as_json, {"count": len(ids), "instances": ids}, f"{name}: queued {count}")
+    emit(
+        as_json,
+        {"id": ids[0], "count": len(ids), "instances": ids},
+        f"{name}: queued {count}, as the backfill {ids[0]}",
+    )
     if is_interactive if wait is None else wait:
         _follow(engine, ids)
 

@@ -50,6 +50,9 @@ def deploy(paths: tuple[str, ...], dry_run: bool, take_over: bool, db: str, as_j
     counts = Counter(it.change for it in report.definitions)
     summary = ", ".join(f"{count:,} {change}" for change, count in counts.items()) or "no definitions"
     lines = table((), [(it.change, it.kind, it.name, _short(it.file)) for it in changed])
+    for it in (it for it in report.definitions if it.on_older_versions):
+        count = _count(it.on_older_versions, "live instance")
+        lines += f"\n{it.name} has {count} on older versions; `kickoff migrate {it.name}` moves those that can."
     _finish(report, as_json, f"{lines}\n{'Dry run, nothing stored' if dry_run else 'Deployed'}: {summary}.".lstrip())
 
 

@@ -1,12 +1,13 @@
-"""`kickoff send`."""
+"""`kickoff send` and `kickoff messages`."""
 
 from typing import TYPE_CHECKING
 
 import click
 
-from kickoff.cli.common import command, emit, json_argument, json_option, pairs, with_engine
+from kickoff.cli.common import command, emit, json_argument, json_option, pairs, table, with_engine
+from kickoff.cli.listing import emit_page, paged
 from kickoff.model.errors import Fault, InvalidInput, within
-from kickoff.model.values import dumps
+from kickoff.model.values import dumps, shorten
 
 if TYPE_CHECKING:
     from kickoff.engine import Engine
@@ -46,9 +47,8 @@ def send(
     receipt = engine.messages.send(process, operation, content, patience=timeout if wait else None)
     if not (wait and receipt.ticket):
         texts = {"started": "Started instance {}", "delivered": "Delivered to instance {}"}
-        emit(
-            as_json, receipt, texts.get(receipt.outcome, "Kept until an instance waits for it").format(receipt.instance)
-        )
+        kept = "Kept, since no instance waits for it yet; `kickoff messages` lists it"
+        emit(as_json, receipt, texts.get(receipt.outcome, kept).format(receipt.instance))
         return
     try:
         reply = engine.messages.reply(receipt.ticket, timeout=timeout)
@@ -56,3 +56,21 @@ def send(
         data = f" {dumps(error.data)}" if isinstance(error, Fault) and error.data is not None else ""
         raise click.ClickException(f"{error}{data}") from None
     emit(as_json, reply, reply if isinstance(reply, str) else dumps(reply))
+
+
+@command()
+@click.option("--process", help="Only those for this process.")
+@click.option("--drop", metavar="ID", help="Remove this message instead.")
+@paged
+@with_engine()
+def messages(
+    engine: "Engine", process: str | None, drop: str | None, limit: int, cursor: str | None, as_json: bool
+) -> None:
+    """List the messages that are kept for an instance to come, oldest first."""
+    if drop is not None:
+        engine.messages.drop(drop)
+        emit(as_json, None, f"Dropped the message {drop}")
+        return
+    page = engine.messages.list(process=process, limit=limit, cursor=cursor)
+    rows = [(it.id, it.process, it.operation, it.sent_at, shorten(dumps(it.message), 100)) for it in page.items]
+    emit_page(as_json, page, table(("ID", "PROCESS", "OPERATION", "SENT", "MESSAGE"), rows))

@@ -238,8 +238,8 @@ def resume_chain(core: Core, tx: Transaction, name_or_id: str, now: Instant) -> 
         chains.save(tx, schedule, now)
 
 
-def delete_schedule(core: Core, name: str) -> None:
-    def write(tx: Transaction, now: Instant) -> None:
+def delete_schedule(core: Core, name: str) -> str | None:
+    def write(tx: Transaction, now: Instant) -> str | None:
         mailboxes.lock_all(tx, waiters.processes_of(tx, find_named(tx, name).id))
         schedule = find_named(tx, name, lock=True)
         before = schedule.declared_fields or {"process": schedule.process}
@@ -247,8 +247,9 @@ def delete_schedule(core: Core, name: str) -> None:
         schedules.delete(tx, schedule.id)
         failures.remove_chain(tx, schedule.id)
         changes.record(tx, now, "delete", schedule.name, schedule.id, before)
+        return schedule.source
 
-    core.write(write)
+    return core.write(write)
 
 
 def _lock(tx: Transaction, name_or_id: str) -> tuple[Schedule | None, list[Instance]]:

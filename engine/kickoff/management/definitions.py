@@ -11,6 +11,7 @@ from kickoff.management.files.applying import Plan
 from kickoff.management.files.loading import Paths, absolute
 from kickoff.management.files.rehearsing import unmatched_workflows
 from kickoff.management.files.watching import PROBLEM_LIFETIME, Watcher
+from kickoff.management.repair.older_versions import report_older_versions
 from kickoff.model.clock import to_datetime
 from kickoff.model.definition import TIMER_KICKOFF, DefinitionKind, Document
 from kickoff.model.deployment import DefinitionDetail, DefinitionView, Problem, Report
@@ -36,6 +37,8 @@ class Definitions:
         """
         plan = Plan(self._core, [paths] if isinstance(paths, str | os.PathLike) else paths, take_over=take_over)
         report = plan.report()
+        documents = [document for file in plan.loaded.good for document in file.documents]
+        report_older_versions(self._core, report, documents)
         if dry_run:
             report.unmatched = unmatched_workflows(self._core, plan.loaded.roots)
         else:

@@ -5,7 +5,7 @@ from itertools import islice, takewhile
 
 from kickoff.management import changes
 from kickoff.management.core import Core, find_schedule
-from kickoff.model.clock import Instant, to_instant, to_iso
+from kickoff.model.clock import SECOND, Instant, to_instant, to_iso
 from kickoff.model.errors import Conflict, InvalidInput, quoted, within
 from kickoff.model.identity import random_root
 from kickoff.model.schedule import Timing
@@ -46,7 +46,9 @@ def _past_slots(schedule: Schedule, start: str, end: str, now: Instant) -> list[
     with within("from"):
         first = parse_moment(start, zone, now)
     with within("to"):
-        last = min(now, to_instant(parse_moment(end, zone, now, end_of_day=True)))
+        last = to_instant(parse_moment(end, zone, now, end_of_day=True))
+        # A slot is shown to the second, so a time that is given so takes in all of that second.
+        last = min(now, last if "." in end or last % SECOND else last + SECOND - 1)
         if last < to_instant(first):
             raise InvalidInput("the range is empty, or lies in the future")
     # A cron's slots are just as well defined before the schedule was made.

@@ -6,14 +6,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
-from kickoff.management import changes
+from kickoff.management import changes, kept_messages
 from kickoff.management.core import Core, find_named, parse_id
 from kickoff.management.keys import Once
+from kickoff.management.queries import DEFAULT_LIMIT
 from kickoff.model.clock import SECOND, Instant
 from kickoff.model.errors import Conflict, Fault, InvalidInput, KickoffError, NotFound, within
 from kickoff.model.inputs import Model
 from kickoff.model.job import JobOptions
+from kickoff.model.repair import KeptMessage
 from kickoff.model.values import Json, clean, storable
+from kickoff.model.views import Page
 from kickoff.runtime.messaging import replies
 from kickoff.runtime.messaging.router import Router, Sender
 from kickoff.store import history, instances
@@ -104,6 +107,16 @@ class Messages:
         changes.record(tx, now, "send", f"{process}.{operation}", id[0] if id else None, after=after)
         ticket = str(sender.reply_to) if sent.will_reply else None
         return Receipt(outcome=sent.outcome, instance=to.public_id if to else sent.instance, ticket=ticket)
+
+    def list(
+        self, *, process: str | None = None, limit: int = DEFAULT_LIMIT, cursor: str | None = None
+    ) -> Page[KeptMessage]:
+        """Those that are kept for an instance to come, oldest first."""
+        return kept_messages.page(self._core, process, limit, cursor)
+
+    def drop(self, message_id: int | str) -> None:
+        """Remove a kept message. Whoever waits for its reply gets the fault `expired`."""
+        kept_messages.drop(self._core, message_id)
 
     def call(self, process: str, operation: str, message: Json = None, *, timeout: float = DEFAULT_TIMEOUT) -> Json:
         """Send a message and return its reply, or None if the operation is one-way. Raises as `send` and `reply` do.

@@ -20,7 +20,7 @@ from kickoff.store import groups
 _NAMING_A_CHAIN = ("name", "name_or_id", "id", "instance")
 # Their queries ask `groups.visible`.
 _LISTS = {
-    *("schedules", "instances", "history", "definitions.list", "definitions.problems"),
+    *("schedules", "instances", "history", "definitions.list", "definitions.problems", "repairs.in_bulk"),
     *("insight.attention", "insight.upcoming", "insight.activity", "insight.counts", "insight.nodes"),
 }
 # They tell nothing of anyone's work. A reply's ticket is known only to whoever sent the message.

@@ -28,6 +28,8 @@ class Defined(Model):
     file: str
     change: Change | None = None
     """What deploying did to it, or would do. `check` cannot know."""
+    on_older_versions: int = 0
+    """For a process: how many of its live instances are, or would then be."""
 
 
 class Unmatched(Model):

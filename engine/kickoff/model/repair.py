@@ -49,6 +49,7 @@ class Diagnosis(Model):
     newest_version: int | None
     """If that is not its own."""
     retried_as: str | None
+    is_unrepaired: bool
     is_dismissed: bool
     masked: bool = False
 
@@ -100,7 +101,7 @@ class BulkResult(Model):
     next: str | None
 
 
-class Backfill(Model):
+class BackfillView(Model):
     id: str
     """That of its first run."""
     first_slot: datetime
@@ -121,5 +122,6 @@ class KeptMessage(Model):
     operation: str
     message: Json
     sent_at: datetime
-    expires_at: datetime
+    expires_at: datetime | None
+    """None for one that is addressed to an instance, and is kept for as long as that lives."""
     masked: bool = False

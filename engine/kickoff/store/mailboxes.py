@@ -93,12 +93,21 @@ def take_oldest(tx: Transaction, key: str) -> Fields | None:
     return None if id is None else take(tx, id)
 
 
+def ids_after(tx: Transaction, after: int, limit: int, process: str | None) -> list[int]:
+    query = sa.select(messages.c.id).where(messages.c.id > after).order_by(messages.c.id).limit(limit)
+    return [*tx.execute(query.filter_by(process=process) if process else query).scalars()]
+
+
+def read(tx: Transaction, id: int) -> Fields | None:
+    """A message's envelope."""
+    stored = tx.sql("SELECT envelope FROM kickoff_messages WHERE id = ?", id).scalar()
+    return None if stored is None else Fields(orjson.loads(stored))
+
+
 def take(tx: Transaction, id: int) -> Fields | None:
     """Remove a message, and return its envelope."""
-    stored = tx.sql("SELECT envelope FROM kickoff_messages WHERE id = ?", id).scalar()
-    if stored is None:
+    if (envelope := read(tx, id)) is None:
         return None
-    envelope: Fields = orjson.loads(stored)
     tx.sql("DELETE FROM kickoff_messages WHERE id = ?", id)
     tx.sql("DELETE FROM kickoff_message_keys WHERE message = ?", id)
     _count(tx, envelope["process"], -1)

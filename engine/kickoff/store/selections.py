@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from kickoff.model.clock import Instant
+from kickoff.store import groups
 from kickoff.store.database import Transaction
 from kickoff.store.tables import InstanceId
 
@@ -48,7 +49,8 @@ def count_by_version(tx: Transaction) -> dict[int, int]:
 
 
 def is_known(tx: Transaction, process: str) -> bool:
-    return tx.sql("SELECT 1 FROM kickoff_definitions WHERE name = ? LIMIT 1", process).first() is not None
+    """Someone who is limited to groups is not told."""
+    return bool(groups.limit() or tx.sql("SELECT 1 FROM kickoff_definitions WHERE name = ? LIMIT 1", process).first())
 
 
 def _find(tx: Transaction, table: str, chain: str, time: str, condition: str, wanted: Selection) -> list[InstanceId]:
@@ -59,11 +61,10 @@ def _find(tx: Transaction, table: str, chain: str, time: str, condition: str, wa
         f"{time} <= ?": wanted.until,
     }
     given = {clause: value for clause, value in filters.items() if value is not None}
+    conditions = [condition, groups.visible(tx, chain), *given]
     # A reason begins with its fault's name. They are compared here, since the databases differ on case.
     reason = f"substr(i.reason, 1, {len(wanted.fault) + 2})" if wanted.fault else "NULL"
-    statement = (
-        f"SELECT {chain}, i.generation, {reason} FROM kickoff_{table} i WHERE {' AND '.join([condition, *given])}"
-    )
+    statement = f"SELECT {chain}, i.generation, {reason} FROM kickoff_{table} i WHERE {' AND '.join(conditions)}"
     starts = (wanted.fault, f"{wanted.fault}: ", f"{wanted.fault} (")
     return sorted(
         (row[0], row[1]) for row in tx.sql(statement, *given.values()) if not wanted.fault or row[2] in starts

@@ -11,9 +11,15 @@ from tests.support.api import PASSWORD, csrf_token, log_in, refusal, with_token
 POLICY = [
     (r"GET /(static/.*|healthz|readyz)|\w+ /login", None),
     (r"\w+ (/api)?/(users|tokens|audit|data/source|data/operation).*", "admin"),
-    (r"\w+ (/api/data-services/x/resources/x|/api/replies/x|/services/x.*)", "operator"),
-    (r"\w+ (/start/x|/send/x|/instances/x/send|/schedules/x/backfill|/data/.*/try)", "operator"),
-    (r"(PUT|PATCH|DELETE) .*|POST /api/(schedules|data-sources.*)|\w+ (/api)?/schedules/x/(edit|revert)", "admin"),
+    (r"\w+ (/api/data-services/x/resources/x|/api/replies/x|/services/x.*|/api/messages/x)", "operator"),
+    (
+        r"\w+ (/start/x|/send/x|/schedules/x/backfill|/data/.*/try|/instances/x/(mend|send)|/bulk|/migrate/x)",
+        "operator",
+    ),
+    (
+        r"(PUT|PATCH|DELETE) .*|POST /api/(schedules|data-sources.*)|\w+ (/api)?/schedules/x/(edit|revert|delete)",
+        "admin",
+    ),
     (r"GET .*|POST /(logout|account|api/preview)", "viewer"),
     (r"POST .*", "operator"),
 ]

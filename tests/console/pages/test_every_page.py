@@ -28,6 +28,7 @@ def test_markup_shows_as_text(app, admin, engine, timeline, calls, tmp_path):
     steps = [{"assign": {"b": "{{ a }}"}}, {"name": MARKUP, "receive": "go"}]
     engine.define(MARKUP, {"description": MARKUP, "inputs": {"a": {"description": MARKUP}}, "sequence": steps})
     engine.start(MARKUP, {"a": MARKUP}, name=f"3{MARKUP}")
+    engine.define(MARKUP, {"description": MARKUP, "inputs": {"a": {"description": MARKUP}}, "sequence": steps[1:]})
     engine.access.add_user(MARKUP, PASSWORD)
     engine.access.create_token(MARKUP)
     engine.access.record(MARKUP, MARKUP, MARKUP)
@@ -103,4 +104,4 @@ def test_no_page_asks_more_of_the_database_as_schedules_multiply(admin, engine, 
     few = {url: count_queries(url) for url in urls}
     add(range(2, 80))
     assert {url: count_queries(url) for url in urls} == few
-    assert 0 < min(few.values()) <= max(few.values()) < 30
+    assert 0 < min(few.values()) <= max(few.values()) < 45

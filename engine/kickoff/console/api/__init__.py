@@ -8,7 +8,17 @@ from kickoff.console.api.routes import ROUTES
 from kickoff.console.security import requires
 
 # Each module declares its routes as it is imported.
-_SUBJECTS = ("schedules", "instances", "insight", "definitions", "data_services", "messages", "access", "openapi")
+_SUBJECTS = (
+    "schedules",
+    "instances",
+    "repairs",
+    "insight",
+    "definitions",
+    "data_services",
+    "messages",
+    "access",
+    "openapi",
+)
 
 
 def register(app: Flask) -> None:

@@ -86,16 +86,3 @@ def stop_instance(engine: Engine, id: str) -> InstanceDetail:
     """Stop this run alone. A schedule goes on with its next slot."""
     engine.stop(id)
     return engine.instance(id)
-
-
-@route("POST /instances/<id>/resume", "operator")
-def resume_instance(engine: Engine, id: str) -> InstanceDetail:
-    """Let a blocked instance go on."""
-    engine.resume(id)
-    return engine.instance(id)
-
-
-@route("POST /instances/<id>/retry", "operator")
-def retry_instance(engine: Engine, id: str) -> InstanceDetail:
-    """Run the slot of a schedule's ended instance again."""
-    return engine.retry(id)

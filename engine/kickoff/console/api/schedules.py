@@ -49,6 +49,8 @@ class PastSlots(Model):
 
 
 class Backfill(Model):
+    id: str | None
+    """By which it can be watched and cancelled."""
     count: int
     instances: list[str]
 
@@ -143,7 +145,7 @@ def run_schedule(engine: Engine, name: str) -> InstanceDetail:
 
 @route("POST /schedules/<name>/retry", "operator")
 def retry_schedule(engine: Engine, name: str) -> InstanceDetail:
-    """Run the slot of the latest faulted run again."""
+    """Run the latest unrepaired slot again."""
     return engine.retry(name)
 
 
@@ -158,4 +160,4 @@ def count_backfill(engine: Engine, name: str, query: Range) -> PastSlots:
 def backfill_schedule(engine: Engine, name: str, body: Range) -> Backfill:
     """Run every past slot in a range, in order."""
     instances = engine.backfill(name, body.start, body.end)
-    return Backfill(count=len(instances), instances=instances)
+    return Backfill(id=next(iter(instances), None), count=len(instances), instances=instances)

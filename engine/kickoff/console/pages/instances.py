@@ -12,7 +12,7 @@ from kickoff.console.pages.sending import reply_asked_for
 from kickoff.console.security import current_engine, requires
 from kickoff.engine import Engine
 from kickoff.management.queries import MAX_LIMIT
-from kickoff.model.errors import InvalidInput, NotFound
+from kickoff.model.errors import Conflict, InvalidInput, NotFound
 from kickoff.model.views import InstanceDetail
 
 _RECORDS_SHOWN = 10
@@ -30,15 +30,18 @@ def instances() -> str:
 def instance(id: str) -> str:
     """With a name in place of the id, the page follows the chain from one instance to the next."""
     engine = current_engine()
-    found, schedule, process = engine.instance(id), None, None
+    found, schedule, process, diagnosis = engine.instance(id), None, None, None
     if found.name:
         with suppress(NotFound):
             schedule = engine.get_schedule(found.name)
     with suppress(NotFound, InvalidInput):  # an instance whose definition cannot be read must still be shown
         process = engine.definitions.process(found.process, found.version)
     steps = engine.steps(found.id, **paging())
+    with suppress(Conflict, InvalidInput):
+        diagnosis = engine.repairs.diagnose(found.id) if found.status in ("faulted", "blocked") else None
     return render_template(
         "instance.html",
+        diagnosis=diagnosis,
         instance=found,
         schedule=schedule,
         process=process,

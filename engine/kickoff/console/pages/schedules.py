@@ -11,11 +11,12 @@ from kickoff.console.pages.display import counted
 from kickoff.console.pages.forms import Field, Form
 from kickoff.console.security import current_engine, requires
 from kickoff.model.errors import KickoffError
+from kickoff.timing.moments import find_zone
 
 _PENDING_SHOWN = 8
 _ROWS_SHOWN = 12
 _RANGE = (
-    Field("from", "From", help="Without an offset, it is read in the schedule's zone.", example="2027-01-04 09:00"),
+    Field("from", "From", help="The first slot at or after it is run.", example="2027-01-04 09:00"),
     Field("to", "To", help="A date alone means that day's end. Without it, now.", example="now"),
 )
 
@@ -56,6 +57,8 @@ def schedule(name: str) -> str:
         schedule=found,
         outlook=engine.insight.outlook(name),
         pending=engine.pending_runs(name, limit=_PENDING_SHOWN),
+        unrepaired=engine.repairs.unrepaired(name, limit=_PENDING_SHOWN),
+        backfills=engine.repairs.backfills(name),
         records=records,
         time_line=with_changes(name, records[:_ROWS_SHOWN], None)[:_ROWS_SHOWN],
         is_running=found.status == "running"
@@ -96,4 +99,9 @@ def backfill(name: str) -> ResponseReturnValue:
                 tell(f"Queued {counted(len(started), 'run')} of {name}.")
                 return go_to("schedule", name=name)
             slots = engine.backfill_slots(name, start, end)
-    return form.render("backfill.html", schedule=found, slots=slots, counted_range=counted_range)
+    return form.render(
+        "backfill.html",
+        schedule=found,
+        slots=slots and [slot.astimezone(find_zone(found.timezone)) for slot in slots],
+        counted_range=counted_range,
+    )

@@ -175,5 +175,6 @@ document.addEventListener("DOMContentLoaded", () => {
   const inOtherZone = chooseZone() !== root.dataset.zone;
   document.getElementById("choices-timezone")?.append(...Intl.supportedValuesOf("timeZone").map((it) => new Option(it)));
   restoreTyped();
+  document.querySelector("button[data-by-itself]")?.click();
   if (document.querySelector("[data-live]")) setTimeout(keepLive, inOtherZone ? 0 : REFRESH_MS);
 });

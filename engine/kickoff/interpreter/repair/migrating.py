@@ -211,14 +211,14 @@ def _add_variables(run: Run) -> None:
     frames = [*run.state.frames.values()]
     declarations = [(frames[0], run.process.variables)]
     declarations += [(it, it.activity.variables) for it in frames if isinstance(it.activity, Scope) and it.children]
-    for place, (frame, first_values) in enumerate(declarations):
+    for frame, first_values in declarations:
         run.frame = frame
         try:
             values = first_values(run) if first_values else {}
         except Fault as fault:
             raise Conflict(f"the newest version's variables cannot be given their first values: {fault}") from None
         for name in [name for name in values if name not in run.home_of(name)]:
-            if place:
+            if frame.parent:
                 frame.variables = {**(frame.variables or {}), name: values[name]}
             else:
                 run.state.variables[name] = values[name]

@@ -122,7 +122,8 @@ class _Resumer:
         frame = frames[first if name is None and first else chosen[0]]
         with within("result"):
             pending.insert(0, Pending("skip", frame.id, frame.activity.check_result(self._repair.result)))
-        self._result.written.update(filter(None, [getattr(frame.activity, "output", None)]))
+        if isinstance(frame.activity, Invoke) and frame.activity.uses_result:
+            self._result.written.add(frame.activity.output or "the result")
         return frame.id
 
     def _request(self, id: int) -> Json:

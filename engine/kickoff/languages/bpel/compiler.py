@@ -1,6 +1,7 @@
 """From a bundle to a process."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 from kickoff.interpreter.activity import in_reading_order
 from kickoff.interpreter.definition import Parameter, Process
@@ -11,6 +12,7 @@ from kickoff.languages.bpel.activities.structure import check_structure
 from kickoff.languages.bpel.bundle import Bundle
 from kickoff.languages.bpel.declarations import Declarations, Project
 from kickoff.languages.bpel.findings import Findings
+from kickoff.languages.bpel.mending import accept_variable, may_steer
 from kickoff.languages.bpel.names import children
 from kickoff.languages.bpel.partners.conversations import is_start
 from kickoff.languages.bpel.partners.inputs import MessageForm
@@ -45,7 +47,14 @@ def compile_project(project: Project) -> BpelProcess | None:
     start = _Start(project, starts)
     words = " ".join(each.text or "" for each in children(element, "documentation"))
     return BpelProcess(
-        name, root, start.accept, start.parameters(), description=" ".join(words.split()), project=project
+        name,
+        root,
+        start.accept,
+        start.parameters(),
+        description=" ".join(words.split()),
+        check_variable=partial(accept_variable, project),
+        may_steer=partial(may_steer, project),
+        project=project,
     )
 
 

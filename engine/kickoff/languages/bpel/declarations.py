@@ -47,6 +47,8 @@ class Project:
         """What must be given a counterpart before the process can start."""
         self.entrances: dict[str, Entrance] = {}
         """What the process receives, by the name that senders use."""
+        self.variable_types: dict[str, list[MessageType | Shape]] = {}
+        """By name, in all scopes."""
         self.receivers = receivers_in(bundle.process)
 
     def entrance_name(self, link: str, operation: str) -> str:
@@ -120,9 +122,15 @@ class Declarations:
         given = [kind for kind in ("messageType", "element", "type") if kind in declaration.attrib]
         if len(given) != 1:
             raise refusal(declaration, f"the variable {name} needs exactly one of messageType, element and type")
-        if given == ["messageType"]:
-            return Variable(name, self.project.wsdl.message(declaration, "messageType"))
-        return Variable(name, Shape.declared_by(declaration, name, self.project.schemas))
+        project = self.project
+        is_message = given == ["messageType"]
+        type = (
+            project.wsdl.message(declaration, given[0])
+            if is_message
+            else Shape.declared_by(declaration, name, project.schemas)
+        )
+        project.variable_types.setdefault(name, []).append(type)
+        return Variable(name, type)
 
 
 def place_in(user: Element, variable: Variable, part: str | None) -> Place:

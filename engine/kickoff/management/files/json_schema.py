@@ -27,7 +27,7 @@ def json_schema() -> Fields:
         ),
         "step": _or({"enum": [word for word in words if "$ref" not in syntax.ACTIVITIES[word].value]}, _one_activity()),
         "block": _or(_ref("step"), {"type": "array", "items": _ref("step"), "minItems": 1}),
-        "request": _or(_only(action), {"const": "schedule"}),
+        "request": _or(_only(action | syntax.ON_FAULT), {"const": "schedule"}),
         "inputs": _by_name(_or(_ref("Declaration"), models["Declaration"]["properties"]["type"], {"type": "null"})),
         "deadline": _only(syntax.DEADLINE) | {"minProperties": 1, "maxProperties": 1},
         "alarm": _only(syntax.ALARM) | {"minProperties": 1},

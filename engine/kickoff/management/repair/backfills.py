@@ -6,7 +6,7 @@ from kickoff.management import changes
 from kickoff.management.core import Core, find_schedule, parse_id
 from kickoff.model.clock import Instant, to_datetime
 from kickoff.model.errors import Conflict, NotFound, quoted
-from kickoff.model.repair import Backfill
+from kickoff.model.repair import BackfillView
 from kickoff.model.values import readable
 from kickoff.runtime import chains
 from kickoff.runtime.abort import abort_queued_runs
@@ -20,13 +20,13 @@ LISTED = 10
 _LOOKED_AT = 1000
 
 
-def of_schedule(core: Core, name: str) -> list[Backfill]:
+def of_schedule(core: Core, name: str) -> list[BackfillView]:
     with core.database.reading() as tx:
         return [_view(tx, made) for made in _made(tx, find_schedule(tx, name).id)[:LISTED]]
 
 
-def cancel(core: Core, name: str, backfill: str) -> Backfill:
-    def write(tx: Transaction, now: Instant) -> Backfill:
+def cancel(core: Core, name: str, backfill: str) -> BackfillView:
+    def write(tx: Transaction, now: Instant) -> BackfillView:
         schedule = find_schedule(tx, name, lock=True)
         made = next((it for it in _made(tx, schedule.id) if readable(it.new)["instance"] == backfill.strip()), None)
         if made is None:
@@ -58,14 +58,14 @@ def _live(tx: Transaction, made: Change, *, lock: bool = False) -> list[Instance
     return instances.where(tx, "run_of = ? AND generation BETWEEN ? AND ? ORDER BY id", *_range(made), lock=lock)
 
 
-def _view(tx: Transaction, made: Change) -> Backfill:
+def _view(tx: Transaction, made: Change) -> BackfillView:
     after, (chain, first, last) = readable(made.new), _range(made)
     ended, pending = (
         Counter(history.count_outcomes(tx, chain, first, last)),
         instances.count_runs(tx, chain, first, last),
     )
     cancelled = {readable(it.old).get("backfill") for it in stored_changes.of_action(tx, chain, "cancel", _LOOKED_AT)}
-    return Backfill(
+    return BackfillView(
         id=after["instance"],
         first_slot=after["firstSlot"],
         last_slot=after["lastSlot"],

@@ -39,6 +39,7 @@ def diagnose(core: Core, tx: Transaction, id: InstanceId, now: Instant) -> Diagn
         can_be_mended=not isinstance(obstacle, Hopeless),
         newest_version=newest,
         retried_as=standing_retry(tx, failure) if failure else None,
+        is_unrepaired=bool(failure and not failure.is_dismissed),
         is_dismissed=bool(failure and failure.is_dismissed),
         **shown | {"request": shown["request"] and {key: excerpt(it) for key, it in shown["request"].items()}},
     )

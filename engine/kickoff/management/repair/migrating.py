@@ -1,17 +1,12 @@
 """Moving live instances to the newest version of their process."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-
-from kickoff.interpreter.activity import Activity
-from kickoff.interpreter.definition import Process
 from kickoff.interpreter.repair.migrating import migrate as migrate_state
 from kickoff.management import changes
 from kickoff.management.core import Core
 from kickoff.management.repair.batches import each_in_batches
 from kickoff.management.repair.opened import Opened, public
 from kickoff.model.clock import Instant
-from kickoff.model.errors import Conflict, InvalidInput, quoted
+from kickoff.model.errors import Conflict
 from kickoff.model.inputs import as_name
 from kickoff.model.repair import Migration
 from kickoff.store import instances, selections
@@ -48,25 +43,3 @@ def migrate(core: Core, process: str, dry_run: bool) -> Migration:
         ids = selections.on_other_versions(tx, newest.process.name, newest.id)
     moved, left = each_in_batches(core, ids, move, writes=not dry_run)
     return Migration(version=version, moved=moved, left=left)
-
-
-def outdated_calls(core: Core, live: Mapping[int, int], child: Process) -> Iterator[str]:
-    """Warnings of the steps that would give `child` inputs that it does not take. `live` counts by definition."""
-    for definition, count in live.items():
-        with suppress(InvalidInput):
-            caller = core.catalog.deployed(definition).process
-            whose = f"{caller.name} version {core.catalog.version(definition).version}"
-            for cause in sorted({cause for step in caller.activities if (cause := _mismatch(step, child))}):
-                yield f"live instances of {whose} ({count:,}) may still call {child.name} {cause}"
-
-
-def _mismatch(step: Activity, child: Process) -> str | None:
-    request = step.definition.get("invoke") if isinstance(step.definition, dict) else None
-    if not isinstance(request, dict) or request.get("process") != child.name or child.function:
-        return None
-    if not isinstance(given := request.get("input", {}), dict):
-        return None
-    if unknown := given.keys() - {parameter.name for parameter in child.parameters}:
-        return f"with the input {quoted(min(unknown))}, which it no longer takes"
-    missing = [it.name for it in child.parameters if it.required and it.name not in given]
-    return f"without the input {quoted(missing[0])}, which it now requires" if missing else None

@@ -10,7 +10,7 @@ from kickoff.management.repair.opened import public
 from kickoff.management.repair.resuming import Resuming, no_instance, standing_retry
 from kickoff.model.clock import Instant, to_datetime, to_iso
 from kickoff.model.errors import Conflict, quoted
-from kickoff.model.repair import Backfill, Bulk, BulkResult, Diagnosis, FailedSlot, Migration, Repair
+from kickoff.model.repair import BackfillView, Bulk, BulkResult, Diagnosis, FailedSlot, Migration, Repair
 from kickoff.model.views import Page
 from kickoff.runtime import chains
 from kickoff.runtime.blocking import stands_at_a_fault
@@ -89,11 +89,11 @@ class Repairs:
 
         return self._core.write(write)
 
-    def backfills(self, name: str) -> list[Backfill]:
+    def backfills(self, name: str) -> list[BackfillView]:
         """A schedule's latest ten, newest first."""
         return backfills.of_schedule(self._core, name)
 
-    def cancel_backfill(self, name: str, backfill: str) -> Backfill:
+    def cancel_backfill(self, name: str, backfill: str) -> BackfillView:
         """Drop those of its runs that have not begun."""
         return backfills.cancel(self._core, name, backfill)
 

@@ -68,8 +68,15 @@ class PartnerInvoke(Invoke):
         assert isinstance(run, Run)
         message = self._message(run)
         correlate(run, self._outward, message)
-        if not (request := self._partner.request(run, message)):
+        if not (request := self._request_with(run, message)):
             run.note(run.frame, output="nobody waits for this callback")
+        return request
+
+    def request_again(self, run: Run) -> Fields:
+        return self._request_with(run, self._message(run))
+
+    def _request_with(self, run: Run, message: Fields) -> Fields:
+        request = self._partner.request(run, message)
         if self._partner.stand_in:
             run.frame.variables = {**(run.frame.variables or {}), _SENT: self._partner.addressed(run, message)}
         return request
