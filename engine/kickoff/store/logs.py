@@ -76,5 +76,5 @@ def _trim(tx: Transaction, id: InstanceId) -> None:
     first = sum(total <= KEPT_AT_THE_START for total in accumulate(sizes))
     last = len(ids) - max(1, sum(total <= KEPT_AT_THE_END for total in accumulate(reversed(sizes))))
     if first < last:
-        tx.sql(f"DELETE FROM kickoff_logs WHERE {own} AND id >= ? AND id < ?", *id, ids[first], ids[last])
-        tx.sql("UPDATE kickoff_logs SET follows_gap = 1 WHERE id = ?", ids[last])
+        tx.defer(f"DELETE FROM kickoff_logs WHERE {own} AND id >= ? AND id < ?", *id, ids[first], ids[last])
+        tx.defer("UPDATE kickoff_logs SET follows_gap = 1 WHERE id = ?", ids[last])

@@ -49,7 +49,7 @@ class Report(NamedTuple):
 
 
 def set_report(tx: Transaction, node: int, report: Report) -> None:
-    tx.sql("UPDATE kickoff_nodes SET report = ? WHERE id = ?", orjson.dumps([*report]).decode(), node)
+    tx.defer("UPDATE kickoff_nodes SET report = ? WHERE id = ?", orjson.dumps([*report]).decode(), node)
 
 
 def reports(tx: Transaction, seen_since: Instant = 0) -> list[tuple[str, Report]]:

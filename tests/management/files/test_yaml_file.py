@@ -159,7 +159,7 @@ def test_targets_that_cannot_be_seen_are_warnings(folder):
         "b.yaml:4: dataServices.Bank: it needs a data source named 'db'",
         "c.yaml:2: schedules.d.operation: its runs will fault since Bank has no operation 'pays'; did you mean 'pay'?",
         "c.yaml:3: schedules.e.process: its runs will fault since Here refuses its input: n: unknown field",
-        "d.yaml:2: schedules.f.task: its runs will fault unless its node can import 'nested_jobs', which is not here",
+        "d.yaml:2: schedules.f.task: its runs will wait for a node that can import 'nested_jobs', which is not here",
     ]
 
 

@@ -9,6 +9,13 @@ from kickoff import Engine
 from tests.support.server import Server
 from tests.support.web import eventually
 
+MOVING = """
+import decimal, os
+os.chdir("/")
+decimal.getcontext().prec = 3
+def where(): return [os.getcwd(), decimal.getcontext().prec]
+"""
+
 _numbers = itertools.count(1)
 
 
@@ -56,7 +63,8 @@ def serving(folder, *options, **more):
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     """One node for all of a module's tests."""
-    with serving(tmp_path_factory.mktemp("served"), "--worker-memory", 50, env={"WORD": "hush-hush-hush"}) as served:
+    folder, env = tmp_path_factory.mktemp("served"), {"WORD": "hush-hush-hush"}
+    with serving(folder, "--worker-memory", 50, files={"moving.py": MOVING}, env=env) as served:
         yield served
 
 

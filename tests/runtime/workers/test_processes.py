@@ -81,6 +81,17 @@ def test_what_a_run_changes_in_its_process_reaches_no_other(served, how):
     assert served.run("surroundings").output == usual
 
 
+def test_what_a_module_changes_as_it_is_imported_holds_for_its_own_tasks_alone(served):
+    usual = served.run("surroundings").output
+    assert [served.run("moving:where").output for _ in range(2)] == [["/", 3]] * 2
+    assert served.run("surroundings").output == usual
+
+
+def test_a_run_that_seeds_random_does_not_decide_the_next_ones_numbers(served):
+    how = "import random; log.info(random.random()); random.seed(1)"
+    assert len({texts(served, served.run("meddle", {"how": how}).instance)[0] for _ in range(3)}) == 3
+
+
 def test_a_run_lasts_until_its_threads_have_ended(served, tmp_path):
     served.run("leave_a_thread", {"file": tmp_path / "note"})
     assert (tmp_path / "note").read_text() == "finished\n"

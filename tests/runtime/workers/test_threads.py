@@ -100,9 +100,9 @@ def test_a_backlog_of_long_runs_keeps_no_other_schedule_waiting_and_is_reported(
     engine.schedule("quick", task=TASK)
     eventually(lambda: wait(1) or story(engine, "quick"), 10)
     assert len(calls) == 17
-    cause = "16 runs take every worker for `task`: slow"
+    cause = "16 runs take every worker for `task`"
     assert (
         eventually(lambda: wait(1) or engine.insight.attention())[0].message == f"work waits for room: on test, {cause}"
     )
-    assert cause in caplog.text
+    assert f"{cause}, among them slow" in caplog.text
     assert cause in engine.insight.why("slow", "2027-01-04T08:53:20Z").answer

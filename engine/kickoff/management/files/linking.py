@@ -77,7 +77,9 @@ class Links:
         checks = {"process": self._lack_of_process, "operation": self._lack_of_operation, "task": self._lack_of_module}
         for field, check in checks.items():
             if field in schedule.declared and (lack := check(schedule.declared)):
-                contents.warn(f"its runs will fault {lack}", "schedules", schedule.name, field)
+                contents.warn(
+                    f"its runs will {'wait' if field == 'task' else 'fault'} {lack}", "schedules", schedule.name, field
+                )
 
     def _lack_of_process(self, given: Fields) -> str | None:
         name = given["process"]
@@ -99,7 +101,7 @@ class Links:
     def _lack_of_module(self, given: Fields) -> str | None:
         self._check_task(given["task"], "task")
         package = given["task"].replace(":", ".").partition(".")[0]
-        return None if self._has_module(package) else f"unless its node can import {quoted(package)}, which is not here"
+        return None if self._has_module(package) else f"for a node that can import {quoted(package)}, which is not here"
 
     def _check_task(self, task: str, *path: str | int) -> None:
         try:

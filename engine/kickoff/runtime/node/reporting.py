@@ -66,14 +66,17 @@ class Reporting:
                 self.take_log(attempt)
             if attempt.context.reported_progress and len(progress) < _MOST_PROGRESS:
                 progress.setdefault(attempt.context.instance.id, []).append([*attempt.context.reported_progress])
-        report = Report(progress, self._no_room({*due_lanes}, monotonic), self._workers.missing_code(monotonic))
+        full = self._long_full({*due_lanes}, monotonic)
+        # Names are only logged, since the report is also shown to people who may see only some groups.
+        no_room = {kind: f"{len(running):,} runs take every worker for `{kind}`" for kind, running in full.items()}
+        report = Report(progress, no_room, self._workers.missing_code(monotonic))
         if report != self._report:
             self._report = report
         self._is_unwritten = self.has_news
         for name, cause in report.missing_code.items():
             self._warn(cause, f"{name} waits for a node that has its code. This one {cause}", monotonic)
         for kind, cause in report.no_room.items():
-            self._warn(kind, f"Work waits for room: {cause}", monotonic)
+            self._warn(kind, f"Work waits for room: {cause}, among them {_oldest(full[kind])}", monotonic)
 
     def write(self, tx: Transaction, node: int) -> None:
         if self._pieces:
@@ -89,15 +92,12 @@ class Reporting:
         """The node's row has gone."""
         self._report = self._stored_report = Report({}, {}, {})
 
-    def _no_room(self, due_lanes: Collection[str], monotonic: float) -> dict[str, str]:
+    def _long_full(self, due_lanes: Collection[str], monotonic: float) -> dict[str, list[Attempt]]:
+        """The kinds for which work has been waiting, with what is running."""
         full = self._workers.full_kinds()
         waited_for = [kind for kind in full if kind in due_lanes or self._workers.has_waiting(kind)]
         self._full_since = {kind: self._full_since.get(kind, monotonic) for kind in waited_for}
-        return {
-            kind: _describe(kind, full[kind])
-            for kind, since in self._full_since.items()
-            if monotonic - since >= NO_ROOM_AFTER
-        }
+        return {kind: full[kind] for kind, since in self._full_since.items() if monotonic - since >= NO_ROOM_AFTER}
 
     def _warn(self, subject: str, message: str, monotonic: float) -> None:
         if monotonic - self._logged_at.get(subject, -math.inf) >= _LOG_AGAIN:
@@ -105,7 +105,6 @@ class Reporting:
             log.warning("%s", message)
 
 
-def _describe(kind: str, running: list[Attempt]) -> str:
-    names = [*dict.fromkeys(attempt.name for attempt in sorted(running, key=lambda attempt: attempt.queued))]
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return f"{len(running):,} runs take every worker for `{kind}`: {', '.join(names[:_NAMES_SHOWN])}{more}"
+def _oldest(running: list[Attempt]) -> str:
+    names = dict.fromkeys(attempt.name for attempt in sorted(running, key=lambda attempt: attempt.queued))
+    return ", ".join([*names][:_NAMES_SHOWN])

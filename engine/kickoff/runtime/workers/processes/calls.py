@@ -44,5 +44,9 @@ class Call:
         return bool(self.request.get("isolate"))
 
     @property
+    def module(self) -> str:
+        return self.attempt.code.partition(":")[0]
+
+    @property
     def chain(self) -> int:
         return self.attempt.context.instance.chain

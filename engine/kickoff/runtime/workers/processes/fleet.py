@@ -9,7 +9,6 @@ import sys
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 
 from kickoff.activities.process_group import describe_exit, kill_with_descendants
 from kickoff.activities.task.folder_code import FolderCode
@@ -18,6 +17,7 @@ from kickoff.runtime.workers.outcome import Outcome
 from kickoff.runtime.workers.processes.calls import Call
 from kickoff.runtime.workers.processes.handle import Handle, Listener
 from kickoff.runtime.workers.processes.placement import MOVE_AFTER
+from kickoff.runtime.workers.processes.process_state import current_folder
 from kickoff.runtime.workers.processes.protocol import Setup
 from kickoff.runtime.workers.processes.template import Template
 from kickoff.runtime.workers.room import DEFAULT_MEMORY_MIB
@@ -71,7 +71,7 @@ class Fleet:
         if now < self._no_start_before:
             return None
         try:
-            setup = Setup({**os.environ}, _folder(), [*sys.path], FolderCode.installed, self.memory_mib * 2**20)
+            setup = Setup({**os.environ}, current_folder(), [*sys.path], FolderCode.installed, self.memory_mib * 2**20)
             self.workers.append(worker := Handle(kind, setup, self.template().fork, self._listener))
         except OSError as error:
             self._start_failed(str(error))
@@ -217,10 +217,3 @@ class Fleet:
     def _start_failed(self, cause: str) -> None:
         log.error("A worker could not be started: %s", cause)
         self._no_start_before = time.monotonic() + _START_AGAIN
-
-
-def _folder() -> str:
-    try:
-        return str(Path.cwd())
-    except FileNotFoundError:
-        return "/"

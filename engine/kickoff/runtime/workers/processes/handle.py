@@ -52,6 +52,8 @@ class Handle:
         self.calls: dict[int, Call] = {}
         """In the order in which they begin."""
         self.loaded: set[Code] = set()
+        self.only_for: str | None = None
+        """The module whose import has changed the process in a way that other modules would not expect."""
         self.import_seconds = 0.0
         self.expected_seconds = 0.0
         self.is_shared = self.is_retiring = self.holds_objects = self.is_cancelling = False
@@ -206,6 +208,10 @@ class Handle:
     def _on_progress(self, number: int, done: float, total: float | None) -> None:
         if call := self.calls.get(number):
             call.attempt.context.progress(done, total)
+
+    def _on_dedicated(self, number: int) -> None:
+        self.only_for = self.calls[number].module
+        self.take_back()
 
     def _on_declined(self, number: int) -> None:
         self._listener.declined([self._remove(number)])

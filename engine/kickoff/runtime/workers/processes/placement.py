@@ -43,14 +43,14 @@ class Placement:
             return self._sharing(call)
         if call.is_isolated:
             return self._for_one_call(call)
-        if homes := [it for it in self._homes.get((call.attempt.call.kind, call.chain), ()) if not it.is_retiring]:
+        if homes := [it for it in self._homes.get((call.attempt.call.kind, call.chain), ()) if _suits(it, call)]:
             if worker := self._batching(call, homes) or self._admitted(call, homes, may_start=False):
                 return worker
             if any(self._is_worth_waiting_for(home, call) for home in homes):
                 return None
         if call.code.style is Style.OBJECT:
             return self._holding_objects(call)
-        workers = self._for_functions()
+        workers = self._for_functions(call)
         return self._batching(call, workers) or self._admitted(call, workers)
 
     def _for_one_call(self, call: Call) -> Handle | None:
@@ -81,32 +81,32 @@ class Placement:
 
     def _holding_objects(self, call: Call) -> Handle | None:
         """Objects are spread out, and kept apart from functions, so that their workers are free when they are due."""
-        holders = [it for it in self._workers if it.holds_objects]
+        holders = [it for it in self._workers if it.holds_objects and _suits(it, call)]
         worker = None
         if len(holders) >= min(_FIRST_HOLDERS, self._size):
             worker = self._admitted(call, holders[::-1], may_start=False) or self._batching(call, holders)
         most = _FIRST_HOLDERS if any(map(self._is_moving, holders)) else self._size
         are_stuck = not any(self._is_worth_waiting_for(it, call) for it in holders)
         if worker is None and (len(holders) < most or are_stuck):
-            worker = self._admitted(call, self._for_functions())
+            worker = self._admitted(call, self._for_functions(call))
         if worker:
             worker.holds_objects = True
         return worker
 
     def _sharing(self, call: Call) -> Handle | None:
-        shared = [it for it in self._workers if it.is_shared]
+        shared = [it for it in self._workers if it.is_shared and _suits(it, call)]
         if worker := next((it for it in reversed(shared) if len(it.calls) < MAX_SHARING and not it.pinged_at), None):
             return worker
         if self._shared_count >= max(CEILING * self._size, 10):
             return None
-        idle = (it for it in self._for_functions() if not it.calls)
+        idle = (it for it in self._for_functions(call) if not it.calls)
         if worker := next((it for it in idle if call.code in it.loaded), None) or self._new():
             worker.is_shared = True
             self._shared_count += 1
         return worker
 
-    def _for_functions(self) -> list[Handle]:
-        return [it for it in self._workers if not (it.is_shared or it.holds_objects or it.is_retiring)]
+    def _for_functions(self, call: Call) -> list[Handle]:
+        return [it for it in self._workers if not (it.is_shared or it.holds_objects) and _suits(it, call)]
 
     def _new(self) -> Handle | None:
         if worker := self._start():
@@ -126,3 +126,7 @@ class Placement:
         """More workers that import at once would only make each of them slower."""
         importing = [it for it in self._workers if it.first and it.first.code not in it.loaded]
         return sum(self._now - it.busy_since < _WAIT_FOR_IMPORTS for it in importing) >= (os.cpu_count() or 1)
+
+
+def _suits(worker: Handle, call: Call) -> bool:
+    return not worker.is_retiring and (worker.only_for is None or worker.only_for == call.module)

@@ -1,10 +1,12 @@
 """What a run may change in its worker's process: put back where that can be done, and otherwise noticed."""
 
 import _signal  # type: ignore[import-not-found]
+import decimal
 import gc
 import locale
 import logging
 import os
+import random
 import resource
 import signal
 import socket
@@ -18,9 +20,18 @@ from typing import Any, NamedTuple
 
 _SIGNALS = (signal.SIGALRM, signal.SIGCHLD, signal.SIGINT, signal.SIGPIPE, signal.SIGTERM)
 _LIMITS = (resource.RLIMIT_AS, resource.RLIMIT_CPU, resource.RLIMIT_FSIZE, resource.RLIMIT_NOFILE)
+_seeds = random.SystemRandom()
 _MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 # `dictConfig` and `fileConfig` disable the loggers that exist, and so this one.
 _witness = logging.getLogger("kickoff.worker")
+
+
+def current_folder() -> str:
+    """Empty if it has been deleted, as that of an old release may be."""
+    try:
+        return os.getcwd()  # noqa: PTH109
+    except OSError:
+        return ""
 
 
 def _umask() -> int:
@@ -52,7 +63,7 @@ class _Setting(NamedTuple):
 # All of these are read after every run, so each takes the quickest way: `os.environ.copy` and `signal.getsignal` alone
 # would cost as much as the rest of a firing.
 _SETTINGS = (
-    _Setting(os.getcwd, os.chdir),
+    _Setting(current_folder, os.chdir),
     _Setting(vars(os.environ)["_data"].copy, _set_environment),
     _Setting(_umask, os.umask),
     _Setting(lambda: sys.path.copy(), lambda path: sys.path.__setitem__(slice(None), path)),
@@ -76,6 +87,21 @@ def _logging() -> tuple[object, ...]:
 def _beyond_repair() -> tuple[object, ...]:
     limits = [*map(resource.getrlimit, _LIMITS)]
     return os.geteuid(), os.getegid(), os.getpriority(os.PRIO_PROCESS, 0), limits, sys.gettrace(), sys.stdout.closed
+
+
+def _is_short_of_descriptors() -> bool:
+    try:
+        os.close(lowest_free := os.open("/", os.O_RDONLY))
+    except OSError:
+        return True
+    return lowest_free > os.sysconf("SC_OPEN_MAX") // 2
+
+
+def conventions() -> tuple[object, ...]:
+    """What a module may set as it is imported, and what would silently change the results of other modules' tasks."""
+    arithmetic = decimal.getcontext()
+    folder = current_folder()
+    return folder, _umask(), locale.setlocale(locale.LC_ALL), arithmetic.prec, arithmetic.rounding, _witness.disabled
 
 
 def _has_children() -> bool:
@@ -102,16 +128,13 @@ class ProcessState:
         self._memory_of_imports = _peak_memory()
 
     def is_changed(self) -> bool:
-        try:
-            return self._settings != [setting.read() for setting in _SETTINGS]
-        except OSError:  # the current folder has been deleted
-            return True
+        return self._settings != [setting.read() for setting in _SETTINGS]
 
     def put_back(self) -> bool:
         """False if that has failed. Only the main thread can put everything back."""
         try:
             for setting, wanted in zip(_SETTINGS, self._settings, strict=True):
-                if setting.read is os.getcwd or setting.read() != wanted:
+                if setting.read() != wanted:
                     setting.write(wanted)
         except (OSError, ValueError, TypeError, locale.Error):
             return False
@@ -121,11 +144,16 @@ class ProcessState:
         return _peak_memory() - self._memory_of_imports > self._memory_limit
 
     def is_beyond_repair(self) -> bool:
-        return _beyond_repair() != self._beyond_repair
+        return _beyond_repair() != self._beyond_repair or _is_short_of_descriptors()
 
     def has_leftovers(self) -> bool:
         """Processes that a run has left must not be killed with a later run, nor its logging apply to one."""
         return _logging() != self._logging or (not self._had_children and _has_children())
+
+
+def reseed() -> None:
+    """Or a run that has seeded `random` would give the next one the same numbers every time."""
+    random.seed(_seeds.getrandbits(128))
 
 
 def wait_for_threads(earlier: Collection[threading.Thread], seconds: float) -> list[threading.Thread]:

@@ -28,7 +28,7 @@ from kickoff.model.context import Host
 from kickoff.model.errors import Fault
 from kickoff.runtime.workers.outcome import NOTHING, Outcome, awaited, raised, returned
 from kickoff.runtime.workers.processes.node_link import NodeLink, WorkerContext
-from kickoff.runtime.workers.processes.process_state import ProcessState, wait_for_threads
+from kickoff.runtime.workers.processes.process_state import ProcessState, conventions, reseed, wait_for_threads
 from kickoff.runtime.workers.processes.protocol import Mode, Setup, Tickets
 
 THREAD_SECONDS = 10.0
@@ -128,14 +128,18 @@ class Worker:
         if style := self._styles.get(key := (kind, context.request[kind])):
             return style
         began, capture.Capture.only_run = time.monotonic(), context
+        before = None
         try:
             self._set_up_django()
+            before = conventions()
             if kind not in self._performers:
                 self._performers[kind] = resolve_name(ACTIVITIES[kind].performer)(cast(Host, None))
             style = self._styles[key] = self._performers[kind].load(context.request)
         finally:
             capture.Capture.only_run = None
             self._state = ProcessState(self._memory_limit)
+            if before and before != conventions():
+                context.tell("dedicated")
         context.tell("loaded", style, time.monotonic() - began)
         return style
 
@@ -163,6 +167,7 @@ class Worker:
             for thread in wait_for_threads(threads, THREAD_SECONDS):
                 context.log("warning", f"kickoff: the run has ended, but its thread {thread.name} goes on\n")
         capture.Capture.only_run = None
+        reseed()
         if self._state.is_changed() and not self._state.put_back():
             self._retire()
         self._end(context, outcome, time.monotonic() - began)
