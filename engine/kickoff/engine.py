@@ -1,6 +1,6 @@
 """The one front through which Python code, the command line and the console do everything."""
 
-from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Coroutine, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
@@ -8,12 +8,16 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, overload
 
 from kickoff.management import control, deploying, instance_detail, logs, manual_runs, queries, schedules
+from kickoff.management.calendars import calendar_document
 from kickoff.management.core import Core
+from kickoff.management.pools import Pools, pool_document
 from kickoff.management.queries import DEFAULT_LIMIT, Moment, Window
 from kickoff.management.schedules import Change
 from kickoff.model.access import ChangeView
 from kickoff.model.clock import Clock, to_datetime
 from kickoff.model.definition import Document
+from kickoff.model.inputs import check_name
+from kickoff.model.pool import PoolDetail
 from kickoff.model.repair import Migration
 from kickoff.model.values import Fields, storable
 from kickoff.model.views import HistoryItem, InstanceDetail, InstanceView, LogLine, Page, ScheduleView, Sort, StepView
@@ -38,7 +42,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 # The modules of `management` whose `add_housekeeping` gives a new node its housekeeping.
-_HOUSEKEEPING = ("access", "deadlines", "deferred", "insight", "maintenance", "messages")
+_HOUSEKEEPING = ("access", "deadlines", "deferred", "due_times", "insight", "maintenance", "messages")
 
 
 class Engine:
@@ -46,6 +50,7 @@ class Engine:
 
     def __init__(self, url: str = DEFAULT_URL, *, clock: Clock | None = None, create: bool = True) -> None:
         self.core = Core(url, clock or Clock(), create)
+        self.pools = Pools(self.core)
 
     def __enter__(self) -> Self:
         return self
@@ -91,6 +96,15 @@ class Engine:
         document = Document("process", name, "yaml", storable(process))
         deploying.check_document(document)
         deploying.store_documents(self.core, [document])
+
+    def pool(self, name: str, /, **fields: Any) -> PoolDetail:
+        """Define a pool, or change its limits while it works."""
+        deploying.store_documents(self.core, [pool_document(check_name(name), fields)])
+        return self.pools.get(name)
+
+    def calendar(self, name: str, /, **fields: Any) -> None:
+        """Define a calendar, or change it, which moves the pending slots of the schedules that use it."""
+        deploying.store_documents(self.core, [calendar_document(check_name(name), fields)])
 
     def start(
         self, process: str, input: Fields | None = None, *, name: str | None = None, key: str | None = None
@@ -272,17 +286,21 @@ class Engine:
 
     # Running
 
-    def make_node(self, name: str | None = None, *, workers: int = DEFAULT_WORKERS) -> Node:
-        """A node that has not been started, and can be turned by hand."""
-        node = Node(self.core.database, self.core.catalog, self.core.clock, name, workers)
+    def make_node(
+        self, name: str | None = None, *, workers: int = DEFAULT_WORKERS, pools: Collection[str] = ()
+    ) -> Node:
+        """A node that has not been started, and can be turned by hand. With `pools`, it takes only their calls."""
+        node = Node(self.core.database, self.core.catalog, self.core.clock, name, workers, pools)
         for module in _HOUSEKEEPING:
             resolve_name(f"kickoff.management.{module}:add_housekeeping")(self.core, node)
         self.core.nodes = [*(other for other in self.core.nodes if other.is_running), node]
         return node
 
-    def start_node(self, name: str | None = None, *, workers: int = DEFAULT_WORKERS) -> Node:
+    def start_node(
+        self, name: str | None = None, *, workers: int = DEFAULT_WORKERS, pools: Collection[str] = ()
+    ) -> Node:
         """Run a node in background threads until its `stop`. After a fork, call this in the child."""
-        node = self.make_node(name, workers=workers)
+        node = self.make_node(name, workers=workers, pools=pools)
         node.start()
         return node
 

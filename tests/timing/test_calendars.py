@@ -52,7 +52,7 @@ def test_a_slot_in_sundays_gap_joins_mondays_own(rule):
         ({"country": "DE", "subdivision": "BY"}, "2027-01-06", False),
         ({"country": "germany", "subdivision": "bayern"}, "2027-01-06", False),
         ("country=DE subdivision=DE-BE", "2027-01-06", True),
-        ({"country": False}, "2027-05-17", False),
+        ({"country": "NO"}, "2027-05-17", False),
         ('{"market": "nasdaq"}', "2027-03-26", False),
         ({"country": "IL"}, "2027-01-10", True),
         ({"country": "IL", "weekend": "Saturday, sun"}, "2027-01-10", False),

@@ -28,6 +28,7 @@ _COMMANDS = {
         "messages": ("send", "List or drop the messages that are kept."),
         "why": ("insight", "Explain what a schedule did at a given time."),
         "status": ("insight", "Show the nodes, and what needs attention."),
+        "pools": ("pools", "List, hold or change pools."),
         "next": ("scheduling", "Show the slots that a rule gives."),
         "simulate": ("simulate", "Play definitions over a date range, touching nothing."),
     },

@@ -97,7 +97,7 @@ def _took(item: HistoryItem) -> str:
 def remark(item: HistoryItem) -> str:
     if item.outcome == "skipped":
         many = f"{'at least ' * item.at_least}{item.slots:,} slots, to {when(item.last_slot)}"
-        return f"{item.reason}: {many if item.slots > 1 else '1 slot'}"
+        return f"{item.reason}: {many if item.slots > 1 else '1 slot'}" + (f" ({item.note})" if item.note else "")
     return "; ".join(filter(None, [item.origin and f"by hand ({item.origin})", shorten(item.reason or "", 120)]))
 
 

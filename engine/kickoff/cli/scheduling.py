@@ -1,6 +1,6 @@
 """Commands that take a schedule's fields, with an option for each field of the model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import click
@@ -27,10 +27,11 @@ from kickoff.model.values import Fields
 from kickoff.model.views import ScheduleView
 from kickoff.timing.moments import find_zone
 from kickoff.timing.preview import preview
+from kickoff.timing.settle import NO_CALENDARS
 from kickoff.timing.words import describe
 
 
-def _options_of(model: type[BaseModel]) -> Callable[[Handler], Handler]:
+def options_of(model: type[BaseModel]) -> Callable[[Handler], Handler]:
     def decorate(handler: Handler) -> Handler:
         for name, field in reversed(model.model_fields.items()):
             flag = f"--{name.replace('_', '-')}"
@@ -66,7 +67,18 @@ def _json_object(text: str) -> Fields:
 def _check_before_creating_the_database(name: str, fields: Fields) -> None:
     from kickoff.management.schedules import check
 
-    check(name, fields, Clock().now())
+    if not _names_a_calendar(fields):
+        check(name, fields, Clock().now())
+
+
+def _stored_calendars(db: str) -> Mapping[str, Fields]:
+    from kickoff.management.calendars import StoredCalendars
+
+    return StoredCalendars(open_engine(db).core)
+
+
+def _names_a_calendar(fields: Fields) -> bool:
+    return isinstance(calendar := fields.get("calendar"), str) and not set(calendar) & set("={")
 
 
 def _summary(change: str, schedule: ScheduleView) -> str:
@@ -77,7 +89,7 @@ def _summary(change: str, schedule: ScheduleView) -> str:
 
 @click.command()
 @click.argument("name")
-@_options_of(Schedule)
+@options_of(Schedule)
 @db_option
 @json_option
 def schedule(name: str, db: str, as_json: bool, **options: Any) -> None:
@@ -91,7 +103,7 @@ def schedule(name: str, db: str, as_json: bool, **options: Any) -> None:
 
 @click.command()
 @click.argument("name")
-@_options_of(Schedule)
+@options_of(Schedule)
 @click.option("--unset", multiple=True, metavar="FIELD", help="Remove a field.")
 @db_option
 @json_option
@@ -124,15 +136,17 @@ def start(process: str, inputs: tuple[str, ...], name: str | None, whole: str | 
 
 @click.command("next")
 @click.argument("name", required=False)
-@_options_of(Timing)
+@options_of(Timing)
 @click.option("--after", default="now", metavar="TIME", help="Show the slots from this time on.")
 @click.option("--limit", "-n", type=click.IntRange(1, 1000), default=10, show_default=True)
 @db_option
 @json_option
 def next_slots(name: str | None, after: str, limit: int, db: str, as_json: bool, **options: Any) -> None:
-    """Say a rule in plain words, and show its coming slots. Only the NAME of a schedule needs a database."""
+    """Say a rule in plain words, and show its coming slots. Only a schedule's or calendar's name needs a database."""
     if name is None:
-        outlook = preview(_fields(options), Clock().now(), limit, after)
+        fields = _fields(options)
+        calendars = _stored_calendars(db) if _names_a_calendar(fields) else NO_CALENDARS
+        outlook = preview(fields, Clock().now(), limit, after, calendars)
     elif _fields(options) or after != "now":
         raise InvalidInput(
             f"give a schedule's name or a rule, not both; if {quoted(name)} is part of a value, quote that"
@@ -144,4 +158,5 @@ def next_slots(name: str | None, after: str, limit: int, db: str, as_json: bool,
             raise NotFound(f"{error}; if {quoted(name)} is a rule, put --cron or --interval before it") from None
     zone = find_zone(outlook.timezone)
     rows = [(f"{slot.at.astimezone(zone):%a}", when(slot.at, zone), slot.note) for slot in outlook.slots]
-    emit(as_json, outlook, f"{outlook.rule}\n\n{table((), rows) or 'It has no further slot.'}")
+    parts = [outlook.rule, table((), rows) or "It has no further slot.", *(f"Warning: {it}" for it in outlook.warnings)]
+    emit(as_json, outlook, "\n\n".join(parts))

@@ -60,6 +60,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 10_000
     show_default=True,
     help="Seconds that runs get to end after SIGTERM.",
 )
+@click.option("--pools", default="", metavar="NAME,NAME", help="Run only the calls of these pools.")
 @click.option("--no-console", is_flag=True, help="Serve no pages; and without --port, no HTTP at all.")
 @click.option("--log-format", type=click.Choice(["text", "json"]), default="text", envvar="KICKOFF_LOG_FORMAT")
 @click.option("--verbose", is_flag=True, help="Log every run, not only those that fail.")
@@ -72,6 +73,7 @@ def serve(
     workers: int,
     worker_memory: int,
     drain: float,
+    pools: str,
     no_console: bool,
     log_format: str,
     verbose: bool,
@@ -80,7 +82,8 @@ def serve(
     _set_up_logging(log_format, verbose)
     sys.path.append(str(Path.cwd()))
     engine = open_engine(db, create=True)
-    node = engine.make_node(label, workers=workers)
+    only = [name.strip() for name in pools.split(",") if name.strip()]
+    node = engine.make_node(label, workers=workers, pools=only)
     if os.name == "posix":
         node.workers.use_processes(worker_memory)
     has_port = click.get_current_context().get_parameter_source("port") != ParameterSource.DEFAULT
@@ -90,6 +93,8 @@ def serve(
         os.environ["KICKOFF_OWN_URL"] = server.address
     if definitions:
         engine.definitions.serve(definitions, node)
+    for name in only:
+        engine.pools.get(name)  # a mistyped one would leave the node idle
 
     stopping = threading.Event()
 

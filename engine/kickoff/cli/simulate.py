@@ -49,7 +49,12 @@ def _read(paths: list[str]) -> dict[str, Fields]:
     loaded = loading.load(paths, Clock().now())
     for problem in loaded.report([]).errors:
         raise InvalidInput(problem.message, file=problem.file, line=problem.line)
-    return {schedule.name: schedule.declared for file in loaded.good for schedule in file.schedules}
+    return {it.name: it.declared | _calendar_in_place(it.resolved) for file in loaded.good for it in file.schedules}
+
+
+def _calendar_in_place(resolved: Fields) -> Fields:
+    calendar = resolved.get("calendar")
+    return {} if calendar is None else {"calendar": {field: it for field, it in calendar.items() if field != "name"}}
 
 
 def _outage(text: str) -> tuple[str, str]:

@@ -1,4 +1,4 @@
-"""/metrics, for Prometheus. No label holds a name, so the number of series is fixed."""
+"""/metrics, for Prometheus. No label holds a name but a pool's, so the series stay few."""
 
 from collections.abc import Iterator
 from math import inf
@@ -22,17 +22,28 @@ _COUNTS = {
     "nodes": ("kickoff_nodes", "Live nodes."),
     "cap": ("kickoff_count_cap", "The number at which the counts of schedules and instances stop."),
 }
+_OF_A_POOL = {
+    "running": "Calls that have a place in the pool.",
+    "waiting": "Calls that wait for one.",
+    "paused": "Whether the pool is paused.",
+}
 
 
 class _Installation(Collector):
     def collect(self) -> Iterator[Metric]:
         try:
             counts = dict(current_engine().insight.counts())
+            pools = [] if (actor := current_actor()) and actor.groups else current_engine().pools.list()
         except StoreError:
-            counts = {}
+            counts, pools = {}, []
         yield GaugeMetricFamily("kickoff_database_up", "Whether the database answers.", bool(counts))
         for field, (name, meaning) in _COUNTS.items() if counts else ():
             yield GaugeMetricFamily(name, meaning, counts[field])
+        for field, meaning in _OF_A_POOL.items() if pools else ():
+            family = GaugeMetricFamily(f"kickoff_pool_{field}", meaning, labels=["pool"])
+            for pool in pools:
+                family.add_metric([pool.name], getattr(pool, field))
+            yield family
 
 
 class _ThisNode(Collector):

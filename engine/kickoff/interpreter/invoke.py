@@ -29,14 +29,16 @@ from kickoff.interpreter.signals import (
 from kickoff.interpreter.state import IF_ABANDONED
 from kickoff.interpreter.step_ids import occurrence_of
 from kickoff.model.action import kind_of
-from kickoff.model.clock import HOUR
+from kickoff.model.clock import DAY, HOUR, SECOND
 from kickoff.model.context import Poll
 from kickoff.model.errors import Fault
+from kickoff.model.pool import takes_a_turn
 from kickoff.model.values import Fields, Json, shorten, storable
 from kickoff.timing.durations import parse_duration
 
 DEFAULT_RETRY_DELAY = "PT10S"
 LONGEST_BACKOFF = HOUR
+LONGEST_RETRY_AFTER = DAY
 
 
 def send_request(process: str, operation: str, message: Json, waits: bool = True) -> Fields:
@@ -218,7 +220,7 @@ class Invoke(Activity):
                 self._send(run, frame, request, occurrence)
             else:
                 run.finish(frame)
-        elif kind == "process":
+        elif kind == "process" and not takes_a_turn(request):
             start = StartChild(frame.id, attempt, request["process"], request.get("input", {}), occurrence)
             self._await(run, frame, request, start)
         else:
@@ -254,9 +256,10 @@ class Invoke(Activity):
             raise fault
         run.state.trail[-1] = {**run.state.trail[-1], "retried": True, "fault": None}
         first_delay = parse_duration(request.get("retryDelay", DEFAULT_RETRY_DELAY)).length
+        backoff = min(first_delay << attempt - 1, LONGEST_BACKOFF)
         frame.data["attempt"] += 1
         frame.data.pop("childId", None)
-        run.state.timers[frame.id] = run.now + max(first_delay, min(first_delay << attempt - 1, LONGEST_BACKOFF))
+        run.state.timers[frame.id] = run.now + max(first_delay, backoff, retry_after(fault))
 
 
 def _attempts_made(frame: Frame) -> int:
@@ -283,6 +286,17 @@ def _stop_child(run: Run, frame: Frame) -> bool:
         frame.data["stopping"] = True
         run.effects.append(StopChild(frame.id, frame.data["attempt"]))
     return True
+
+
+def next_poll(frame: Frame) -> Fields:
+    """The request with which a frame will ask after its work, if it is an invoke that is to."""
+    return frame.data["poll"] if isinstance(frame.activity, Invoke) and "poll" in (frame.data or ()) else {}
+
+
+def retry_after(fault: Fault) -> int:
+    """For how long the other side has asked not to be called, as with HTTP's Retry-After."""
+    seconds = fault.data.get("retryAfter") if isinstance(fault.data, dict) else None
+    return round(min(seconds * SECOND, LONGEST_RETRY_AFTER)) if isinstance(seconds, int | float) and seconds > 0 else 0
 
 
 def timed_out(timeout: str) -> Fault:

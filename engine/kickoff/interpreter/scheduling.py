@@ -45,7 +45,8 @@ def with_action(input: Fields, schedule: Fields) -> Fields:
 def to_inputs(position: Position) -> Fields:
     """What `reinstantiate` is given."""
     slot = None if position.slot is None else to_iso(position.slot)
-    return {"slot": slot, "runs": position.runs, "skipped": [[reason, *span] for reason, span in position.skipped]}
+    skipped = [[reason, *span, note] for reason, span, note in position.skipped]
+    return {"slot": slot, "runs": position.runs, "skipped": skipped}
 
 
 def ends_the_schedule(changed_inputs: Fields) -> bool:
@@ -55,7 +56,7 @@ def ends_the_schedule(changed_inputs: Fields) -> bool:
 def next_slot(input: Fields, changed_inputs: Fields) -> NextSlot:
     following = {**input, **changed_inputs}
     slot, runs = following["slot"], int(following["runs"])
-    skipped = [Skipped(reason, Span(*span)) for reason, *span in following.get("skipped", ())]
+    skipped = [Skipped(reason, Span(*rest[:4]), *rest[4:]) for reason, *rest in following.get("skipped", ())]
     position = Position(None if slot is None else instant_of(slot), runs, tuple(skipped))
     return NextSlot(input["schedule"], position, runs > input["runs"])
 

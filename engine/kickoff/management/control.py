@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from kickoff.interpreter import scheduling
-from kickoff.management import changes, views
+from kickoff.management import changes, links, views
 from kickoff.management import schedules as declaring
 from kickoff.management.core import Core, find_named, find_schedule, parse_id
 from kickoff.management.keys import Once
@@ -83,8 +83,8 @@ def _checked_start(
     deployed, now = core.catalog.newest(process), core.now()
     if deployed.process.is_schedule:
         name = f"{process[:150]}-{secrets.token_hex(3)}" if name is None else name
-        checked = declaring.check(name, input, now)
-        return lambda tx, now: (schedule := declaring.start(tx, checked, deployed, now)).current or schedule
+        checked = declaring.check_for(core, name, input, now)
+        return lambda tx, now: (schedule := declaring.start(core, tx, checked, deployed, now)).current or schedule
     if not isinstance(input, dict):
         raise InvalidInput(f"expected a mapping of names to values, not {quoted(input)}", "input")
     name, accepted = None if name is None else check_name(name), deployed.process.accept(input)
@@ -243,6 +243,7 @@ def delete_schedule(core: Core, name: str) -> str | None:
         mailboxes.lock_all(tx, waiters.processes_of(tx, find_named(tx, name).id))
         schedule = find_named(tx, name, lock=True)
         before = schedule.declared_fields or {"process": schedule.process}
+        links.unlink(tx, schedule)
         abort_schedule(tx, schedule, "its schedule was deleted", now)
         schedules.delete(tx, schedule.id)
         failures.remove_chain(tx, schedule.id)

@@ -57,7 +57,7 @@ def _carry_out(core: Core, id: int, request: Fields, tx: Transaction, now: Insta
     if not deferred.remove(tx, id):
         return
     if "schedule" in request:
-        schedules.apply_in(core, tx, schedules.check(request["schedule"], request["fields"], now), now)
+        schedules.apply_in(core, tx, schedules.check_for(core, request["schedule"], request["fields"], now), now)
     else:
         messages.send_checked(
             core, tx, now, request["process"], request["operation"], request["message"], request["key"]

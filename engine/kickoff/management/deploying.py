@@ -5,11 +5,11 @@ from itertools import compress
 
 from kickoff.interpreter.definition import Process
 from kickoff.languages.compilers import compile_document
-from kickoff.management import changes
+from kickoff.management import calendars, changes, pools
 from kickoff.management.core import Core
 from kickoff.model.clock import Instant
 from kickoff.model.definition import TIMER_KICKOFF, DefinitionKind, Document
-from kickoff.model.errors import InvalidInput
+from kickoff.model.errors import InvalidInput, within
 from kickoff.model.inputs import check_name
 from kickoff.store import definitions
 from kickoff.store.database import Transaction
@@ -34,6 +34,14 @@ def store_documents(core: Core, documents: Sequence[Document]) -> list[bool]:
         added = definitions.add_all(tx, documents, now)
         for document in compress(documents, added):
             record_version(tx, now, "define", document.kind, document.name)
+            if document.kind == "pool":
+                pools.put_in_force(tx, document, now)
+            elif document.kind == "calendar":
+                calendars.update_schedules(core, tx, document, now)
+            elif document.source is None and document.format == "yaml":
+                for path, name in pools.named_in(document.body):
+                    with within(*path):
+                        pools.require(tx, [name])
         return added
 
     added = core.write(write) if documents else []

@@ -2,14 +2,17 @@
 
 from typing import Literal, NamedTuple
 
+from kickoff.management.core import Core
 from kickoff.model.clock import Instant
 from kickoff.model.values import Fields
+from kickoff.runtime import chains
+from kickoff.store.database import Transaction
 from kickoff.store.schedules import Schedule
 from kickoff.timing.catch_up import Position, after_edit, skip
 from kickoff.timing.rule import Rule, same_grid
-from kickoff.timing.settle import settle
+from kickoff.timing.settle import calendars_in, settle
 
-_LABELS = ("description", "group", "alert", "deadline")
+_LABELS = ("description", "group", "alert", "deadline", "dueBy")
 
 
 class Edit(NamedTuple):
@@ -57,8 +60,20 @@ def plan_edit(
         # A single run that is moved into the past does not fire, and the history has to say so.
         position = skip(rule, position._replace(slot=rule.first(now)), now, "ended")
     if stored.status == "paused":
-        position = position._replace(skipped=tuple(it._replace(reason="paused") for it in position.skipped))
+        position = position._replace(
+            skipped=tuple(it if it.note else it._replace(reason="paused") for it in position.skipped)
+        )
     return Edit("follow the run" if stored.has_begun and not stored.is_blocked else "move", new, position)
+
+
+def carry_out(core: Core, tx: Transaction, schedule: Schedule, edit: Edit, old: Fields, now: Instant) -> None:
+    """Save a locked schedule that has been given the new fields, and move its chain. `old` are the former ones."""
+    if edit.effect == "follow the run":
+        schedule.edited_at = (schedule.edited_at or schedule.slot) if same_grid(old, edit.resolved) else now
+    if edit.effect in ("restart", "move"):
+        chains.move_to(tx, schedule, chains.process_of(core.catalog, schedule), edit.resolved, edit.position, now)
+    else:
+        chains.save(tx, schedule, now)
 
 
 def _has_had_its_past(stored: Schedule, declared: Fields, keeps_start: bool) -> bool:
@@ -71,7 +86,7 @@ def _has_had_its_past(stored: Schedule, declared: Fields, keeps_start: bool) -> 
 def _keep_what_was_filled_in(declared: Fields, new: Fields, old_declared: Fields, old: Fields, now: Instant) -> Fields:
     """An edit keeps the zone that was filled in at first, and the start too unless the slots are to move."""
     if "timezone" not in declared and "timezone" not in old_declared and ("cron" in old) == ("cron" in new):
-        new = {"name": new["name"], **settle({**declared, "timezone": old["timezone"]}, now)}
+        new = {"name": new["name"], **settle({**declared, "timezone": old["timezone"]}, now, calendars_in(new))}
     kept = {**new, "startDate": old["startDate"]} if "startDate" in old and "startDate" in new else new
     return kept if same_grid(old, kept) else new
 

@@ -5,18 +5,21 @@ from functools import partial
 from kickoff.management import attention, changes, schedules, views, why
 from kickoff.management.core import Core, find_schedule
 from kickoff.management.editing import plan_edit
+from kickoff.management.pairing import paired
 from kickoff.model.clock import DAY, HOUR, SECOND, Instant, to_datetime
 from kickoff.model.errors import InvalidInput, NotFound, quoted
-from kickoff.model.insight import Concern, Counts, Explanation, Hour, NodeView, Outlook
+from kickoff.model.insight import Concern, Counts, Dependencies, Explanation, Hour, NodeView, Outlook
 from kickoff.model.values import Fields, loads
 from kickoff.model.views import ScheduleView
 from kickoff.runtime.node.loop import LANES
 from kickoff.runtime.node.node import Node
-from kickoff.store import activity, dead_nodes, groups, history, listings, nodes, overview
+from kickoff.store import activity, dead_nodes, dependencies, groups, history, listings, nodes, overview
 from kickoff.store.activity import Sum
 from kickoff.store.database import Transaction
 from kickoff.store.dead_nodes import DeadNode
-from kickoff.timing.preview import outlook, preview
+from kickoff.timing.catch_up import Position
+from kickoff.timing.preview import outlook
+from kickoff.timing.rule import Rule
 
 MAX_HOURS = 30 * 24
 MAX_SLOTS = 1000
@@ -47,7 +50,9 @@ class Insight:
 
     def preview(self, fields: object, limit: int = 5) -> Outlook:
         """What a schedule with these fields would do. Bad fields get the message that storing them would get."""
-        return preview(fields, self._core.clock.now(), _within(limit, MAX_SLOTS, "limit"))
+        now = self._core.clock.now()
+        resolved = schedules.check_for(self._core, "preview", fields, now).resolved
+        return self._outlook(resolved, Position(Rule(resolved).first(now), 0), limit, False)
 
     def preview_edit(self, name: str, fields: Fields, limit: int = 5) -> Outlook:
         """What a schedule would do if these were its fields, which is not what a new one with them would do."""
@@ -55,17 +60,10 @@ class Insight:
         with self._core.database.reading() as tx:
             schedule = find_schedule(tx, name)
             last_run = history.last_slot_run(tx, schedule.id)
-        checked = schedules.check(name, fields, now)
+        checked = schedules.check_for(self._core, name, fields, now)
         edit = plan_edit(schedule, checked.declared, checked.resolved, now, last_run)
         pending_is_over = edit.effect == "follow the run" or schedule.status == "paused"
-        return outlook(
-            edit.resolved,
-            edit.position.slot,
-            edit.position.runs,
-            now,
-            _within(limit, MAX_SLOTS, "limit"),
-            pending_is_over,
-        )
+        return self._outlook(edit.resolved, edit.position, limit, pending_is_over)
 
     def outlook(self, name: str, limit: int = 5) -> Outlook:
         """A schedule's rule in words, and its coming slots."""
@@ -74,8 +72,20 @@ class Insight:
         if not (fields := schedule.resolved_fields):
             return Outlook(rule="Its stored fields cannot be read", timezone="UTC", slots=[])
         pending_is_over = schedule.has_begun or schedule.status == "paused"
+        return self._outlook(fields, Position(schedule.slot, schedule.runs), limit, pending_is_over)
+
+    def _outlook(self, resolved: Fields, pending: Position, limit: int, only_future: bool) -> Outlook:
         now = self._core.clock.now()
-        return outlook(fields, schedule.slot, schedule.runs, now, _within(limit, MAX_SLOTS, "limit"), pending_is_over)
+        slots = outlook(resolved, pending.slot, pending.runs, now, _within(limit, MAX_SLOTS, "limit"), only_future)
+        with self._core.database.reading() as tx:
+            return paired(tx, slots, resolved, now)
+
+    def dependencies(self, name: str) -> Dependencies:
+        """The schedules that this one runs after, and those that run after it."""
+        with self._core.database.reading() as tx:
+            schedule = find_schedule(tx, name)
+            awaited_by = sorted(it.name for it in dependencies.downstream_of(tx, schedule.id))
+        return Dependencies(waits_for=schedule.resolved_fields.get("after", []), awaited_by=awaited_by)
 
     def why(self, name: str, time: str) -> Explanation:
         """What a schedule did, or will do, at a date and time, or at a time of day such as 02:30."""

@@ -9,7 +9,7 @@ from kickoff.interpreter.definition import Process
 from kickoff.interpreter.packing import unpack
 from kickoff.interpreter.stored import OpenFrame, StoredInstance
 from kickoff.interpreter.trail import STEP_KINDS, finished_steps
-from kickoff.management import views
+from kickoff.management import views, waiting
 from kickoff.management.awaited import awaited_messages
 from kickoff.management.core import Core, find_named, parse_id
 from kickoff.management.queries import page_window
@@ -115,6 +115,8 @@ def _read(core: Core, tx: Transaction | None, found: Instance | Record | Schedul
     version = core.catalog.version(found.definition)
     if isinstance(found, Instance):
         id, summary, document = found.key, views.live_instance(found, version), readable(found.state)
+        if tx and not summary.reason:
+            summary.reason = waiting.in_pool(tx, found, core.clock.now())
     elif isinstance(found, Schedule):
         id, summary, document = (found.id, found.generation), views.without_instance(found, version), {}
     else:

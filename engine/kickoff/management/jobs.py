@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from kickoff.interpreter.state import OPTIONS
 from kickoff.languages.python.functions import Task, Workflow, as_task
 from kickoff.languages.python.loop import DeterministicLoop, not_durable
+from kickoff.management import pools
 from kickoff.management.core import Core
 from kickoff.management.handles import Handle
 from kickoff.management.keys import Once
@@ -14,9 +15,12 @@ from kickoff.model import tracing
 from kickoff.model.clock import Instant
 from kickoff.model.errors import InvalidInput, within
 from kickoff.model.identity import Lineage, random_root
+from kickoff.model.pool import takes_a_turn
 from kickoff.model.values import Fields
 from kickoff.runtime import new_instances
+from kickoff.runtime.pools import lines
 from kickoff.store import functions, instances
+from kickoff.store.claims import JOINS_A_POOL
 from kickoff.store.database import Transaction
 from kickoff.store.functions import FunctionKind
 from kickoff.store.moves import Created
@@ -43,19 +47,31 @@ class Batch(NamedTuple):
         tx.ring(WORK)
         if (key := self.task.job.key) is None:
             starts = range(0, len(self.new), _BATCH)
-            return [id for start in starts for id in instances.create(tx, self.new[start : start + _BATCH])]
+            return [id for start in starts for id in self._create(tx, self.new[start : start + _BATCH])]
         once = Once.of("start", key, [self.task.name, self.inputs[0]])
         if earlier := once.earlier(tx, self.now):
             return [earlier.chain]
-        [chain] = instances.create(tx, self.new)
+        [chain] = self._create(tx, self.new)
         once.done(tx, chain)
         return [chain]
+
+    @property
+    def joins_a_pool(self) -> bool:
+        """Whether they stand in line from the start."""
+        return bool(self.new) and self.new[0].wake_at is None
+
+    def _create(self, tx: Transaction, new: list[Created]) -> list[int]:
+        ids = instances.create(tx, new)
+        if self.joins_a_pool:
+            lines.join_at_once(tx, ids, "task", self.task.fields, self.now)
+        return ids
 
 
 class Jobs:
     def __init__(self, core: Core) -> None:
         self._core = core
         self._defined: set[int] = set()
+        self._pools: set[str] = set()
 
     def one(self, function: object, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Batch:
         task = as_task(function)
@@ -82,12 +98,19 @@ class Jobs:
         if isinstance(loop := asyncio._get_running_loop(), DeterministicLoop):
             loop.fail(not_durable("enqueue()"))
         now, kind, options = self._core.now(), _kind(task), task.fields
-        if kind == "workflow" and options.get("retries"):
+        if kind == "workflow" and (of_a_step := [it for it in ("retries", "pool", "priority") if options.get(it)]):
             cause = "is for a workflow that is called as a step; give it to this one's own steps"
-            raise InvalidInput(cause, task.name, "retries")
+            raise InvalidInput(cause, task.name, of_a_step[0])
+        if "pool" in options and options["pool"] not in self._pools:
+            with self._core.database.reading() as tx, within("pool"):
+                pools.require(tx, [options["pool"]])
+            self._pools.add(options["pool"])
         with within("delay"):
-            wake_at = now + (parse_duration(task.job.delay).length if task.job.delay else 0)
-        deployed, lane = self._core.catalog.function(kind, task.name), "task" if kind == "job" else kind
+            wake_at: Instant | None = now + (parse_duration(task.job.delay).length if task.job.delay else 0)
+        deployed = self._core.catalog.function(kind, task.name)
+        lane: str = "task" if kind == "job" else kind
+        if takes_a_turn(options):
+            wake_at, lane = wake_at if task.job.delay else None, JOINS_A_POOL
         whole = ({**input, OPTIONS: options} for input in inputs) if options else inputs
         group, trace = task.job.group, tracing.of_caller()
         new = [
@@ -107,7 +130,7 @@ class Jobs:
     def enqueue(self, batch: Batch) -> list[Handle[Any]]:
         database, result = self._core.database, batch.task.signature.result
         self.define(batch)
-        is_one_statement = len(batch.new) == 1 and batch.task.job.key is None
+        is_one_statement = len(batch.new) == 1 and batch.task.job.key is None and not batch.joins_a_pool
         chains = database.write_alone(batch.store) if is_one_statement else database.write(batch.store)
         return [Handle(self._core, chain, result) for chain in chains]
 

@@ -51,8 +51,7 @@ def _past_slots(schedule: Schedule, start: str, end: str, now: Instant) -> list[
         last = min(now, last if "." in end or last % SECOND else last + SECOND - 1)
         if last < to_instant(first):
             raise InvalidInput("the range is empty, or lies in the future")
-    # A cron's slots are just as well defined before the schedule was made.
-    rule = Rule({**fields, "startDate": first.isoformat()} if "cron" in fields else fields).without_limits()
+    rule = Rule(fields).for_the_past().without_limits()
     following = slots_from(rule, rule.after(to_instant(first) - 1), 0)
     slots = list(islice(takewhile(lambda slot: slot <= last, following), MAX_BACKFILL + 1))
     if len(slots) > MAX_BACKFILL:

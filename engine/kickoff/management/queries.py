@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple, TypeVar, get_args
 
 from kickoff.management import changes as recorded
-from kickoff.management import views
+from kickoff.management import views, waiting
 from kickoff.management.core import Core, find_named, find_schedule, parse_id
 from kickoff.model.access import ChangeView
 from kickoff.model.clock import to_instant
@@ -67,7 +67,11 @@ class Window(NamedTuple):
 
 def schedule(core: Core, name: str) -> ScheduleView:
     with core.database.reading() as tx:
-        return views.schedule_view(find_schedule(tx, name))
+        found = find_schedule(tx, name)
+        view = views.schedule_view(found)
+        if found.current and found.has_begun and not view.reason:
+            view.reason = waiting.in_pool(tx, found.current, core.clock.now())
+        return view
 
 
 def schedules(

@@ -6,9 +6,10 @@ from typing import Literal, NamedTuple
 
 from pydantic.alias_generators import to_camel
 
-from kickoff.management import changes, views
+from kickoff.management import changes, links, views
+from kickoff.management.calendars import StoredCalendars
 from kickoff.management.core import Core, find_schedule
-from kickoff.management.editing import first_slot_anew, plan_edit
+from kickoff.management.editing import carry_out, first_slot_anew, plan_edit
 from kickoff.model import schedule as model
 from kickoff.model.action import KINDS
 from kickoff.model.clock import Instant
@@ -26,8 +27,9 @@ from kickoff.store.instances import Instance
 from kickoff.store.moves import Created
 from kickoff.store.schedules import Schedule
 from kickoff.timing.catch_up import Position
-from kickoff.timing.rule import Rule, same_grid
-from kickoff.timing.settle import settle
+from kickoff.timing.dependencies import in_order
+from kickoff.timing.rule import Rule
+from kickoff.timing.settle import NO_CALENDARS, settle
 
 Change = Literal["created", "updated", "unchanged"]
 Action = Literal["schedule", "edit", "revert"]
@@ -45,23 +47,30 @@ class Checked(NamedTuple):
     """The file that defines it, if it has just been read from there."""
 
 
-def check(name: str, fields: object, now: Instant, source: str | None = None) -> Checked:
+def check(
+    name: str, fields: object, now: Instant, source: str | None = None, calendars: Mapping[str, Fields] = NO_CALENDARS
+) -> Checked:
     name = check_name(name)
     declared = model.Schedule.parse(fields).given()
-    return Checked(name, declared, {"name": name, **settle(declared, now)}, source)
+    return Checked(name, declared, {"name": name, **settle(declared, now, calendars)}, source)
+
+
+def check_for(core: Core, name: str, fields: object, now: Instant) -> Checked:
+    """With the calendars that are stored."""
+    return check(name, fields, now, calendars=StoredCalendars(core))
 
 
 def apply_one(core: Core, name: str, fields: object) -> tuple[Change, ScheduleView]:
-    [(change, schedule)] = core.write(partial(_apply, core, [check(name, fields, core.now())]))
+    [(change, schedule)] = core.write(partial(_apply, core, [check_for(core, name, fields, core.now())]))
     return change, views.schedule_view(schedule)
 
 
 def apply_all(core: Core, fields_by_name: Mapping[str, object]) -> dict[str, Change]:
     """In one transaction."""
-    now, checked = core.now(), {}
+    now, checked, calendars = core.now(), {}, StoredCalendars(core)
     for name, fields in fields_by_name.items():
         try:
-            schedule = check(name, fields, now)
+            schedule = check(name, fields, now, calendars=calendars)
         except InvalidInput as error:
             raise InvalidInput(error.cause, name, *error.path) from None
         checked[schedule.name] = schedule
@@ -84,18 +93,21 @@ def apply_in(core: Core, tx: Transaction, checked: Checked, now: Instant) -> Non
 
 
 def create_if_new(core: Core, tx: Transaction, checked: Checked, now: Instant) -> bool:
-    is_new = not schedules.named(tx, [checked.name])
+    """It takes no lock, so it leaves alone a schedule that has links."""
+    is_new = not (links.has_any(checked.resolved) or schedules.named(tx, [checked.name]))
     return is_new and bool(_create(tx, [checked], core.catalog.timer_kickoff, now, "schedule"))
 
 
-def start(tx: Transaction, checked: Checked, deployed: Deployed, now: Instant) -> Schedule:
+def start(core: Core, tx: Transaction, checked: Checked, deployed: Deployed, now: Instant) -> Schedule:
     """Like creating it, but a name that is live is refused."""
     if schedule := schedules.named(tx, [checked.name], lock=True).get(checked.name):
         before = schedule.declared_fields or None
         _take_name(tx, schedule, checked, deployed, now)
         changes.record(tx, now, "start", schedule.name, schedule.id, before, checked.declared)
-        return schedule
-    return _create(tx, [checked], deployed, now, "start")[0]
+    else:
+        [schedule] = _create(tx, [checked], deployed, now, "start")
+    links.update(core, tx, [schedule], now)
+    return schedule
 
 
 def edit(core: Core, name: str, new_values: Fields) -> ScheduleView:
@@ -115,7 +127,8 @@ def edit(core: Core, name: str, new_values: Fields) -> ScheduleView:
             for it, value in (schedule.declared_fields | changed).items()
             if value is not None or it in unknown
         }
-        _update(core, tx, schedule, check(name, fields, now), now, "edit")
+        _update(core, tx, schedule, check_for(core, name, fields, now), now, "edit")
+        links.update(core, tx, [schedule], now)
         return schedule
 
     return views.schedule_view(core.write(write))
@@ -127,7 +140,8 @@ def revert(core: Core, name: str) -> ScheduleView:
         if schedule.in_file is None:
             cause = f"is as {schedule.source} has it" if schedule.source else "comes from no file"
             raise Conflict(f"{quoted(name)} {cause}, so there is nothing to revert")
-        _update(core, tx, schedule, check(name, readable(schedule.in_file), now), now, "revert")
+        _update(core, tx, schedule, check_for(core, name, readable(schedule.in_file), now), now, "revert")
+        links.update(core, tx, [schedule], now)
         return schedule
 
     return views.schedule_view(core.write(write))
@@ -146,7 +160,14 @@ def begin_anew(schedule: Schedule, deployed: Deployed, now: Instant) -> None:
 
 
 def _batches(checked: list[Checked]) -> list[list[Checked]]:
+    checked = _upstream_first(checked)
     return [checked[start : start + _BATCH] for start in range(0, len(checked), _BATCH)]
+
+
+def _upstream_first(checked: list[Checked]) -> list[Checked]:
+    waiting = {it.name: it for it in checked if "after" in it.resolved}
+    order = in_order({name: it.resolved["after"] for name, it in waiting.items()})
+    return [*(it for it in checked if it.name not in waiting), *(waiting[name] for name in order if name in waiting)]
 
 
 def _apply(core: Core, batch: Sequence[Checked], tx: Transaction, now: Instant) -> list[tuple[Change, Schedule]]:
@@ -162,6 +183,7 @@ def _apply(core: Core, batch: Sequence[Checked], tx: Transaction, now: Instant) 
             applied.append(("created", schedule))
         else:
             applied.append((_update(core, tx, schedule, checked, now, "schedule"), schedule))
+    links.update(core, tx, [schedule for change, schedule in applied if change != "unchanged"], now)
     return applied
 
 
@@ -211,18 +233,12 @@ def _update(core: Core, tx: Transaction, schedule: Schedule, checked: Checked, n
         return "unchanged"
     last_run = None if schedule.is_live else history.last_slot_run(tx, schedule.id)
     edit = plan_edit(schedule, checked.declared, checked.resolved, now, last_run, revives=revives)
-    deployed = chains.process_of(core.catalog, schedule)
     _declare(schedule, checked._replace(resolved=edit.resolved))
     if had_pins or "pinnedServers" in edit.resolved:
         chains.pin(tx, schedule)
     if edit.effect == "restart":
-        begin_anew(schedule, deployed, now)
-    elif edit.effect == "follow the run":
-        schedule.edited_at = (schedule.edited_at or schedule.slot) if same_grid(old_slots, edit.resolved) else now
-    if edit.effect in ("restart", "move"):
-        chains.move_to(tx, schedule, deployed, edit.resolved, edit.position, now)
-    else:
-        chains.save(tx, schedule, now)
+        begin_anew(schedule, chains.process_of(core.catalog, schedule), now)
+    carry_out(core, tx, schedule, edit, old_slots, now)
     changes.record(tx, now, action, schedule.name, schedule.id, before, checked.declared)
     return "created" if revives else "updated"
 
@@ -235,3 +251,4 @@ def _declare(schedule: Schedule, checked: Checked) -> None:
     schedule.declared, schedule.resolved = dumps(checked.declared), dumps(resolved)
     schedule.group_name, schedule.concurrency = resolved.get("group"), model.concurrency(resolved)
     schedule.watched = 1 if "deadline" in resolved or "pinnedServers" in resolved else None
+    schedule.calendar = resolved.get("calendar", {}).get("name")

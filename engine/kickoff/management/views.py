@@ -1,11 +1,13 @@
 """From rows and records to what users see."""
 
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
 from kickoff.interpreter.stored import StoredInstance
 from kickoff.model.clock import Instant, to_datetime
 from kickoff.model.definition import TIMER_KICKOFF
+from kickoff.model.errors import InvalidInput
 from kickoff.model.secrets import masked
 from kickoff.model.values import Fields, readable
 from kickoff.model.views import HistoryItem, InstanceView, ScheduleStatus, ScheduleView
@@ -15,6 +17,7 @@ from kickoff.store.history import Record
 from kickoff.store.instances import UNDER_WAY, Instance
 from kickoff.store.moves import NOBODY
 from kickoff.store.schedules import Schedule
+from kickoff.timing.rule import Rule
 
 
 def moment(instant: Instant | None) -> datetime | None:
@@ -37,7 +40,7 @@ def instance_reason(row: Instance) -> str | None:
     if row.lane == NEEDS_CODE and row.owner == NOBODY:
         return "it waits for a node that has its code"
     is_queued = row.queued_at and not row.has_begun and row.status != "blocked"
-    return "it waits for another run of its schedule to end" if is_queued else row.reason
+    return "it waits for another run of its schedule to end" if is_queued and not row.reason else row.reason
 
 
 def schedule_status(schedule: Schedule) -> ScheduleStatus:
@@ -58,7 +61,7 @@ def schedule_view(schedule: Schedule) -> ScheduleView:
         name=schedule.name,
         status=schedule_status(schedule),
         reason=schedule_reason(schedule),
-        next_slot=moment(schedule.slot),
+        next_slot=moment(_next_run(resolved, schedule.slot) if "calendar" in resolved else schedule.slot),
         runs=schedule.runs,
         instance=f"{schedule.id}.{schedule.generation}",
         process=schedule.process,
@@ -73,6 +76,13 @@ def schedule_view(schedule: Schedule) -> ScheduleView:
         failing_since=moment(schedule.failing_since),
         created_at=to_datetime(schedule.created_at),
     )
+
+
+def _next_run(resolved: Fields, pending: Instant | None) -> Instant | None:
+    """A pending slot on a day off is only there to be recorded."""
+    with suppress(InvalidInput):  # the calendar may end
+        return Rule(resolved).next_run(pending)
+    return None
 
 
 def live_instance(row: Instance, version: Version) -> InstanceView:
@@ -132,6 +142,7 @@ def history_item(record: Record, name: str | None, process: str) -> HistoryItem:
         at_least=detail.get("atLeast", False),
         outcome=record.outcome,
         reason=record.reason,
+        note=detail.get("note") if record.outcome == "skipped" else None,
         origin=record.origin,
         began_at=moment(record.began_at),
         ended_at=to_datetime(record.ended_at),

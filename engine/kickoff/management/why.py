@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from kickoff.management import attention, views
+from kickoff.management import attention, views, waiting
 from kickoff.management.core import Core, find_schedule
 from kickoff.management.period import Period, read_period
 from kickoff.management.repair.resuming import standing_retry
@@ -16,9 +16,10 @@ from kickoff.store import changes, failures, history, listings
 from kickoff.store.database import Transaction
 from kickoff.store.instances import Instance
 from kickoff.store.schedules import Schedule
-from kickoff.timing.moments import find_zone
+from kickoff.timing.moments import day_of, find_zone
+from kickoff.timing.preview import moved_from
 from kickoff.timing.rule import Rule
-from kickoff.timing.words import describe
+from kickoff.timing.words import describe, name_day
 
 Answer = tuple[Verdict, str]
 
@@ -27,6 +28,8 @@ _CAUSES = {
     "overlap": "an earlier run was still going",
     "paused": "the schedule was paused",
     "ended": "the schedule ended before a node got to it",
+    "holiday": "it lies on a day off",
+    "dependency": "its next slot came due",
 }
 _LOOKED_AT = 200
 _TOLD = 5
@@ -45,12 +48,15 @@ def why(core: Core, name: str, typed: str) -> Explanation:
             *filter(None, [schedule.current]),
             *listings.runs_between(tx, schedule.id, period.start, period.end, _LOOKED_AT),
         ]
+        in_pools = {row.id: cause for row in live if row.has_begun and (cause := waiting.in_pool(tx, row, now))}
         records = history.accounting_up_to(tx, schedule.id, period.end, _LOOKED_AT)
         records += history.manual_runs_between(tx, schedule.id, period.start, period.end, _LOOKED_AT)
         repairs = _repairs(tx, schedule, period)
     items = [views.history_item(record, schedule.name, schedule.process) for record in records]
     matching = [item for item in items if item.last_slot and to_instant(item.last_slot) >= period.start]
-    question = _Question(schedule, Rule(fields), period, now, nodes, has_history=any(item.slots for item in items))
+    question = _Question(
+        schedule, Rule(fields), period, now, nodes, in_pools, has_history=any(item.slots for item in items)
+    )
     verdict, answer = question.answer([item for item in matching if item.slots], live)
     if period.lies_in_a_gap:
         answer = f"Clocks went forward, so {period.typed:%H:%M} became {question.at(period.start)}. {answer}"
@@ -85,6 +91,8 @@ class _Question:
     period: Period
     now: Instant
     nodes: attention.LiveNodes
+    in_pools: dict[int, str]
+    """What instances wait for there, by row."""
     has_history: bool
     """Whether the history reaches back to the period."""
 
@@ -110,8 +118,7 @@ class _Question:
         return moment is not None and self.period.holds(to_instant(moment))
 
     def _rule_began(self) -> Instant:
-        start = self.rule.schedule.get("startDate")
-        return from_iso(start) if start else self.now
+        return self.now if self.rule.start is None else self.rule.start
 
     def _recorded(self, records: list[HistoryItem]) -> Answer:
         """Of several, which come newest first, the earliest that went wrong is the one that is asked about."""
@@ -124,6 +131,8 @@ class _Question:
 
     def _skipped(self, item: HistoryItem) -> str:
         because = f"because {_CAUSES.get(str(item.reason), item.reason)}"
+        if item.note:
+            because += f" ({item.note})" if item.reason == "holiday" else f" while {item.note}"
         if item.slots == 1:
             return f"The slot {self.at(item.slot)} was skipped, {because}."
         count = f"at least {item.slots:,}" if item.at_least else f"{item.slots:,}"
@@ -140,6 +149,8 @@ class _Question:
         this, instance = f"The slot {self.at(row.slot)}", f"instance {row.public_id}"
         if row.status == "blocked":
             return "overdue", f"{this} has not run to its end: {instance} is blocked ({row.reason})."
+        if cause := self.in_pools.get(row.id):
+            return "running", f"{this} has begun as {instance}, and {cause}."
         if attention.waits_for_a_worker(row):
             return "overdue", f"{this} has not run, because {attention.hold_up(row, self.nodes)}."
         return "running", f"{this} is running now, as {instance}."
@@ -150,15 +161,32 @@ class _Question:
         if self.period.end < (start := self._rule_began()):
             what = "the start of its present rule" if self.has_history else "its start"
             return f"That is before {what}, {self.at(start)}."
-        following = self.rule.after(self.period.end)
+        if moved := self._moved():
+            return moved
+        following = self.rule.next_run(self.rule.after(self.period.end))
         after = f" The first slot after it is {self.at(following)}." if following else ""
         return f"No slot lies at {self.at(self.period.start)}. The rule is: {describe(self.rule.schedule)}.{after}"
+
+    def _moved(self) -> str | None:
+        """Where the calendar has put the slot that the rule alone would have at that time."""
+        rule = self.rule
+        if rule.days is None or "onHoliday" not in rule.schedule:
+            return None
+        plain = Rule({field: value for field, value in rule.schedule.items() if field != "onHoliday"})
+        slot = plain.after(self.period.start - 1)
+        if slot is None or not self.period.holds(slot) or (holiday := plain.holiday(slot)) is None:
+            return None
+        moved = rule.slot_for(day_of(slot, rule.zone))
+        where = "past its end" if moved is None else f"to {name_day(day_of(moved, rule.zone), None)}"
+        return f"The slot {self.at(slot)} lies on a day off ({holiday}), so it is moved {where}."
 
     def _unrecorded(self, slot: Instant) -> Answer:
         schedule = self.schedule
         if slot > self.rule.end:
             return "noSlot", f"That is after its end, {self.at(self.rule.end)}."
         if schedule.slot is not None and slot >= schedule.slot:
+            if holiday := self.rule.holiday(slot):
+                return "skipped", f"The slot {self.at(slot)} is left out, because {_CAUSES['holiday']} ({holiday})."
             return self._still_open(slot, f"The slot {self.at(slot)}")
         if slot < schedule.created_at and schedule.generation > 1 and self.has_history:
             return "noSlot", f"The schedule had ended by then, and was begun again at {self.at(schedule.created_at)}."
@@ -183,6 +211,10 @@ class _Question:
             return "overdue", f"{this} has not run: {cause}."
         if slot > self.now:
             return self._to_come(slot, this)
+        if current.reason and not schedule.has_begun:
+            limit = f" It is skipped if it still does at {self.at(current.wake_at)}." if current.wake_at else ""
+            whose = "" if slot == current.slot else f"the slot {self.at(current.slot)} comes first, and "
+            return "overdue", f"{this} has not run, because {whose}{current.reason}.{limit}"
         if not schedule.has_begun and current.wake_at and current.wake_at > self.now:
             return "pending", f"{this} is put off by its jitter; the next run begins at {self.at(current.wake_at)}."
         is_going = schedule.has_begun and not attention.waits_for_a_worker(current)
@@ -196,10 +228,12 @@ class _Question:
 
     def _to_come(self, slot: Instant, this: str) -> Answer:
         schedule, rule = self.schedule, self.rule
-        ahead = rule.span(max(schedule.slot or 0, rule.after(self.now) or 0), slot)
-        if ahead and not rule.allows(slot, schedule.runs + schedule.has_begun + ahead.slots - 1):
+        stretches = rule.stretches(max(schedule.slot or 0, rule.after(self.now) or 0), slot)
+        ahead = sum(span.slots for holiday, span in stretches if not holiday)
+        if ahead and not rule.allows(slot, schedule.runs + schedule.has_begun + ahead - 1):
             return "noSlot", f"Its count of {rule.count:,} runs will be used up before then."
-        return "pending", f"{this} is still to come."
+        moved = moved_from(rule, slot)
+        return "pending", f"{this} is still to come{moved and f', {moved}'}."
 
 
 def _ending(item: HistoryItem) -> str:

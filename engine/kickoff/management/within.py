@@ -7,7 +7,7 @@ from weakref import WeakSet
 
 import sqlalchemy as sa
 
-from kickoff.management import control, deferred, instance_detail, messages, schedules
+from kickoff.management import control, deferred, instance_detail, links, messages, schedules
 from kickoff.management.core import Core
 from kickoff.management.handles import Handle
 from kickoff.management.jobs import Batch, Jobs
@@ -119,8 +119,11 @@ class Within:
         return instance_detail.describe_new(self._core, new)
 
     def schedule(self, name: str, /, **fields: Any) -> None:
-        """A change to a schedule that exists is made right after the commit."""
-        checked = schedules.check(name, fields, self._core.now())
+        """One that exists, or has a pool, a named calendar, `after` or `dueBy`, is stored right after the commit."""
+        checked = schedules.check_for(self._core, name, fields, self._core.now())
+        if links.has_any(checked.resolved):
+            with self._core.database.reading() as tx:
+                links.require(tx, checked.resolved)
         if not self._write(lambda tx, now: schedules.create_if_new(self._core, tx, checked, now)):
             self._defer({"schedule": checked.name, "fields": checked.declared})
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self, get_args, get_origin
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
-from kickoff.model.action_values import DurationText, FaultNames, Mail, Text, split_addresses, split_words
+from kickoff.model.action_values import DurationText, FaultNames, Mail, Name, Text, split_addresses, split_words
 from kickoff.model.activities import KINDS, kind_of
 from kickoff.model.errors import InvalidInput, within
 from kickoff.model.inputs import Input, not_boolean
@@ -46,11 +46,17 @@ class Action(_EveryKind, Input):  # type: ignore[misc]
     """The wait before the first retry, PT10S by default. It doubles each time, up to an hour."""
     no_retry: FaultNames | None = None
     """Faults that are not worth a retry. The name of a Python exception's class covers its subclasses too."""
+    pool: Name | None = None
+    """Keep to the limits of this pool, which hold across all nodes."""
+    pool_key: Name | None = None
+    """Whose share of the pool to use, if its limits are for each key."""
+    priority: int = Field(0, ge=-1_000_000, le=1_000_000)
+    """Of the calls that wait, those with a higher one start first."""
     on_crash: Literal["rerun", "fault"] = "rerun"
     """What becomes of an attempt that a crash cuts off."""
 
     _read_mappings = field_validator(*MAPPINGS, mode="before")(_from_json_text)
-    _read_retries = field_validator("retries", mode="before")(not_boolean)
+    _read_retries = field_validator("retries", "priority", mode="before")(not_boolean)
 
     @field_validator("input", "body", "args", mode="before")
     @classmethod
@@ -76,4 +82,6 @@ class Action(_EveryKind, Input):  # type: ignore[misc]
         for field in fields:
             if _KIND_OF_FIELD[field] not in present:
                 raise InvalidInput(f"has a meaning only beside {to_camel(_KIND_OF_FIELD[field])}", to_camel(field))
+        if self.pool_key is not None and self.pool is None:
+            raise InvalidInput("has a meaning only beside pool", "poolKey")
         return self

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from kickoff.model.errors import InvalidInput, quoted
-from kickoff.model.inputs import Input, Line
+from kickoff.model.inputs import MAX_NAME_LENGTH, Input, Line
 from kickoff.model.secrets import OPENING
 
 MAX_COMMAND_LENGTH = 100_000
@@ -170,6 +170,7 @@ FaultNames = Annotated[list[Line], BeforeValidator(_fault_names)]
 OperationName = Annotated[Line, AfterValidator(_check_operation)]
 Command = Annotated[str | list[str], BeforeValidator(_as_command)]
 VariableName = Annotated[Line, AfterValidator(_check_variable)]
+Name = Annotated[Line, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 Folder = Annotated[Line, BeforeValidator(_as_text)]
 
 

@@ -21,14 +21,12 @@ def _as_days(value: object) -> object:
 
 
 Days = Annotated[list[Line], Field(max_length=MAX_DAYS), BeforeValidator(_as_days)]
-# YAML 1.1 reads Norway's code as false, and Ontario's as true.
-Code = Annotated[Line, BeforeValidator(lambda value: ("ON" if value else "NO") if isinstance(value, bool) else value)]
 
 
 class Calendar(Input):
-    country: Code | None = None
+    country: Line | None = None
     """Take this country's public holidays: an ISO 3166 code such as DE, or its English name."""
-    subdivision: Code | None = None
+    subdivision: Line | None = None
     """The country's state or province, such as BY."""
     market: Line | None = None
     """Take the days on which this exchange is closed, such as NYSE."""

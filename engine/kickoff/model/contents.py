@@ -20,6 +20,8 @@ SECTIONS = {
     "process": "processes",
     "dataService": "dataServices",
     "dataSource": "dataSources",
+    "pool": "pools",
+    "calendar": "calendars",
 }
 
 

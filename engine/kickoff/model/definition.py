@@ -6,7 +6,7 @@ from typing import Literal
 from kickoff.model.errors import InvalidInput
 from kickoff.model.values import Fields, Json
 
-DefinitionKind = Literal["process", "dataService", "dataSource"]
+DefinitionKind = Literal["process", "dataService", "dataSource", "pool", "calendar"]
 
 TIMER_KICKOFF = "TimerKickoff"
 

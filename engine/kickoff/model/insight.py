@@ -30,7 +30,7 @@ class ComingSlot(Model):
     at: datetime
     """In the schedule's zone."""
     note: str | None
-    """Set on the first slot after a clock change."""
+    """A clock change before it, the days off that concern it, and the slots that it will wait for."""
 
 
 class Outlook(Model):
@@ -38,6 +38,12 @@ class Outlook(Model):
     """In plain English."""
     timezone: str
     slots: list[ComingSlot]
+    warnings: list[str] = Field(default_factory=list)
+
+
+class Dependencies(Model):
+    waits_for: list[str]
+    awaited_by: list[str]
 
 
 class Explanation(Model):

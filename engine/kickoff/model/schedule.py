@@ -1,12 +1,13 @@
 """A schedule as users write it. `timing` checks what the values mean."""
 
-from datetime import date, datetime, tzinfo
+from datetime import date, datetime, time, tzinfo
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from kickoff.model.action import Action, DurationText, split_words
+from kickoff.model.action_values import Name
 from kickoff.model.calendar import NameOrCalendar
 from kickoff.model.clock import zone_name
 from kickoff.model.errors import InvalidInput, quoted
@@ -14,6 +15,7 @@ from kickoff.model.inputs import GroupName, Input, Line, not_boolean
 from kickoff.model.values import Fields, storable
 
 DEFAULT_MAX_CONCURRENT = 10
+MAX_UPSTREAM = 100
 MAX_COUNT = 10**15
 MAX_SCHEDULE_BYTES = 1024 * 1024
 
@@ -36,6 +38,15 @@ class Owners(Input):
 
     group: GroupName | None = None
     alert: AlertTargets | None = None
+
+
+def _split_names(value: object) -> object:
+    """At commas only, since a name may hold spaces."""
+    return [name for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+
+
+def _time_text(value: object) -> object:
+    return value.isoformat() if isinstance(value, time) else value
 
 
 class Timing(Input):
@@ -121,6 +132,10 @@ class Schedule(Action, Timing):
     """What the schedule is for."""
     alert: AlertTargets | None = None
     """The mailto: addresses and URLs to tell when it starts failing, misses its deadline or recovers."""
+    after: Annotated[list[Name], Field(max_length=MAX_UPSTREAM), BeforeValidator(_split_names)] | None = None
+    """Run each slot once these schedules have completed their latest slots up to it."""
+    due_by: Annotated[DurationText, BeforeValidator(_time_text)] | None = None
+    """Alert when a slot has not succeeded by this time of day, such as 06:00, or within this duration."""
     deadline: DurationText | None = None
     """Alert when it has had no success for this long."""
 
@@ -130,6 +145,8 @@ class Schedule(Action, Timing):
     def _check_schedule(self) -> Self:
         if self.max_concurrent not in (None, 1) and not self.allow_concurrent:
             raise InvalidInput("has a meaning only beside allowConcurrent", "maxConcurrent")
+        if self.manual and (self.after or self.due_by):
+            raise InvalidInput("needs slots, and a manual job has none", "after" if self.after else "dueBy")
         return self
 
 

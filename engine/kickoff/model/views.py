@@ -177,7 +177,9 @@ class HistoryItem(Model):
     """True if there were too many slots to count."""
     outcome: Outcome
     reason: str | None
-    """For skipped slots: outage, overlap, paused or ended. For a fault: its name and message."""
+    """For skipped slots: outage, overlap, paused, ended, holiday or dependency. For a fault: its name and message."""
+    note: str | None = None
+    """For skipped slots: the holiday's name, or what they waited for."""
     origin: Origin | None
     began_at: datetime | None
     ended_at: datetime

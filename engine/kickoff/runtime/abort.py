@@ -21,6 +21,7 @@ from kickoff.store.database import Transaction
 from kickoff.store.history import Record
 from kickoff.store.instances import Instance
 from kickoff.store.moves import Ended
+from kickoff.store.pools import calls
 from kickoff.store.schedules import Schedule
 from kickoff.store.waking import end_of
 from kickoff.timing.catch_up import Position, skip
@@ -77,6 +78,7 @@ def _end(tx: Transaction, rows: list[Instance], reason: str, now: Instant) -> No
         _refuse_callers(tx, row, reason, now)
         _call_off_outside_work(tx, row, now)
         tx.ring(end_of(row.chain))
+    calls.withdraw(tx, [row.id for row in rows], now)
     instances.move_all(tx, [(row, Ended()) for row in rows])
 
 

@@ -16,7 +16,7 @@ from kickoff.store import definitions, functions
 from kickoff.store.database import Database
 
 _CACHED = 2048
-_NOUNS = {"process": "process", "dataService": "data service", "dataSource": "data source"}
+_NOUNS = {"dataService": "data service", "dataSource": "data source"}
 
 
 class Deployed(NamedTuple):
@@ -88,7 +88,7 @@ class Catalog:
                 versions = definitions.versions(tx, kind, name, 1) if name.isprintable() else []
                 if not versions or versions[0].digest is None:
                     known = [version.name for version in definitions.current(tx, kind)]
-                    raise NotFound(f"there is no {_NOUNS[kind]} {quoted(name)}{suggestion(name, known)}")
+                    raise NotFound(f"there is no {_NOUNS.get(kind, kind)} {quoted(name)}{suggestion(name, known)}")
             newest[kind, name] = versions[0].id
         return newest[kind, name]
 

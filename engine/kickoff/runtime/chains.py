@@ -2,12 +2,12 @@
 
 from kickoff.model.clock import Instant
 from kickoff.model.values import Fields
-from kickoff.runtime import new_instances
+from kickoff.runtime import new_instances, upstream
 from kickoff.runtime.catalog import Catalog, Deployed
-from kickoff.store import history, instances, large_values, schedules, steps
+from kickoff.store import dependencies, history, instances, large_values, schedules, steps
 from kickoff.store.database import Transaction
 from kickoff.store.instances import Instance
-from kickoff.store.moves import Admitted, Created, Ended, Replaced, ScheduleChanged
+from kickoff.store.moves import Admitted, Awaiting, Created, Ended, Replaced, ScheduleChanged
 from kickoff.store.schedules import Schedule
 from kickoff.timing.catch_up import Position
 
@@ -77,6 +77,19 @@ def update_instances(tx: Transaction, schedule: Schedule, now: Instant) -> None:
     current = schedule.current
     if current and schedule.concerns(current.generation) and not current.needs_schedule:
         instances.move(tx, current, ScheduleChanged(current.pinned))
+    if schedule.is_awaited:
+        schedules.save_standing(tx, [schedule])
+        wake_downstream(tx, schedule, now)
+
+
+def wake_downstream(tx: Transaction, schedule: Schedule, now: Instant) -> None:
+    """Have the slots that wait for a schedule look again."""
+    for other in dependencies.downstream_of(tx, schedule.id, lock=True):
+        current = other.current
+        if current and current.reason and current.full_status == "waiting" and not current.has_begun:
+            instances.move(tx, current, Awaiting(current.reason, now, current.queued_at))
+        if other.has_runs:
+            _admit(tx, other, now)
 
 
 def pin(tx: Transaction, schedule: Schedule) -> None:
@@ -100,10 +113,21 @@ def _admit(tx: Transaction, schedule: Schedule, now: Instant) -> None:
     """Give the free places to the current instance, if it queues, and then to the oldest runs."""
     current, admitted = schedule.current, instances.count_admitted_runs(tx, schedule.id)
     free = (schedule.concurrency or 0) - admitted - (schedule.has_begun and not schedule.is_blocked)
-    if current and current.queued_at and not current.has_begun and free > 0:
+    if current and current.queued_at and not (current.has_begun or current.reason) and free > 0:
         if current.status == "queued":
             instances.move(tx, current, Admitted(now, current.queued_at))
         free -= 1
     queued = instances.queued_runs(tx, schedule.id, max(free, 1))
-    instances.move_all(tx, [(run, Admitted(now, None)) for run in queued[: max(free, 0)]])
+    ready = _ready(tx, schedule, queued[:free], free) if free > 0 else []
+    instances.move_all(tx, [(run, Admitted(now, None)) for run in ready])
     schedule.has_runs = 1 if admitted or queued else None
+
+
+def _ready(tx: Transaction, schedule: Schedule, oldest: list[Instance], free: int) -> list[Instance]:
+    """A backfill waits, in order and holding no place, for the schedules that it runs after. Other runs pass it."""
+    for number, run in enumerate(oldest if schedule.has_upstream else ()):
+        if run.origin == "backfill" and (awaited := upstream.awaited(tx, schedule, run.slot or 0, is_backfill=True)):
+            instances.move(tx, run, Awaiting(f"it waits for {awaited}", None, run.queued_at))
+            others = dependencies.queued_out_of_order(tx, schedule.id, free)
+            return [*{run.id: run for run in (*oldest[:number], *others)}.values()][:free]
+    return oldest

@@ -7,9 +7,10 @@ from kickoff.interpreter.interpreter import create
 from kickoff.interpreter.signals import Address
 from kickoff.model.clock import Instant
 from kickoff.model.identity import Identity, Lineage, random_root
+from kickoff.model.pool import takes_a_turn
 from kickoff.model.values import Fields, dumps
 from kickoff.runtime.catalog import Deployed
-from kickoff.store.claims import pin
+from kickoff.store.claims import JOINS_A_POOL, pin
 from kickoff.store.history import Record
 from kickoff.store.moves import NO_WORKER, Created
 from kickoff.store.tables import InstanceId
@@ -42,7 +43,7 @@ def for_slot(
     name, date = schedule["name"], scheduling.date_of(slot, schedule["timezone"])
     lineage = Lineage(root, slot, date, None if is_named else name, schedule.get("group"))
     new = for_input(deployed, scheduling.slot_input(schedule, slot, runs), lineage, now, name)
-    lane = scheduling.first_call(schedule) or NO_WORKER
+    lane = JOINS_A_POOL if takes_a_turn(schedule) else scheduling.first_call(schedule) or NO_WORKER
     return Created(*new[:4], lane, slot, runs, name if is_named else None, pinned(schedule), group=lineage.group)
 
 
@@ -60,7 +61,7 @@ def skipped_records(id: InstanceId, definition: int, position: Position, now: In
     return [
         Record(
             *(*id, definition, "skipped", now, span.first, span.slots, reason),
-            detail=dumps({"lastSlot": span.last, "atLeast": span.at_least}),
+            detail=dumps({"lastSlot": span.last, "atLeast": span.at_least, "note": note}),
         )
-        for reason, span in position.skipped
+        for reason, span, note in position.skipped
     ]

@@ -10,6 +10,7 @@ from kickoff.store import instances
 from kickoff.store.database import Transaction
 from kickoff.store.instances import Claim
 from kickoff.store.moves import NOBODY, Claimed
+from kickoff.store.pools import turns
 from kickoff.store.tables import among
 
 IN_BULK = "inBulk"
@@ -19,6 +20,8 @@ SUSPECT = "suspect"
 CRASHES_OF_A_SUSPECT = 2
 NEEDS_CODE = "needsCode"
 """The lane of instances whose last node could not import what they call."""
+JOINS_A_POOL = "joinsAPool"
+"""The lane of slots whose call will stand in a pool's line. They need no worker to get there."""
 
 # Drivers pay for every column, so a claim reads the rest of a row only if some of it is out of the ordinary.
 _ALWAYS_READ = ", ".join(field.name for field in fields(Claim) if field.default is MISSING)
@@ -31,12 +34,15 @@ _FREE_IN_LANE = (
     f"FROM kickoff_instances WHERE owner = {NOBODY} AND lane = '{{lane}}' AND {{when}}"
     " AND (pinned IS NULL OR replace(pinned, ?, '') <> pinned) ORDER BY wake_at LIMIT {limit}"
 )
+_TAKE = "UPDATE kickoff_instances SET owner = ?, claimed_at = coalesce(claimed_at, ?) WHERE id IN"
 
 
 class Outlook(NamedTuple):
     wakes: dict[str, Instant]
     """The earliest wake time in each lane that has one."""
     newest_definition: int
+    next_turn: Instant | None
+    """When a pool next needs looking at."""
 
 
 def pin(labels: Sequence[str]) -> str:
@@ -60,22 +66,34 @@ def claim(
     claims: list[Claim] = [Claim(*row[:-1]) for row in rows if row[-1]]
     if len(claims) < len(rows):
         claims += instances.where(tx, f"id IN {among(row[0] for row in rows if not row[-1])} ORDER BY wake_at")
-    taken = among([row[0] for row in rows])
-    tx.defer(
-        f"UPDATE kickoff_instances SET owner = ?, claimed_at = coalesce(claimed_at, ?) WHERE id IN {taken}", *claimed
-    )
+    tx.defer(f"{_TAKE} {among([row[0] for row in rows])}", *claimed)
     return claims
 
 
-def look_ahead(tx: Transaction, label: str, lanes: tuple[str, ...]) -> Callable[[], Outlook | None]:
+def claim_these(tx: Transaction, claimed: Claimed, ids: Collection[int]) -> tuple[list[Claim], set[int]]:
+    """Take those that are free. Returns them as they were before, and the ids of all that are now the node's."""
+    mine = f"id IN {among(ids)} AND owner IN ({NOBODY}, ?) AND status = 'waiting'"
+    statement = f"SELECT id, owner FROM kickoff_instances WHERE {mine} ORDER BY id{tx.dialect.skip_locked}"
+    owners = {id: owner for id, owner in tx.sql(statement, claimed.owner).all()}  # noqa: C416
+    rows = instances.by_row(tx, [id for id, owner in owners.items() if owner == NOBODY])
+    if rows:
+        tx.defer(f"{_TAKE} {among(rows)}", *claimed)
+    return [rows[id] for id in ids if id in rows], set(owners)
+
+
+def look_ahead(
+    tx: Transaction, label: str, lanes: tuple[str, ...], pools: Collection[str] | None = None
+) -> Callable[[], Outlook | None]:
     """The question is deferred. The function gives its answer, once that has come."""
-    asked = tx.defer(_outlook_statement(lanes), *[pin([label])] * len(lanes))
+    statement = f"{_outlook_statement(lanes)}, ({turns.earliest(pools)})"
+    asked = tx.defer(statement, *[pin([label])] * len(lanes), *pools or ())
 
     def outlook() -> Outlook | None:
         if not asked.rows:
             return None
-        *wakes, newest = asked.rows[0]
-        return Outlook({lane: wake for lane, wake in zip(lanes, wakes, strict=True) if wake is not None}, newest or 0)
+        *wakes, newest, turn = asked.rows[0]
+        by_lane = {lane: wake for lane, wake in zip(lanes, wakes, strict=True) if wake is not None}
+        return Outlook(by_lane, newest or 0, turn)
 
     return outlook
 

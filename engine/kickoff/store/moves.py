@@ -122,12 +122,28 @@ class Admitted(NamedTuple):
     wake_at: Instant
     queued_at: Instant | None
     status: StoredStatus = "waiting"
+    reason: None = None
+
+
+class Awaiting(NamedTuple):
+    """Its slot waits for the schedules that it runs after, since `queued_at`."""
+
+    reason: str | None
+    wake_at: Instant | None
+    queued_at: Instant | None
+    owner: int = NOBODY
+    claimed_at: None = None
+
+
+class NoLongerAwaiting(NamedTuple):
+    reason: None = None
 
 
 class Paused(NamedTuple):
     status: StoredStatus = "paused"
     wake_at: None = None
     queued_at: None = None
+    reason: None = None
 
 
 class Blocked(NamedTuple):
@@ -178,6 +194,8 @@ Move = (
     | Replaced
     | Queued
     | Admitted
+    | Awaiting
+    | NoLongerAwaiting
     | Paused
     | Blocked
     | Unblocked
@@ -204,6 +222,8 @@ TRANSITIONS: dict[type, Transition] = {
     Replaced: Transition(_LIVE, ("ended",)),
     Queued: Transition(("running", "blocked", "waiting"), ("queued",)),
     Admitted: Transition(("queued",), ("waiting",)),
+    Awaiting: Transition(("running", "waiting", "queued"), ("waiting", "queued")),
+    NoLongerAwaiting: Transition(("running",), ()),
     Paused: Transition(("waiting", "queued"), ("paused",)),
     Blocked: Transition(("running",), ("blocked",)),
     Unblocked: Transition(("blocked",), ("waiting",)),

@@ -36,6 +36,11 @@ schedules = sa.Table(
     sa.Column("group_name", Name),
     sa.Column("concurrency", sa.Integer),
     sa.Column("watched", sa.SmallInteger),
+    sa.Column("calendar", Name),
+    sa.Column("has_upstream", sa.SmallInteger),
+    sa.Column("is_awaited", sa.SmallInteger),
+    sa.Column("due_slot", sa.BigInteger),
+    sa.Column("due_at", sa.BigInteger),
     sa.Column("status", Word, nullable=False, server_default="active"),
     sa.Column("reason", sa.Text),
     sa.Column("final_runs", sa.BigInteger, nullable=False, server_default="0"),
@@ -51,6 +56,8 @@ schedules = sa.Table(
     sparse_index("schedules_status", "status", "id", where="status <> 'active'"),
     sparse_index("schedules_group", "group_name", "id", where="group_name IS NOT NULL"),
     sparse_index("schedules_failing", "failing_since", where="failing_since IS NOT NULL"),
+    sparse_index("schedules_calendar", "calendar", where="calendar IS NOT NULL"),
+    sparse_index("schedules_due", "due_at", where="due_at IS NOT NULL"),
     sparse_index("schedules_watched", "watched", where="watched IS NOT NULL"),
 )
 
@@ -77,6 +84,15 @@ class Schedule:
     concurrency: int | None = None
     watched: int | None = None
     """Set if it has a deadline or is pinned, so that it is looked at even while nothing happens to it."""
+    calendar: str | None = None
+    """The named calendar whose fields it has copied."""
+    has_upstream: int | None = None
+    """Set if it runs after other schedules."""
+    is_awaited: int | None = None
+    """Set if others run after it."""
+    due_slot: Instant | None = None
+    due_at: Instant | None = None
+    """With a `dueBy`: the next slot that is to be looked at, and when."""
 
     # Its standing
     status: Status = "active"
@@ -143,7 +159,7 @@ class Schedule:
         """`needs_schedule` for its current instance, which has this generation."""
         is_in_trouble = self.status != "active" or self.failing_since or self.alert
         is_behind = self.edited_at or (self.manual_generation or 0) > generation
-        return 1 if is_in_trouble or is_behind or self.has_runs else None
+        return 1 if is_in_trouble or is_behind or self.has_runs or self.has_upstream or self.is_awaited else None
 
 
 _COLUMNS = [field.name for field in fields(Schedule)][:-1]
@@ -190,6 +206,11 @@ def lock_alone(tx: Transaction, ids: Collection[int]) -> dict[int, Schedule]:
     return {schedule.id: schedule for schedule in _lock(tx, f"s.id IN {among(ids)}")} if ids else {}
 
 
+def lock_if_free(tx: Transaction, id: int) -> Schedule | None:
+    row = tx.sql(f"SELECT {_OWN} FROM kickoff_schedules s WHERE s.id = ?{tx.dialect.skip_locked}", id).first()
+    return None if row is None else Schedule(*row)
+
+
 def named(tx: Transaction, names: Collection[str], *, lock: bool = False) -> dict[str, Schedule]:
     found, names = {}, sorted(names)
     for start in range(0, len(names), _CHUNK):
@@ -197,6 +218,10 @@ def named(tx: Transaction, names: Collection[str], *, lock: bool = False) -> dic
         for schedule in where(tx, f"s.name IN ({','.join('?' * len(chunk))})", *chunk, lock=lock):
             found[schedule.name] = schedule
     return found
+
+
+def some_names(tx: Transaction, limit: int) -> Sequence[str]:
+    return tx.sql(f"SELECT name FROM kickoff_schedules LIMIT {limit}").scalars().all()
 
 
 def sources(tx: Transaction) -> dict[str, str]:

@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel
 
 from kickoff.model.clock import MICROSECOND, Instant, to_datetime
 from kickoff.model.errors import InvalidInput, quoted, within
-from kickoff.model.schedule import Timing
+from kickoff.model.schedule import Schedule, Timing
 from kickoff.model.values import Fields
 from kickoff.model.views import HistoryItem
 from kickoff.testing.clock import Moment, instant_of
@@ -41,7 +41,7 @@ def simulate(
         remedy = f"choose a shorter one, or leave out {quoted(busiest)}, which has the most"
         raise InvalidInput(f"more than {MAX_SLOTS:,} slots lie in that range; {remedy}", "to")
     with Timeline(first) as timeline:
-        timeline.engine.schedule_all(timings)
+        timeline.engine.schedule_all({name: timings[name] | _among(it, schedules) for name, it in schedules.items()})
         for down, up in downtimes:
             if timeline.engine.now() < down <= last:
                 timeline.advance_to(down - MICROSECOND)
@@ -61,6 +61,12 @@ def _count_slots(fields: Fields, first: Instant, last: Instant) -> int:
 
 def _moment(moment: Moment) -> datetime:
     return to_datetime(instant_of(moment))
+
+
+def _among(fields: Fields, played: Mapping[str, Fields]) -> Fields:
+    """A schedule waits only for those that are played with it."""
+    after = Schedule.parse({"after": fields.get("after")}).after or ()
+    return {"after": [name for name in after if name in played]}
 
 
 def _timing_only(fields: Fields) -> Fields:

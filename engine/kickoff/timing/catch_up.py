@@ -12,12 +12,14 @@ from kickoff.timing.series import Span
 
 GRACE = MINUTE
 
-Reason = Literal["outage", "overlap", "paused", "ended", "holiday"]
+Reason = Literal["outage", "overlap", "paused", "ended", "holiday", "dependency"]
 
 
 class Skipped(NamedTuple):
     reason: Reason
     span: Span
+    note: str | None = None
+    """The holiday's name, or what the slot was waiting for."""
 
 
 class Position(NamedTuple):
@@ -54,6 +56,18 @@ def too_late(schedule: Fields, slot: Instant, now: Instant) -> Reason | None:
     if end_of(schedule) < limit:
         return "ended"
     return "outage" if policy == "none" and slot < limit else None
+
+
+def must_skip(schedule: Fields, slot: Instant, now: Instant) -> bool:
+    """What a schedule's process asks. A slot that runs `after` others was judged before it began to wait for them."""
+    reason = too_late(schedule, slot, now)
+    return reason is not None and (reason == "holiday" or "after" not in schedule)
+
+
+def after_giving_up(rule: Rule, slot: Instant, runs: int, waiting_since: Instant, awaited: str) -> Position:
+    """Pass over a slot that has waited for other schedules in vain, and those that were past when it began to."""
+    position = Position(rule.after(slot), runs, (Skipped("dependency", Span(slot, slot, 1), awaited),))
+    return skip(rule, position, waiting_since, "outage")
 
 
 def after_skipping(rule: Rule, slot: Instant, runs: int, began: Instant, now: Instant) -> Position:
@@ -118,5 +132,7 @@ def _pass_over(rule: Rule, position: Position, began: Instant, until: Instant) -
 
 def skip(rule: Rule, position: Position, until: Instant, reason: Reason) -> Position:
     """Pass over every slot from `position` up to and including `until`."""
-    skipped = [Skipped("holiday" if name else reason, span) for name, span in rule.stretches(position.slot, until)]
+    skipped = [
+        Skipped("holiday" if name else reason, span, name) for name, span in rule.stretches(position.slot, until)
+    ]
     return Position(rule.after(until), position.runs, (*position.skipped, *skipped)) if skipped else position

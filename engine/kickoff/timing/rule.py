@@ -5,14 +5,23 @@ from datetime import date, datetime, timedelta, tzinfo
 from functools import lru_cache
 from typing import NamedTuple
 
-from kickoff.model.clock import DAY, Instant, from_iso, to_instant
+from kickoff.model.clock import DAY, Instant, from_iso, to_instant, to_iso
 from kickoff.model.values import Fields
 from kickoff.timing.calendars.moved import YEARS_SEARCHED, Moved
 from kickoff.timing.calendars.public_holidays import YearNotCovered
 from kickoff.timing.calendars.working_days import working_days
 from kickoff.timing.durations import Duration, parse_duration
 from kickoff.timing.moments import day_of, find_zone, start_of
-from kickoff.timing.series import END_OF_TIME, MAX_COUNTED_DAYS, Every, Listed, Series, Span, last_until
+from kickoff.timing.series import (
+    BEGINNING_OF_TIME,
+    END_OF_TIME,
+    MAX_COUNTED_DAYS,
+    Every,
+    Listed,
+    Series,
+    Span,
+    last_until,
+)
 
 # A change to one of these gives new slots. One to the calendar's moves the pending slot, and any other keeps it.
 GRID_FIELDS = ("startDate", "interval", "cron", "timezone")
@@ -61,6 +70,10 @@ class Rule:
 
     def without_limits(self) -> "Rule":
         return Rule({field: value for field, value in self.schedule.items() if field not in ("endDate", "count")})
+
+    def for_the_past(self) -> "Rule":
+        """The rule that a backfill follows. A cron's slots are just as well defined before the schedule was made."""
+        return Rule({**self.schedule, "startDate": to_iso(BEGINNING_OF_TIME)}) if self.cron else self
 
     def allows(self, slot: Instant | None, runs: int) -> bool:
         """Whether `slot` may still run after `runs` runs."""

@@ -9,6 +9,7 @@ from kickoff.model.clock import MINUTE, Instant, to_instant, zone_name
 from kickoff.model.errors import InvalidInput, quoted, suggestion, within
 from kickoff.model.values import Fields
 from kickoff.timing.calendars.working_days import has_working_week, resolve_calendar
+from kickoff.timing.due_by import resolve_due_by
 from kickoff.timing.durations import parse_duration, parse_positive
 from kickoff.timing.moments import find_zone, is_now, local_zone_name, parse_moment, read_moment
 from kickoff.timing.rule import Rule
@@ -36,7 +37,12 @@ def settle(given: Fields, now: Instant, calendars: Mapping[str, Fields] = NO_CAL
     if calendar is not None:
         with within("calendar"):
             schedule["calendar"] = _calendar(calendar, calendars)
-        _check_working_slots(schedule)
+        check_working_slots(schedule)
+    if "dueBy" in schedule:
+        with within("dueBy"):
+            schedule["dueBy"] = resolve_due_by(schedule["dueBy"])
+    if after := schedule.pop("after", None):
+        schedule["after"] = [*dict.fromkeys(after)]
     if {"jitter", "interval"} <= schedule.keys():
         jitter, interval = (parse_duration(schedule[field]).length for field in ("jitter", "interval"))
         if jitter > interval:
@@ -65,6 +71,12 @@ def _check_cron(schedule: Fields, *, has_start: bool) -> None:
         raise InvalidInput(f"{quoted(schedule['cron'])} never fires {limits}")
 
 
+def calendars_in(schedule: Fields) -> Mapping[str, Fields]:
+    """The named calendar that a resolved schedule has copied, if any."""
+    calendar = schedule.get("calendar", {})
+    return {calendar["name"]: calendar} if "name" in calendar else NO_CALENDARS
+
+
 def _calendar(declared: str | Fields, calendars: Mapping[str, Fields]) -> Fields:
     """A named calendar's fields are copied in, so that nothing has to look them up later."""
     if not isinstance(declared, str):
@@ -75,7 +87,7 @@ def _calendar(declared: str | Fields, calendars: Mapping[str, Fields]) -> Fields
     return {"name": declared, **calendars[declared]}
 
 
-def _check_working_slots(schedule: Fields) -> None:
+def check_working_slots(schedule: Fields) -> None:
     rule = Rule(schedule)
     if "onHoliday" in schedule and not has_working_week(schedule["calendar"]):
         raise InvalidInput("cannot move slots in a calendar whose weekend is the whole week", "onHoliday")

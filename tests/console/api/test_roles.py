@@ -10,7 +10,7 @@ from tests.support.api import PASSWORD, csrf_token, log_in, refusal, with_token
 # The policy, written apart from the routes' own declarations. The first rule that matches decides.
 POLICY = [
     (r"GET /(static/.*|healthz|readyz)|\w+ /login", None),
-    (r"\w+ (/api)?/(users|tokens|audit|data/source|data/operation).*", "admin"),
+    (r"\w+ (/api)?/(users|tokens|audit|pool$|data/source|data/operation).*", "admin"),
     (r"\w+ (/api/data-services/x/resources/x|/api/replies/x|/services/x.*|/api/messages/x)", "operator"),
     (
         r"\w+ (/start/x|/send/x|/schedules/x/backfill|/data/.*/try|/instances/x/(mend|send)|/bulk|/migrate/x)",

@@ -16,6 +16,7 @@ _SUBJECTS = (
     "definitions",
     "data_services",
     "messages",
+    "pools",
     "access",
     "openapi",
 )

@@ -5,7 +5,7 @@ from typing import Annotated
 from kickoff.console.api.routes import Paging, route
 from kickoff.engine import Engine
 from kickoff.model.inputs import Input
-from kickoff.model.insight import Concern, Counts, Explanation, Hour, NodeView, Outlook
+from kickoff.model.insight import Concern, Counts, Dependencies, Explanation, Hour, NodeView, Outlook
 from kickoff.model.schedule import Schedule
 from kickoff.model.values import Fields
 from kickoff.model.views import Page, ScheduleView
@@ -36,6 +36,12 @@ def why(engine: Engine, name: str, query: Moment) -> Explanation:
 def next_slots(engine: Engine, name: str, query: Ahead) -> Outlook:
     """Show a schedule's rule in words, and its coming slots."""
     return engine.insight.outlook(name, query.limit)
+
+
+@route("GET /schedules/<name>/dependencies", "viewer")
+def dependencies(engine: Engine, name: str) -> Dependencies:
+    """List the schedules that this one runs after, and those that run after it."""
+    return engine.insight.dependencies(name)
 
 
 @route("POST /preview", "viewer")

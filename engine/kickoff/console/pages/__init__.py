@@ -13,6 +13,7 @@ from kickoff.console.pages import (  # noqa: F401  (importing a module registers
     instances,
     login,
     once,
+    pools,
     repairs,
     schedules,
     sending,

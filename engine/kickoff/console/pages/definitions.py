@@ -18,7 +18,7 @@ def definitions() -> str:
     return render_template("definitions.html", definitions=deployed.list(), problems=deployed.problems())
 
 
-@pages.get("/definitions/<any(process,dataService,dataSource):kind>/<name>")
+@pages.get("/definitions/<any(process,dataService,dataSource,pool,calendar):kind>/<name>")
 @requires("viewer")
 def definition(kind: DefinitionKind, name: str) -> str:
     deployed = current_engine().definitions

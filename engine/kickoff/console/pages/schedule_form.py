@@ -18,6 +18,7 @@ FOLDED = {
     "Input": ("input",),
     "Repeats and end": ("count", "repeatCount", "endDate", "jitter", "catchUp", "manual"),
     "Working days": ("calendar", "onHoliday", "businessDay"),
+    "Dependencies and limits": ("after", "dueBy", "pool", "poolKey", "priority"),
     "Failures and alerts": ("timeout", "retries", "retryDelay", "noRetry", "onCrash", "alert", "deadline"),
 }
 
@@ -48,6 +49,8 @@ _EXAMPLES = {
     "cron": "30 2 * * MON-FRI",
     "timezone": "Europe/Berlin",
     "calendar": "market=NYSE",
+    "after": "extract, rates",
+    "dueBy": "06:00",
     "url": "https://example.com/transfer",
     "headers": "Authorization: Bearer ${env:TOKEN}",
     "operation": "Service.Operation",

@@ -56,6 +56,7 @@ def schedule(name: str) -> str:
         "schedule.html",
         schedule=found,
         outlook=engine.insight.outlook(name),
+        links=engine.insight.dependencies(name),
         pending=engine.pending_runs(name, limit=_PENDING_SHOWN),
         unrepaired=engine.repairs.unrepaired(name, limit=_PENDING_SHOWN),
         backfills=engine.repairs.backfills(name),

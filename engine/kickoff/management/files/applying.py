@@ -5,13 +5,14 @@ from functools import cache, partial
 from pathlib import Path
 
 from kickoff.management import control, deploying, schedules
+from kickoff.management.calendars import StoredCalendars
 from kickoff.management.core import Core
 from kickoff.management.files.loading import Key, Loaded, Paths, Stored, load
 from kickoff.management.schedules import Checked
 from kickoff.model.clock import Instant
 from kickoff.model.definition import Document
 from kickoff.model.deployment import Change, Defined, Report
-from kickoff.model.values import readable
+from kickoff.model.values import Fields, readable
 from kickoff.store import definitions
 from kickoff.store import schedules as stored_schedules
 from kickoff.store.database import Transaction
@@ -41,7 +42,13 @@ class Plan:
             self._versions = {(version.kind, version.name): version for version in definitions.current(tx)}
             self._owners: dict[Key, str] = {("schedule", name): it for name, it in stored_schedules.sources(tx).items()}
         self._owners |= {key: version.source for key, version in self._versions.items() if version.source}
-        stored = Stored(self._versions.keys(), self._owners, lambda name: core.catalog.newest(name).process)
+        stored = Stored(
+            self._versions.keys(),
+            self._owners,
+            lambda name: core.catalog.newest(name).process,
+            StoredCalendars(core),
+            self._stored_schedule,
+        )
         self.loaded = load(paths, core.clock.now(), stored, unsettled)
         absent = _absent(self.loaded, self._owners)
         names = {name for file in self.loaded.good for kind, name in file.names() if kind == "schedule"}
@@ -74,6 +81,10 @@ class Plan:
         self._in_batches(self._resume, returned)
         self._in_batches(self._pause, [name for kind, name in self._absent if kind == "schedule"])
         deploying.withdraw_documents(core, [self._versions[key] for key in self._absent if key in self._versions])
+
+    def _stored_schedule(self, name: str) -> Fields | None:
+        with self._core.database.reading() as tx:
+            return next((it.resolved_fields for it in stored_schedules.named(tx, [name]).values()), None)
 
     def _in_batches(self, work: Callable[[list[str], Transaction, Instant], None], names: list[str]) -> None:
         for start in range(0, len(names), _BATCH):

@@ -7,6 +7,7 @@ from pydantic.json_schema import models_json_schema
 from kickoff.languages.yaml import syntax
 from kickoff.languages.yaml.inputs import Declaration
 from kickoff.model.action import Action
+from kickoff.model.pool import Pool
 from kickoff.model.schedule import Schedule
 from kickoff.model.values import Fields
 
@@ -15,12 +16,14 @@ _SCALAR = ["string", "number", "boolean"]
 
 
 def json_schema() -> Fields:
-    models = models_json_schema([(model, "validation") for model in (Schedule, Action, Declaration)])[1]["$defs"]
+    models = models_json_schema([(model, "validation") for model in (Schedule, Action, Declaration, Pool)])[1]["$defs"]
     action = {name: _or(field, _TEMPLATE) for name, field in _as_typed(models.pop("Action"))["properties"].items()}
     words = [word for word, entry in syntax.ACTIVITIES.items() if "null" in entry.value.get("type", ["null"])]
     definitions = {
         **models,
         "Schedule": _as_typed(models["Schedule"]),
+        "Pool": _as_typed(models["Pool"]),
+        "Calendar": _as_typed(models["Calendar"]),
         "process": _or(
             _one_activity(syntax.ON_A_PROCESS),
             _only({**syntax.BESIDE_A_WORKFLOW, "workflow": syntax.WORKFLOW}, ["workflow"]),
@@ -38,6 +41,8 @@ def json_schema() -> Fields:
     sections = {
         "schedules": _by_name(_ref("Schedule")),
         "processes": _by_name(_ref("process")),
+        "pools": _by_name(_ref("Pool")),
+        "calendars": _by_name(_ref("Calendar")),
         **dict.fromkeys(("classes", "locations"), _by_name({"type": "string"})),
         "partners": _by_name(_only({**action, "reply": True})),
         **dict.fromkeys(("dataServices", "dataSources", "applications"), _by_name({"type": ["object", "string"]})),

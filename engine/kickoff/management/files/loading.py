@@ -14,13 +14,14 @@ from kickoff.management.deploying import check_document
 from kickoff.management.files.folder import list_folder
 from kickoff.management.files.linking import Links
 from kickoff.management.files.readers import is_bpel, is_yaml, read_file
+from kickoff.management.files.references import References
 from kickoff.management.schedules import Checked
 from kickoff.model.clock import Instant
 from kickoff.model.contents import SECTIONS, Contents, NotADefinition, NotKnownHere, Refused
 from kickoff.model.definition import Document
 from kickoff.model.deployment import Defined, Kind, Problem, Report
 from kickoff.model.errors import InvalidInput
-from kickoff.model.values import clean, shorten
+from kickoff.model.values import Fields, clean, shorten
 
 log = logging.getLogger("kickoff")
 
@@ -38,6 +39,9 @@ class Stored:
     owners: Mapping[Key, str] = field(default_factory=dict)
     """The file that each definition came from."""
     process: Callable[[str], Process] | None = None
+    calendars: Mapping[str, Fields] = field(default_factory=dict)
+    schedule: Callable[[str], Fields | None] = lambda name: None
+    """Gives the resolved fields of one."""
 
 
 @dataclass
@@ -139,15 +143,38 @@ def load(paths: Paths, now: Instant, stored: Stored | None = None, unsettled: Co
         for document in file.contents.documents:
             with file.noting_errors(SECTIONS[document.kind], document.name):
                 _take_document(file, document, links)
+    calendars = {it.name: it.body for file in loaded.good for it in file.documents if it.kind == "calendar"}
+    calendars = {**stored.calendars, **calendars}
     for file in loaded.good:
         with file.noting_errors():
             loaded.unmapped |= links.complete(file.path, file.contents)
         for name, fields in file.contents.schedules.items():
             with file.noting_errors("schedules", name):
-                file.schedules.append(schedules.check(name, fields, now, file.path))
+                file.schedules.append(schedules.check(name, fields, now, file.path, calendars))
                 links.look_for_target(file.contents, file.schedules[-1])
     _refuse_repeated_names(loaded.good, stored.owners)
+    _check_references(loaded, stored, now)
     return loaded
+
+
+def _check_references(loaded: Loaded, stored: Stored, now: Instant) -> None:
+    """A file that is refused takes its definitions with it, which others may have named."""
+    while True:
+        files = loaded.good
+        read = {file.path for file in files}
+        references = References(
+            [schedule for file in files for schedule in file.schedules],
+            [document for file in files for document in file.documents],
+            [key for key in stored.documents if stored.owners.get(key) not in read],
+            lambda name: None if stored.owners.get(("schedule", name)) in read else stored.schedule(name),  # noqa: B023
+        )
+        for file in files:
+            file.errors += references.errors(file.schedules, file.documents)
+        if len(loaded.good) == len(files):
+            break
+    for file in files:
+        with file.noting_errors():
+            file.contents.warnings += references.warnings(file.schedules, now)
 
 
 def absolute(path: str | os.PathLike[str]) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from kickoff.languages.yaml.text import load_sections
+from kickoff.management.calendars import calendar_document
+from kickoff.management.pools import pool_document
 from kickoff.model.action import Action
 from kickoff.model.contents import Contents, read_bytes
 from kickoff.model.definition import Document
@@ -12,7 +14,17 @@ from kickoff.model.errors import InvalidInput, quoted, suggestion, within
 from kickoff.model.values import Fields, Json
 
 _SERVICES = ("dataServices", "dataSources")
-_SECTIONS = ("schedules", "processes", *_SERVICES, "classes", "applications", "locations", "partners")
+_SECTIONS = (
+    "schedules",
+    "processes",
+    "pools",
+    "calendars",
+    *_SERVICES,
+    "classes",
+    "applications",
+    "locations",
+    "partners",
+)
 
 
 def read_yaml(path: Path) -> Contents:
@@ -26,6 +38,10 @@ def read_yaml(path: Path) -> Contents:
         contents.documents = [
             Document("process", name, "yaml", body, str(path)) for name, body in sections.get("processes", {}).items()
         ]
+        for section, read in (("pools", pool_document), ("calendars", calendar_document)):
+            for name, fields in sections.get(section, {}).items():
+                with within(section, name):
+                    contents.documents.append(read(name, {} if fields is None else fields, str(path)))
         _each(sections, "classes", lambda name, task: contents.classes.update({name: _python_class(task)}))
         _each(sections, "locations", lambda url, it: contents.locations.update({url: _location(it, path.parent)}))
         _each(sections, "partners", lambda name, it: contents.partners.update({name: _partner(it)}))

@@ -8,6 +8,7 @@ import orjson
 from kickoff.interpreter import scheduling
 from kickoff.interpreter.definition import Process
 from kickoff.interpreter.interpreter import advance
+from kickoff.interpreter.invoke import next_poll
 from kickoff.interpreter.packing import NOTHING, Stored, unpack
 from kickoff.interpreter.signals import (
     CRASHED,
@@ -26,8 +27,10 @@ from kickoff.interpreter.state import State
 from kickoff.model.clock import SECOND, Instant
 from kickoff.model.errors import Conflict, Fault, InvalidInput, NotFound, StoreError
 from kickoff.model.identity import Identity
+from kickoff.model.pool import HOLDS_A_PLACE, takes_a_turn
 from kickoff.model.values import Fields
 from kickoff.runtime.catalog import Catalog
+from kickoff.runtime.pools.permits import Permit
 from kickoff.runtime.workers.attempt import Attempt
 from kickoff.store import inbox
 from kickoff.store.inbox import Mail
@@ -64,6 +67,8 @@ class ClaimedInstance:
         "mail_revision",
         "messages",
         "needs_code",
+        "permits",
+        "pools_only",
         "problem",
         "process",
         "put_off_until",
@@ -71,6 +76,7 @@ class ClaimedInstance:
         "save_by",
         "state",
         "taken_at",
+        "uses_pools",
         "values",
     )
 
@@ -82,10 +88,22 @@ class ClaimedInstance:
     effects: list[Effect]
     """Those that the next commit carries out."""
 
-    def __init__(self, row: Claim, taken_at: float, values: Stored = NOTHING) -> None:
+    def __init__(
+        self,
+        row: Claim,
+        taken_at: float,
+        values: Stored = NOTHING,
+        permits: Sequence[Permit] = (),
+        pools_only: bool = False,
+    ) -> None:
         self.row = row
         self.taken_at = taken_at
         self.values = values
+        self.permits = permits
+        """Those that no call has been started with."""
+        self.uses_pools = bool(permits)
+        self.pools_only = pools_only
+        """Whether its node leaves calls in no pool to others."""
         self.attempts: dict[int, Attempt] = {}
         """By step."""
         self.cut_off: Sequence[Attempt] = ()
@@ -158,7 +176,8 @@ class ClaimedInstance:
         claimed_at = row.claimed_at or now
         if not mail or mail[0].sent_at > claimed_at:
             self.advance(TICK, claimed_at)
-            if self.calls and self.is_sound and not self.effects and self.state.successor is None:
+            has_only_calls = self.calls and not (self.effects or (self.uses_pools and self.waiting_calls()))
+            if has_only_calls and self.is_sound and self.state.successor is None:
                 self.is_dirty = False
             elif claimed_at != now:
                 self._load(read_values, now)
@@ -201,7 +220,8 @@ class ClaimedInstance:
         asks_to_stop = False
         for effect in effects:
             if isinstance(effect, Call):
-                self.calls.append(effect)
+                if self._may_start(effect):
+                    self.calls.append(effect)
             elif isinstance(effect, StopCall):
                 if attempt := self.attempts.get(effect.step):
                     attempt.cancel(stopped())
@@ -244,12 +264,55 @@ class ClaimedInstance:
         calls, self.calls = [call for call in self.calls if open_calls.get(call.step) is call], []
         return calls
 
+    def admit(self, permit: Permit) -> None:
+        self.permits, self.uses_pools = [*self.permits, permit], True
+        self.calls += [call for call in self.waiting_calls([permit]) if permit.covers(call)]
+
+    def use_permit(self, call: Call, now: Instant) -> Permit | None:
+        """None if the call has been answered instead, since no worker is to perform it."""
+        permit = next(permit for permit in self.permits if permit.covers(call))
+        if permit.call.crashes:
+            self.state.crashes[call.step] = permit.call.crashes
+        if permit.call.crashes >= MAX_CRASHES:
+            self._fail_crashed_calls(now)
+        elif isinstance(answer := permit.answer(call), Fault):
+            self.advance(Returned(call.step, call.attempt, fault=answer), now)
+        elif answer:
+            permit.ended_at = now
+            self.advance(Returned(call.step, call.attempt, answer), now)
+        else:
+            self.permits = [other for other in self.permits if other is not permit]
+            return permit
+        return None
+
+    def unused_permits(self, *, is_kept: bool) -> list[Permit]:
+        calls = self.state.calls.values() if is_kept else ()
+        return [permit for permit in self.permits if not any(map(permit.covers, calls))]
+
+    def waiting_calls(self, given_back: Collection[Permit] = ()) -> list[Call]:
+        """Those that need a permit and have none."""
+        busy = {*self.attempts, *(permit.call.step for permit in self.permits if permit not in given_back)}
+        return [call for step, call in self.state.calls.items() if step not in busy and takes_a_turn(call.request)]
+
+    def polling_steps(self) -> list[int]:
+        """Those that keep a place in a pool for work that goes on elsewhere."""
+        state = self.state
+        polls = [step for step in state.timers if HOLDS_A_PLACE in next_poll(state.frames[step])]
+        return polls + [step for step, call in state.calls.items() if HOLDS_A_PLACE in call.request]
+
+    def _may_start(self, call: Call) -> bool:
+        if not takes_a_turn(call.request):
+            return not self.pools_only or HOLDS_A_PLACE in call.request
+        self.uses_pools = True
+        return any(permit.covers(call) for permit in self.permits)
+
     def _load(self, read_values: ReadValues, now: Instant) -> None:
         row, process = self.row, self.process
         stored = orjson.loads(row.state)
         self.values = unpack(stored, lambda names: read_values(row.key, names), self.values)
         state = self.state = State.load(stored, process.activities)
-        self.calls, self.effects = [*state.calls.values()], []
+        self.calls, self.effects = [*filter(self._may_start, state.calls.values())], []
+        self.uses_pools = self.uses_pools or bool(self.polling_steps())
         if not process.is_schedule:
             began = row.began_at or now
         elif state.calls or row.claimed_at:
@@ -274,7 +337,9 @@ class ClaimedInstance:
         """Each crash since the last save has cut off the calls that were open then, and no others."""
         crashes = self.state.crashes
         if new := self.row.crashes - max(crashes.values(), default=0):
-            crashes.update({step: crashes.get(step, 0) + new for step in self.state.calls})
+            # A call in a pool may only have been waiting. Its permit says how often it was cut off.
+            cut_off = [step for step, call in self.state.calls.items() if not takes_a_turn(call.request)]
+            crashes.update({step: crashes.get(step, 0) + new for step in cut_off})
 
     def _fail_crashed_calls(self, now: Instant) -> None:
         for step, crashes in [*self.state.crashes.items()]:

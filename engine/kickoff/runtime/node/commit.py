@@ -6,6 +6,7 @@ from contextlib import suppress
 from kickoff.interpreter import scheduling
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Fault
+from kickoff.model.pool import takes_a_turn
 from kickoff.model.secrets import masked
 from kickoff.model.values import Fields, clean, shorten
 from kickoff.runtime import blocking, chains
@@ -58,6 +59,10 @@ class Commit:
         self._saving = Saving()
         self._alerts = Alerts(catalog, now)
         self._effects = Effects(tx, catalog, now)
+        self.rows: dict[ClaimedInstance, Claim] = {}
+        """As they stood, of the instances that were still the node's."""
+        self.moved: set[ClaimedInstance] = set()
+        """Those that go on in a new row."""
         self.records: list[Record] = []
         """What it adds to the history."""
         self.written: dict[ClaimedInstance, Written] = {}
@@ -73,7 +78,7 @@ class Commit:
         tx = self._tx
         mailboxes.lock_all(tx, mailboxes_needed(batch))
         self._schedules = schedules.lock_alone(tx, {it.row.chain for it in batch if it.needs_schedule})
-        rows = current_rows(tx, batch, self._node, lock=True)
+        rows = self.rows = current_rows(tx, batch, self._node, lock=True)
         self._require_schedules(rows)
         for claimed in batch:
             try:
@@ -136,13 +141,13 @@ class Commit:
         state, now = claimed.state, self._now
         written = self.written[claimed] = self._saving.state(claimed)
         has_mail, crashes = claimed.may_have_unread_mail(row), max(state.crashes.values(), default=0)
-        kinds = {call.kind for call in state.calls.values()}
+        kinds = {call.kind for call in state.calls.values() if not takes_a_turn(call.request)}
         if crashes >= claims.CRASHES_OF_A_SUSPECT:
             lane = claims.SUSPECT
         elif claimed.needs_code and kinds:
             lane = claims.NEEDS_CODE
-        elif len(kinds) == 1 and not (state.timers or has_mail):
-            [lane] = kinds
+        elif kinds and (claimed.pools_only or not (len(kinds) > 1 or state.timers or has_mail)):
+            lane = min(kinds)
         else:
             lane = UNDER_WAY if claimed.process.is_schedule else NO_WORKER
         # Open calls are due since the run began, so that work which is handed back keeps its place in the queue.
@@ -169,6 +174,9 @@ class Commit:
     def _split(self, claimed: ClaimedInstance, row: Claim, schedule: Schedule | None, changed: Fields) -> None:
         """The successor takes the chain's row, and the instance goes on in a new one."""
         saved, slot = self._progress(claimed, row, NOBODY), claimed.own_slot
+        if claimed.uses_pools:
+            self.moved.add(claimed)
+            saved = saved._replace(wake_at=self._now)  # it joins their lines from its new row
         own = Created(claimed.process.name, row.definition, saved.state, saved.wake_at, saved.lane, slot, row.runs)
         progress = own._replace(crashes=saved.crashes, has_mail=saved.has_mail, began_at=saved.began_at)
         self._created.append(

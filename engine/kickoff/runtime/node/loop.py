@@ -4,29 +4,32 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from math import inf
 
 from kickoff.activities import ACTIVITIES
 from kickoff.model.clock import SECOND, Clock, Instant
-from kickoff.runtime import chains
 from kickoff.runtime.catalog import Catalog
+from kickoff.runtime.node.admission import admit
 from kickoff.runtime.node.claiming import Claiming
 from kickoff.runtime.node.commit import Commit, current_rows
 from kickoff.runtime.node.membership import HEARTBEAT, Membership
 from kickoff.runtime.node.metrics import Metrics
+from kickoff.runtime.node.pooling import PoolExchange, Pooling
 from kickoff.runtime.node.run_log import log_commit
 from kickoff.runtime.node.unsavable import find_unsavable, is_an_outage
 from kickoff.runtime.node.workload import Workload
-from kickoff.store import claims, inbox, instances, nodes, schedules
-from kickoff.store.claims import CRASHES_OF_A_SUSPECT, IN_BULK, NEEDS_CODE, SUSPECT, Outlook
+from kickoff.store import claims, inbox, nodes
+from kickoff.store.claims import CRASHES_OF_A_SUSPECT, IN_BULK, JOINS_A_POOL, NEEDS_CODE, SUSPECT, Outlook
 from kickoff.store.database import Database, LostRace, Transaction
 from kickoff.store.inbox import Mail
 from kickoff.store.instances import UNDER_WAY, Claim
-from kickoff.store.moves import NO_WORKER, Claimed, Queued
+from kickoff.store.moves import NO_WORKER, Claimed
 from kickoff.store.tables import InstanceId
 
 log = logging.getLogger("kickoff")
 
-LANES = (NO_WORKER, UNDER_WAY, SUSPECT, NEEDS_CODE, IN_BULK, *ACTIVITIES)
+LANES = (NO_WORKER, UNDER_WAY, SUSPECT, NEEDS_CODE, IN_BULK, JOINS_A_POOL, *ACTIVITIES)
+_LANES_OF_A_POOLS_NODE = (NO_WORKER, UNDER_WAY, JOINS_A_POOL)
 MAX_BATCH = 500
 BULK_BATCH = 32
 
@@ -47,6 +50,7 @@ class Exchange:
     commit: Commit
     claimed: list[Claim] = field(default_factory=list)
     mail: dict[InstanceId, list[Mail]] = field(default_factory=dict)
+    pools: PoolExchange | None = None
     outlook: Callable[[], Outlook | None] = field(init=False)
 
 
@@ -58,6 +62,9 @@ class Loop:
         self.membership = Membership(database, catalog, clock, label)
         self.workload = workload
         self._claiming = Claiming(workload.workers, clock, label)
+        self._pooling = Pooling(clock, label, workload)
+        self._lanes = LANES if workload.pools is None else _LANES_OF_A_POOLS_NODE
+        self._has_let_pools_join = False
         self.metrics = Metrics()
         self.drain_ends: float | None = None
         self.is_stale = True
@@ -73,7 +80,7 @@ class Loop:
 
     @property
     def holds_nothing(self) -> bool:
-        return not (self.workload.all or self.workload.is_behind or self._unconfirmed)
+        return not (self.workload.all or self.workload.is_behind or self.workload.spent_permits or self._unconfirmed)
 
     def turn(self) -> bool:
         """Do what there is to do now, and say whether there was anything. After a `StoreError`, just turn again."""
@@ -94,6 +101,7 @@ class Loop:
         reporting = self.workload.reporting
         reporting.look((lane for lane, wake in self._wakes.items() if wake <= now), monotonic)
         is_busy = bool(self.workload.unsaved or wanted or reporting.has_news) and monotonic >= self._not_before()
+        is_busy = is_busy or monotonic >= self._pools_not_before(now)
         if is_busy or monotonic >= self._next_heartbeat:
             try:
                 self._exchange_twice_if_need_be(node, wanted, now)
@@ -115,23 +123,36 @@ class Loop:
         moments = [self._next_poll, self._next_heartbeat, self.workload.workers.next_deadline(monotonic)]
         if self.workload.unsaved or self._wanted(now, monotonic):
             moments.append(self._not_before())
+        moments.append(self._pools_not_before(now))
         wakes = (self.next_wake(now), self.workload.next_wake(now))
         moments += [monotonic + (wake - now) / SECOND for wake in wakes if wake is not None]
         return max(0.0, min(moment for moment in moments if moment is not None) - monotonic)
 
     def next_wake(self, now: Instant) -> Instant | None:
         """The first timer after `now`, as far as this node knows."""
-        wakes = [*self._wakes.values(), self.workload.next_wake(now)]
+        wakes = [*self._wakes.values(), self.workload.next_wake(now), self._pooling.next_wake(now)]
         return min((wake for wake in wakes if wake is not None and wake > now), default=None)
 
     def _not_before(self) -> float:
         return self._next_exchange if self.workload.workers.has_backlog or not self.workload.unsaved else 0.0
 
+    @property
+    def _may_start(self) -> bool:
+        return not (self.is_draining or self.workload.is_behind)
+
+    def _pools_not_before(self, now: Instant) -> float:
+        soonest = self._pooling.not_before(now, may_start=self._may_start)
+        return inf if soonest is None else max(soonest, self._next_exchange if self.workload.workers.has_backlog else 0)
+
     def _wanted(self, now: Instant, monotonic: float) -> dict[str, int]:
         """How many rows to claim from each lane."""
         due = [lane for lane, wake in self._wakes.items() if wake <= now and self._claiming.may_claim(lane, monotonic)]
-        if self.is_draining or self.workload.is_behind or not due:
+        if not (due and self._may_start):
             return {}
+        if JOINS_A_POOL in due and not self._has_let_pools_join:
+            return {
+                JOINS_A_POOL: MAX_BATCH
+            }  # first, so that a priority counts against work that is due at the same time
         rooms = {lane: self.workload.workers.room(lane, monotonic) for lane in due}
         wanted = {lane: min(room or MAX_BATCH, MAX_BATCH) for lane, room in rooms.items() if room is None or room > 0}
         if wanted.pop(IN_BULK, None) and self._has_room_for_bulk(due, monotonic):
@@ -158,7 +179,7 @@ class Loop:
         self._next_poll = self._clock.monotonic() + POLL
         running = [claimed for claimed in self.workload.all if claimed.attempts and not claimed.is_lost]
         with self._database.reading() as tx:
-            outlook = claims.look_ahead(tx, self.membership.label, LANES)
+            outlook = claims.look_ahead(tx, self.membership.label, self._lanes, self.workload.pools)
             rows = current_rows(tx, running, node, lock=False) if running else {}
             mail = inbox.read_all(tx, [row.key for claimed, row in rows.items() if claimed.may_have_unread_mail(row)])
         self._see(outlook())
@@ -185,6 +206,12 @@ class Loop:
             exchange = Exchange(self._turn, now, self._new_commit(node, now, tx))
             if self.workload.unsaved:
                 exchange.commit.save(self.workload.unsaved, may_keep=not self.is_draining)
+            exchange.pools = self._pooling.exchange(
+                tx, exchange.commit, node, now, self._wakes, may_start=self._may_start
+            )
+            if exchange.pools:
+                exchange.claimed += exchange.pools.grants.claimed
+                wanted = exchange.pools.grants.leave_of(wanted)
             self.workload.reporting.write(tx, node)
             for lane, limit in wanted.items():
                 exchange.claimed += self._claiming.claim(tx, Claimed(node, now), lane, limit)
@@ -192,12 +219,13 @@ class Loop:
                 tx.connection.rollback()
                 self._start_afresh()
                 return
-            exchange.claimed = _without_those_that_queue(tx, exchange.claimed, now)
+            exchange.claimed = admit(tx, self._catalog, exchange.claimed, now)
             exchange.mail = inbox.read_all(tx, [row.key for row in exchange.claimed if row.has_mail])
-            exchange.outlook = claims.look_ahead(tx, self.membership.label, LANES)
+            exchange.outlook = claims.look_ahead(tx, self.membership.label, self._lanes, self.workload.pools)
             self._unconfirmed = exchange
         if IN_BULK in wanted:
             self._next_bulk = self._clock.monotonic() + BULK_PAUSE
+        self._has_let_pools_join = JOINS_A_POOL in wanted
         if SUSPECT in wanted:
             self._probation_ends = self._clock.monotonic() + PROBATION
         if len(self.workload.unsaved) == len(self.workload.all):  # it has learnt all that a poll would
@@ -222,9 +250,13 @@ class Loop:
         log_commit(exchange.commit, self.workload.unsaved)
         if self.workload.tracer:
             self.workload.tracer.of_commit(exchange.commit, self.workload.unsaved)
+        if exchange.pools:
+            self._pooling.conclude(exchange.pools, exchange.now)
         self.workload.saved(exchange.commit, may_dispatch=not self.is_draining)
         self.metrics.add(exchange.commit.records)
         self.is_stale |= any(claimed.may_have_unread_mail(row) for claimed, row in exchange.commit.kept.items())
+        if exchange.pools and exchange.pools.grants.permits:
+            self.workload.admit(exchange.pools.grants.permits)
         self.workload.take(exchange.claimed, exchange.mail, exchange.now)
 
     def _see(self, outlook: Outlook | None) -> None:
@@ -232,19 +264,12 @@ class Loop:
             self.is_stale = True
             return
         self._wakes = outlook.wakes
+        self._pooling.see(outlook.next_turn)
         self._catalog.notice(outlook.newest_definition)
 
     def _start_afresh(self) -> None:
         log.warning("This node was silent for too long and was taken for dead. Other nodes have its work; it rejoins")
         self.workload.drop_all()
+        self._pooling.forget()
         self.membership.id = None
         self.is_stale = True
-
-
-def _without_those_that_queue(tx: Transaction, rows: list[Claim], now: Instant) -> list[Claim]:
-    """Put back the instances whose schedules' other runs leave them no place."""
-    ids = [row.id for row in rows if row.needs_schedule and not (row.run_of or row.has_begun)]
-    full = [it.current for it in schedules.by_id(tx, ids) if it.current and chains.has_no_room(tx, it)]
-    instances.move_all(tx, [(row, Queued(row.queued_at or now)) for row in full])
-    queued = {row.id for row in full}
-    return [row for row in rows if row.id not in queued] if full else rows

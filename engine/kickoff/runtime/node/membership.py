@@ -7,12 +7,13 @@ import socket
 from functools import partial
 from pathlib import Path
 
-from kickoff.model.clock import SECOND, Clock
+from kickoff.model.clock import SECOND, Clock, Instant
 from kickoff.runtime.catalog import Catalog
 from kickoff.runtime.node import deaths
 from kickoff.store import claims, nodes
 from kickoff.store.database import Database, Transaction
 from kickoff.store.nodes import Member
+from kickoff.store.pools import calls
 
 log = logging.getLogger("kickoff")
 
@@ -48,7 +49,7 @@ class Membership:
 
     def leave(self) -> None:
         if self.id is not None:
-            self._database.write(partial(_remove, node=self.id, crashed=False))
+            self._database.write(partial(_remove, node=self.id, now=self._clock.now(), crashed=False))
             self.id = None
 
     def reap(self) -> bool:
@@ -89,7 +90,7 @@ class Membership:
         )
         if not was_restarted:
             deaths.note_death(tx, self._catalog, member, self._clock.now())
-        return _remove(tx, member.id, crashed=True)
+        return _remove(tx, member.id, self._clock.now(), crashed=True)
 
     def _is_on_this_machine(self, member: Member) -> bool:
         return self._machine is not None and member.machine == self._machine
@@ -105,9 +106,11 @@ class Membership:
         return False
 
 
-def _remove(tx: Transaction, node: int, crashed: bool) -> int:
+def _remove(tx: Transaction, node: int, now: Instant, crashed: bool) -> int:
     nodes.remove(tx, node)
-    return claims.release_all(tx, node, crashed=crashed)
+    freed = claims.release_all(tx, node, crashed=crashed)
+    calls.release_all(tx, node, now, crashed=crashed)
+    return freed
 
 
 def _machine() -> str | None:

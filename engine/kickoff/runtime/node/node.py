@@ -6,6 +6,7 @@ import os
 import socket
 import threading
 import time
+from collections.abc import Collection
 
 from kickoff.model.clock import Clock, Instant
 from kickoff.model.errors import InvalidInput, StoreError
@@ -33,7 +34,13 @@ _RETRY = 0.5
 
 class Node:
     def __init__(
-        self, database: Database, catalog: Catalog, clock: Clock, label: str | None, workers: int = DEFAULT_WORKERS
+        self,
+        database: Database,
+        catalog: Catalog,
+        clock: Clock,
+        label: str | None,
+        workers: int = DEFAULT_WORKERS,
+        pools: Collection[str] = (),
     ) -> None:
         if not 1 <= workers <= MAX_WORKERS:
             raise InvalidInput(f"should be between 1 and {MAX_WORKERS:,}", "workers")
@@ -44,7 +51,7 @@ class Node:
         self._catalog = catalog
         self.wakeup = threading.Event()
         self.workers = Workers(workers, self.wakeup)
-        workload = Workload(database, catalog, self.host, clock, self.label, self.workers)
+        workload = Workload(database, catalog, self.host, clock, self.label, self.workers, sorted(pools) or None)
         self.loop = Loop(database, catalog, clock, self.label, workload)
         self.metrics = self.loop.metrics
         self.housekeeping = Housekeeping(clock)

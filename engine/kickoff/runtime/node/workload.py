@@ -8,12 +8,14 @@ from kickoff.interpreter.signals import TICK, Call, stopped
 from kickoff.model.clock import Clock, Instant
 from kickoff.model.context import Context, Host
 from kickoff.model.errors import Fault
+from kickoff.model.pool import takes_a_turn
 from kickoff.runtime.catalog import Catalog
 from kickoff.runtime.node.claimed import ClaimedInstance
 from kickoff.runtime.node.commit import Commit
 from kickoff.runtime.node.cut_off import CutOffCalls
 from kickoff.runtime.node.reporting import Reporting
 from kickoff.runtime.node.telemetry import tracer_for
+from kickoff.runtime.pools.permits import Permit, PermittedAttempt
 from kickoff.runtime.workers.attempt import Attempt
 from kickoff.runtime.workers.workers import Workers
 from kickoff.store import large_values
@@ -35,7 +37,14 @@ _INSTANCES_REMEMBERED = 8
 
 class Workload:
     def __init__(
-        self, database: Database, catalog: Catalog, host: Host, clock: Clock, label: str, workers: Workers
+        self,
+        database: Database,
+        catalog: Catalog,
+        host: Host,
+        clock: Clock,
+        label: str,
+        workers: Workers,
+        pools: Collection[str] | None = None,
     ) -> None:
         self._database = database
         self._catalog = catalog
@@ -47,10 +56,16 @@ class Workload:
         self._ended: deque[Attempt] = deque()
         self._recent_values: dict[InstanceId, Stored] = {}
         """Those of the instances that it gave up last, which often come back at once."""
+        self._permits: dict[int, list[Permit]] = {}
+        """For the instances that are yet to be opened, by row."""
         self.workers = workers
         self.reporting = Reporting(workers, clock)
         self.cut_off = CutOffCalls()
         self.tracer = tracer_for(label)
+        self.pools = pools
+        """Those to which the node keeps, if it does."""
+        self.spent_permits: list[Permit] = []
+        """Their attempts are over, and their places have yet to be given back."""
         self.all: dict[ClaimedInstance, None] = {}
         self.unsaved: dict[ClaimedInstance, None] = {}
 
@@ -62,17 +77,34 @@ class Workload:
     def take(self, rows: Sequence[Claim], mail: Mapping[InstanceId, list[Mail]], claimed_at: Instant) -> None:
         self._unopened += [(row, mail.get(row.key, ()) if row.has_mail else (), claimed_at) for row in rows]
 
+    def admit(self, permits: Sequence[Permit]) -> None:
+        """Each is for an instance that the node has, or is about to `take`."""
+        by_row = {claimed.row.id: claimed for claimed in self.all if not claimed.is_lost}
+        for permit in permits:
+            claimed = by_row.get(permit.call.instance)
+            if claimed is None or claimed.row.generation != permit.call.generation:
+                self._permits.setdefault(permit.call.instance, []).append(permit)
+                continue
+            claimed.admit(permit)
+            if claimed.calls and claimed not in self.unsaved:
+                self._dispatch(claimed)
+            else:
+                self.unsaved[claimed] = None
+
     def open_claims(self) -> None:
         """One may need its definition or its values from the database, and so may fail and be tried again."""
         clock, unopened = self._clock, self._unopened
         began = clock.monotonic()
         while unopened and clock.monotonic() < began + SLICE:
             row, mail, claimed_at = unopened[0]
-            claimed = ClaimedInstance(row, began, self._recent_values.pop(row.key, NOTHING))
+            values, permits = self._recent_values.pop(row.key, NOTHING), self._permits.get(row.id, ())
+            claimed = ClaimedInstance(row, began, values, permits, self.pools is not None)
             claimed.open(self._catalog, self._read_values, mail, claimed_at)
             if self.tracer and claimed.is_sound:
                 self.tracer.take(claimed)
             unopened.popleft()
+            if permits:
+                del self._permits[row.id]
             self.all[claimed] = None
             if claimed.is_dirty:
                 self.unsaved[claimed] = None
@@ -164,6 +196,7 @@ class Workload:
         self.all, self.unsaved = {}, {}
         self._unopened.clear()
         self.reporting.forget_report()
+        self._permits = {}
 
     def _read_values(self, id: InstanceId, names: Collection[str]) -> Mapping[str, list[str]]:
         with self._database.reading() as tx:
@@ -171,7 +204,7 @@ class Workload:
 
     def _dispatch(self, claimed: ClaimedInstance) -> None:
         self._submit(claimed, claimed.take_calls())
-        if not claimed.attempts:
+        if not claimed.attempts or claimed.permits:
             self.unsaved[claimed] = None
 
     def _begin_turn(self, claimed: ClaimedInstance, monotonic: float) -> None:
@@ -186,16 +219,25 @@ class Workload:
 
     def _submit(self, claimed: ClaimedInstance, calls: list[Call]) -> None:
         for call in calls:
+            permit = None
+            if (
+                claimed.permits
+                and takes_a_turn(call.request)
+                and not (permit := claimed.use_permit(call, self._clock.now()))
+            ):
+                continue
             number = call.attempt + claimed.state.crashes.get(call.step, 0)
             context = Context(self._host, claimed.identity, call.step, number, claimed.key_of(call))
-            attempt = claimed.attempts[call.step] = Attempt(claimed, call, context, self._clock)
+            make = permit.attempt_at if permit else Attempt
+            attempt = claimed.attempts[call.step] = make(claimed, call, context, self._clock)
             self.workers.submit(attempt)
 
     def _give_back(self, queued_before: float) -> None:
         def is_stale(attempt: Attempt) -> bool:
             # A suspect would be claimed again at once.
             may_move = len(attempt.instance.attempts) == 1 and attempt.instance.row.crashes < CRASHES_OF_A_SUSPECT
-            return attempt.is_cancelled or (attempt.queued < queued_before and may_move)
+            has_expired = isinstance(attempt, PermittedAttempt) and attempt.is_stale
+            return attempt.is_cancelled or has_expired or (attempt.queued < queued_before and may_move)
 
         if self.workers.has_backlog:
             for attempt in self.workers.withdraw(is_stale):
@@ -209,6 +251,9 @@ class Workload:
     def _detach(self, attempt: Attempt) -> bool:
         """False if its instance no longer waits for it."""
         claimed = attempt.instance
+        if isinstance(attempt, PermittedAttempt):
+            attempt.permit.ended_at = attempt.permit.ended_at or self._clock.now()
+            self.spent_permits.append(attempt.permit)
         if claimed.attempts.get(attempt.call.step) is not attempt or claimed not in self.all:
             self.cut_off.ended(attempt)
             return False

@@ -48,7 +48,7 @@ def _jittered(slot: str, schedule: Fields) -> str:
 
 
 def _too_late(slot: str, schedule: Fields, now: str) -> bool:
-    return catch_up.too_late(schedule, from_iso(slot), from_iso(now)) is not None
+    return catch_up.must_skip(schedule, from_iso(slot), from_iso(now))
 
 
 def _skip(slot: str, schedule: Fields, runs: int, began: str, now: str) -> Fields:
