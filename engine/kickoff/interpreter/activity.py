@@ -64,6 +64,8 @@ class Activity:
     """Unique in the process, and the same in every version that has this step. `Process` works it out."""
     blocks_on_fault = False
     """True if its fault waits for a person, before any handler sees it."""
+    may_recur = True
+    """False if it stands in nothing that repeats."""
     has_twin = False
     """True if another step is written exactly alike, so that only their order tells their ids apart."""
     summary = ""

@@ -20,6 +20,10 @@ def assign_step_ids(activities: Sequence[Activity]) -> None:
     for activity in reversed(activities):
         content = [activity.kind, activity.definition or [digests[part] for _, part in activity.parts()]]
         digests[activity] = blake2b(json.dumps(content, sort_keys=True).encode(), digest_size=6).hexdigest()
+    activities[0].may_recur = False
+    for activity in activities:
+        for _, part in activity.parts():
+            part.may_recur = activity.may_recur or activity.repeats
     names = Counter(map(_name, activities))
     for activity in activities:
         name = _name(activity)
@@ -35,7 +39,8 @@ def assign_step_ids(activities: Sequence[Activity]) -> None:
 
 def occurrence_of(frame: Frame) -> str:
     """Such as `charge#3.1`. It does not depend on timing, and no other frame of the instance ever has it."""
-    return f"{frame.activity.step_id}#{path_of(frame)}"
+    activity = frame.activity
+    return f"{activity.step_id}#{path_of(frame) if activity.may_recur else ''}"
 
 
 def path_of(frame: Frame) -> str:

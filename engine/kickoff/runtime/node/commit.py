@@ -298,5 +298,5 @@ class Commit:
             identity.began,
             self._label,
             row.origin,
-            self._saving.record(claimed).text,
+            self._saving.record(claimed),
         )

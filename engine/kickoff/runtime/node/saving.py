@@ -1,10 +1,10 @@
 """What saving instances writes besides their own rows: finished steps and large values."""
 
-from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from kickoff.interpreter.packing import NOTHING, Packer, Part, Stored
 from kickoff.interpreter.trail import finished_steps
+from kickoff.model.values import Fields
 from kickoff.runtime.node.claimed import ClaimedInstance
 from kickoff.store import large_values, steps
 from kickoff.store.database import Transaction
@@ -32,36 +32,52 @@ class Written(NamedTuple):
 class Saving:
     def __init__(self) -> None:
         self._steps: list[Step] = []
+        self._unused = Packer(NOTHING)
+        """It serves all the instances that have no large value."""
         self._packers: list[tuple[InstanceId, Packer]] = []
 
     def state(self, claimed: ClaimedInstance) -> Written:
-        return self._pack(claimed, len(claimed.state.trail), "state")
+        state, packer = claimed.state, self._packer(claimed)
+        finished, taken = _finished(claimed, packer, state.trail)
+        stored = state.steps + len(finished)
+        text = packer.state(state.dump(stored, taken))
+        return Written(text, stored, taken, self._take(claimed, packer, text, finished))
 
-    def record(self, claimed: ClaimedInstance) -> Written:
-        return self._pack(claimed, len(claimed.state.trail) - _ENTRIES_IN_A_RECORD, "record")
+    def record(self, claimed: ClaimedInstance) -> str:
+        state, packer = claimed.state, self._packer(claimed)
+        earlier = state.trail[:-_ENTRIES_IN_A_RECORD]
+        finished, taken = _finished(claimed, packer, earlier) if earlier else ([], 0)
+        text = packer.record(state.dump_record(state.steps + len(finished), taken))
+        self._take(claimed, packer, text, finished)
+        return text
 
     def write(self, tx: Transaction) -> None:
         steps.append(tx, self._steps)
         large_values.write(tx, [(id, part) for id, packer in self._packers for part in _new_parts(tx, id, packer)])
 
-    def _pack(self, claimed: ClaimedInstance, entries: int, kind: Literal["state", "record"]) -> Written:
-        state, packer, id = claimed.state, Packer(claimed.values), claimed.row.key
-        finished, taken = [], 0
-        if entries > 0:
-            for number, step in enumerate(finished_steps(claimed.process, state.trail[:entries]), state.steps + 1):
-                names = step.step_id[:_NAME_LENGTH], step.name[:_NAME_LENGTH]
-                finished.append(Step(*id, number, *names, step.status, step.ended_at, packer.step(step.trail)))
-                taken = step.entries
-        stored = state.steps + len(finished)
-        dump: Callable[..., str] = packer.state if kind == "state" else packer.record
-        text = dump((state.dump if kind == "state" else state.dump_record)(stored, taken))
+    def _packer(self, claimed: ClaimedInstance) -> Packer:
+        if self._unused.after.names:
+            self._unused = Packer(NOTHING)
+        return Packer(claimed.values) if claimed.values.names else self._unused
+
+    def _take(self, claimed: ClaimedInstance, packer: Packer, text: str, finished: list[Step]) -> Stored:
         if len(text) > MAX_STATE_BYTES // 4 and len(text.encode()) > MAX_STATE_BYTES:
             raise ValueError(f"it has grown past {MAX_STATE_BYTES:,} bytes")
         self._steps += finished
         if not (packer.before.names or packer.after.names):
-            return Written(text, stored, taken, NOTHING)
-        self._packers.append((id, packer))
-        return Written(text, stored, taken, packer.after)
+            return NOTHING
+        self._packers.append((claimed.row.key, packer))
+        return packer.after
+
+
+def _finished(claimed: ClaimedInstance, packer: Packer, trail: list[Fields]) -> tuple[list[Step], int]:
+    """The steps in the first part of an instance's trail, and how many entries they take up."""
+    rows, taken, (chain, generation), number = [], 0, claimed.row.key, claimed.state.steps
+    for id, name, status, ended_at, own, taken in finished_steps(claimed.process, trail):  # noqa: B007
+        number += 1
+        names = id[:_NAME_LENGTH], name[:_NAME_LENGTH]
+        rows.append(Step(chain, generation, number, *names, status, ended_at, packer.step(own)))
+    return rows, taken
 
 
 def _new_parts(tx: Transaction, id: InstanceId, packer: Packer) -> list[Part]:

@@ -89,14 +89,21 @@ def compile_url(source: str) -> Expression:
 def _compile(source: str, tree: nodes.Template, convert: Callable[[Any], Any]) -> Expression:
     with _explained(source):
         names = sorted({name.name for name in tree.find_all(nodes.Name) if name.ctx == "load"} - GLOBALS.keys())
+        own, built_in = ([name for name in names if (name in BUILT_INS) == wanted] for wanted in (False, True))
         add_bounds(tree)
-        function = _function(tree, names)
-    readers = [BUILT_INS.get(name) or _reader(name) for name in names]
+        function = _function(tree, own + built_in)
+    readers = [BUILT_INS[name] for name in built_in]
 
     def evaluate(variables: Variables) -> Any:
         begin_evaluation()
         try:
-            return convert(settled(function(*[read(variables) for read in readers])))
+            try:
+                values = [*map(variables.read, own)]
+            except KeyError:
+                values = [_read_or_missing(variables, name) for name in own]
+            for read in readers:
+                values.append(read(variables))
+            return convert(settled(function(*values)))
         except Exception as error:
             raise Fault("expressionFailed", f"{quoted(source)}: {error}") from None
 
@@ -166,14 +173,11 @@ def _settled_throughout(result: Any) -> Any:
     return [*map(_settled_throughout, result)] if isinstance(result, list) else result
 
 
-def _reader(name: str) -> Expression:
-    def read(variables: Variables) -> Any:
-        try:
-            return variables.read(name)
-        except KeyError:
-            return Missing(name=name)
-
-    return read
+def _read_or_missing(variables: Variables, name: str) -> Any:
+    try:
+        return variables.read(name)
+    except KeyError:
+        return Missing(name=name)
 
 
 def _parse(source: str) -> nodes.Template:
