@@ -41,3 +41,12 @@ def test_the_approval(timeline, engine):
     timeline.advance("P3D")
     assert [engine.instance(name).output for name in ("E7", "E8")] == ["approved", "expired"]
     assert [step.label for step in engine.instance("E7").trail].count("remind") == 1
+
+
+def test_the_subscription(timeline, engine):
+    assert engine.definitions.deploy(ROOT / "definitions" / "subscription.yaml").warnings == []
+    handle = engine.handle(engine.start("Subscription", {"customer": "ada"}).id)
+    timeline.advance("P65D")
+    engine.messages.send("Subscription", "cancel", {"customer": "ada"})
+    timeline.settle()
+    assert handle.result(timeout=0) == "cancelled in month 3"

@@ -130,7 +130,9 @@ class Jobs:
     def enqueue(self, batch: Batch) -> list[Handle[Any]]:
         database, result = self._core.database, batch.task.signature.result
         self.define(batch)
-        is_one_statement = len(batch.new) == 1 and batch.task.job.key is None and not batch.joins_a_pool
+        is_one_statement = len(batch.new) == 1 and not (
+            batch.task.job.key or batch.task.job.group or batch.joins_a_pool
+        )
         chains = database.write_alone(batch.store) if is_one_statement else database.write(batch.store)
         return [Handle(self._core, chain, result) for chain in chains]
 

@@ -11,6 +11,7 @@ from kickoff.importers.injector import hand_over
 from kickoff.interpreter.definition import Process
 from kickoff.management.files.python_files import Modules
 from kickoff.management.schedules import Checked
+from kickoff.model.action_values import FUNCTION_NAME
 from kickoff.model.contents import Contents
 from kickoff.model.definition import Document
 from kickoff.model.errors import InvalidInput, quoted, suggestion
@@ -83,7 +84,9 @@ class Links:
 
     def _lack_of_process(self, given: Fields) -> str | None:
         name = given["process"]
-        if (process := self._process(name)) is None:
+        if (process := self._process(name)) is None and FUNCTION_NAME.fullmatch(name):
+            return self._lack_of_module(given, "process")
+        if process is None:
             return f"until a process named {quoted(name)} is deployed"
         try:
             process.accept(given.get("input", {}))
@@ -98,9 +101,9 @@ class Links:
         known = self._operations.get(service, [name])
         return None if name in known else f"since {service} has no operation {quoted(name)}{suggestion(name, known)}"
 
-    def _lack_of_module(self, given: Fields) -> str | None:
-        self._check_task(given["task"], "task")
-        package = given["task"].replace(":", ".").partition(".")[0]
+    def _lack_of_module(self, given: Fields, field: str = "task") -> str | None:
+        self._check_task(given[field], field)
+        package = given[field].replace(":", ".").partition(".")[0]
         return None if self._has_module(package) else f"for a node that can import {quoted(package)}, which is not here"
 
     def _check_task(self, task: str, *path: str | int) -> None:
@@ -130,7 +133,7 @@ class Links:
 
 def _invoked_tasks(part: Json, *path: str | int) -> Iterator[tuple[FieldPath, str]]:
     """Those that a YAML process names outright, each with its place."""
-    if path[-2:] == ("invoke", "task") and isinstance(part, str) and "{" not in part:
+    if (path == ("workflow",) or path[-2:] == ("invoke", "task")) and isinstance(part, str) and "{" not in part:
         yield path, part
     for key, inner in part.items() if isinstance(part, dict) else enumerate(part) if isinstance(part, list) else ():
         yield from _invoked_tasks(inner, *path, key)
