@@ -118,9 +118,9 @@ def test_a_connection_may_be_cut_at_any_step(db, calls):
             # A process id that is too high to exist marks a node of this machine as dead at once.
             outsider.exec_driver_sql(
                 "INSERT INTO kickoff_nodes (id, label, machine, pid, turn, started_at, seen_at)"
-                f" VALUES (1, 'dead', '{survivor.node.loop.membership._machine}', 99999999, 0, 0, 0)"
+                f" VALUES ({step + 1}, 'dead', '{survivor.node.loop.membership._machine}', 99999999, 0, 0, 0)"
             )
-            outsider.exec_driver_sql("UPDATE kickoff_instances SET owner = 1")
+            outsider.exec_driver_sql(f"UPDATE kickoff_instances SET owner = {step + 1}")
             survivor.wire.cut_in = step
             cluster.live(10, until=lambda step=step: engine.get_schedule("job").runs > step)
             was_cut, survivor.wire.cut_in = survivor.wire.cut_in is None, None

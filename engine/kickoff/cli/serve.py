@@ -6,7 +6,8 @@ import os
 import signal
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -26,6 +27,16 @@ log = logging.getLogger("kickoff")
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _EXIT_SECONDS = 3.0
 _OBJECTS_BETWEEN_COLLECTIONS = 10_000
+
+
+@contextmanager
+def _explaining_a_lack_of_threads() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if "can't start new thread" not in str(error):
+            raise
+        raise click.ClickException(f"{error}; raise this process's limit on threads or memory") from None
 
 
 @click.command()
@@ -64,6 +75,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 10_000
 @click.option("--no-console", is_flag=True, help="Serve no pages; and without --port, no HTTP at all.")
 @click.option("--log-format", type=click.Choice(["text", "json"]), default="text", envvar="KICKOFF_LOG_FORMAT")
 @click.option("--verbose", is_flag=True, help="Log every run, not only those that fail.")
+@_explaining_a_lack_of_threads()
 def serve(
     db: str,
     definitions: Path | None,
@@ -105,13 +117,10 @@ def serve(
     handle_signals(_SIGNALS, on_signal)
     # Once the node runs, a database that blinks must not end the process, so this comes first.
     password = engine.access.ensure_admin() if server else None
-    try:
-        if server:
-            server.start()
-        node.start()
-    except RuntimeError as error:
-        node.stop(0)
-        raise click.ClickException(f"{error}; raise this process's limit on threads or memory") from None
+    if server:
+        server.start()
+    click.get_current_context().call_on_close(lambda: node.stop(0))  # should it start only in part
+    node.start()
     log.info("Node %s is running on %s", node.label, engine.core.database.address)
     if server:
         click.echo(f"API:      {server.address}/api/" if no_console else f"Console:  {server.address}/")

@@ -105,8 +105,13 @@ class Dialect(ABC):
         """The driver's error, in one line."""
         return str(error.args[-1] if error.args else error).strip().partition("\n")[0] or type(error).__name__
 
-    def insert(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
-        connection.exec_driver_sql(self.insert_statement(table, columns), rows)
+    @abstractmethod
+    def insert(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None: ...
+
+    def update_statement(self, table: sa.Table, columns: Sequence[str]) -> str:
+        """The first column is `id`, whose value comes last."""
+        changes = ", ".join(f"{column} = {self.placeholder}" for column in columns[1:])
+        return f"UPDATE {table.name} SET {changes} WHERE id = {self.placeholder}"
 
     def insert_statement(self, table: sa.Table, columns: Collection[str]) -> str:
         values = ", ".join([self.placeholder] * len(columns))
@@ -115,3 +120,17 @@ class Dialect(ABC):
 
 def driver_of(connection: sa.Connection) -> Any:
     return connection.connection.dbapi_connection
+
+
+def run_on_driver(connection: sa.Connection, statement: str, parameters: Any = None, *, many: bool = False) -> Any:
+    """Gives the driver's cursor. For the hottest statements, where SQLAlchemy would take as long as the driver does."""
+    error_class = connection.dialect.loaded_dbapi.Error
+    try:
+        cursor = driver_of(connection).cursor()
+        (cursor.executemany if many else cursor.execute)(statement, parameters)
+    except BaseException as error:
+        connection.invalidate()
+        if isinstance(error, error_class):
+            raise sa.exc.DBAPIError.instance(statement, None, error, error_class) from error
+        raise
+    return cursor

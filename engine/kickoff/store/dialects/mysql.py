@@ -11,7 +11,15 @@ from sqlalchemy.util import asbool
 
 from kickoff.model.errors import InvalidInput, StoreError
 from kickoff.model.values import Fields
-from kickoff.store.dialects.base import LOCK_WAIT_SECONDS, PATIENCE_SECONDS, STALL_SECONDS, Dialect, Rows, driver_of
+from kickoff.store.dialects.base import (
+    LOCK_WAIT_SECONDS,
+    PATIENCE_SECONDS,
+    STALL_SECONDS,
+    Dialect,
+    Rows,
+    driver_of,
+    run_on_driver,
+)
 from kickoff.store.drivers.mysql import Connection
 from kickoff.store.pool import connect_to_server
 
@@ -65,7 +73,7 @@ class MySQL(Dialect):
         # InnoDB reserves the ids of an INSERT ... VALUES all at once. In a cluster they are more than 1 apart.
         spacing = self.defer(connection, "SELECT @@auto_increment_increment") if len(rows) > 1 else None
         firsts = [
-            (connection.exec_driver_sql(statement, None, {"no_parameters": True}).lastrowid, count)
+            (run_on_driver(connection, statement).lastrowid, count)
             for statement, count in _insertions(connection, table, columns, rows)
         ]
         step = spacing.rows[0][0] if spacing and spacing.rows else 1

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from kickoff.model.errors import InvalidInput
 from kickoff.model.values import Fields
 from kickoff.store.channels import Channel, NotifyChannel
-from kickoff.store.dialects.base import LOCK_WAIT_SECONDS, PATIENCE_SECONDS, STALL_SECONDS, Dialect, Rows
+from kickoff.store.dialects.base import LOCK_WAIT_SECONDS, PATIENCE_SECONDS, STALL_SECONDS, Dialect, Rows, run_on_driver
 from kickoff.store.pool import connect_to_server
 
 if TYPE_CHECKING:  # psycopg is an extra
@@ -75,7 +75,7 @@ class PostgreSQL(Dialect):
             return []
         statement, parameters = self._insertion(table, columns, rows)
         # Ids are drawn in the rows' order, though RETURNING promises none.
-        return sorted(connection.exec_driver_sql(f"{statement} RETURNING id", parameters).scalars().all())
+        return sorted(id for (id,) in run_on_driver(connection, f"{statement} RETURNING id", parameters).fetchall())
 
     def _insertion(self, table: sa.Table, columns: Sequence[str], rows: Rows) -> tuple[str, tuple[Any, ...]]:
         if len(rows) == 1:
@@ -84,6 +84,9 @@ class PostgreSQL(Dialect):
         return f"INSERT INTO {table.name} ({names}) {_select_rows(table, columns)}", _as_json(rows)
 
     def update_by_id(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
+        if len(rows) == 1:
+            self.defer(connection, self.update_statement(table, columns), (*rows[0][1:], rows[0][0]))
+            return
         changes = ", ".join(f"{column} = new.{column}" for column in columns[1:])
         self.defer(
             connection,
@@ -94,15 +97,7 @@ class PostgreSQL(Dialect):
 
     def insert_unless_taken(self, connection: sa.Connection, table: sa.Table, row: Fields) -> int | None:
         statement = f"{self.insert_statement(table, row)} ON CONFLICT DO NOTHING RETURNING id"
-        error_class = connection.dialect.loaded_dbapi.Error
-        # On the driver's own cursor: SQLAlchemy's handling of the returned row is a quarter of a new schedule's time.
-        cursor = connection.connection.cursor()
-        try:
-            cursor.execute(statement, (*row.values(),))
-        except error_class as error:
-            connection.invalidate()
-            raise sa.exc.DBAPIError.instance(statement, None, error, error_class) from error
-        return int(found[0]) if (found := cursor.fetchone()) else None
+        return int(found[0]) if (found := run_on_driver(connection, statement, (*row.values(),)).fetchone()) else None
 
     def last_id(self, connection: sa.Connection, table: str) -> int:
         return connection.exec_driver_sql(f"SELECT pg_sequence_last_value({_SEQUENCE})", (table,)).scalar() or 0

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from kickoff.model.errors import InvalidInput, NotFound
 from kickoff.model.values import Fields
-from kickoff.store.dialects.base import FILE_PATIENCE_SECONDS, Dialect, Rows, driver_of
+from kickoff.store.dialects.base import FILE_PATIENCE_SECONDS, Dialect, Rows, driver_of, run_on_driver
 from kickoff.store.drivers.base import Deferred
 
 _WAL_BYTES = 4 * 2**20
@@ -55,8 +55,8 @@ class SQLite(Dialect):
         connection.commit()
 
     def defer(self, connection: sa.Connection, statement: str, parameters: Sequence[Any] | None = None) -> Deferred:
-        result = connection.exec_driver_sql(statement, tuple(parameters or ()))  # there is no round trip to save
-        return Deferred(statement, parameters, result.all() if result.returns_rows else (), result.rowcount)
+        cursor = run_on_driver(connection, statement, parameters or ())  # there is no round trip to save
+        return Deferred(statement, parameters, cursor.fetchall(), cursor.rowcount)
 
     def send_deferred(self, connection: sa.Connection) -> None:
         pass
@@ -83,16 +83,16 @@ class SQLite(Dialect):
         return False
 
     def update_by_id(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
-        changes = ", ".join(f"{column} = ?" for column in columns[1:])
-        connection.exec_driver_sql(f"UPDATE {table.name} SET {changes} WHERE id = ?", [(*r[1:], r[0]) for r in rows])
+        run_on_driver(connection, self.update_statement(table, columns), [(*r[1:], r[0]) for r in rows], many=True)
+
+    def insert(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
+        run_on_driver(connection, self.insert_statement(table, columns), rows, many=True)
 
     def insert_returning_ids(
         self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows
     ) -> list[int]:
-        if len(rows) < 2:
-            return [connection.exec_driver_sql(self.insert_statement(table, columns), [row]).lastrowid for row in rows]
         self.insert(connection, table, columns, rows)
-        last: int = connection.exec_driver_sql("SELECT last_insert_rowid()").scalar_one()
+        [(last,)] = run_on_driver(connection, "SELECT last_insert_rowid()", ())
         return list(range(last - len(rows) + 1, last + 1))  # there is no other writer
 
     def insert_unless_taken(self, connection: sa.Connection, table: sa.Table, row: Fields) -> int | None:
