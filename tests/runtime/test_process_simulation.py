@@ -1,28 +1,22 @@
 """Processes of many steps on several nodes, through crashes, lost commit replies, messages, stops and aborts."""
 
-import os
 from collections import Counter, defaultdict
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
 import pytest
-from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
-    RuleBasedStateMachine,
     initialize,
     invariant,
     precondition,
     rule,
-    run_state_machine_as_test,
 )
 
 from kickoff import Conflict, Fault
-from kickoff.runtime.node.membership import LEASE
 from tests.support import databases
-from tests.support.cluster import Cluster
+from tests.support.simulation import EXAMPLES, TwoNodes, simulate
 from tests.support.tasks import TASK
 
-EXAMPLES = int(os.environ.get("KICKOFF_TEST_SIMULATIONS", 3))
 FORWARD = ["book flight", "book hotel", "pay", "ship 1", "ship 2", "confirm"]
 
 
@@ -48,22 +42,15 @@ PROCESSES = {
         ],
     },
 }
-seats = st.integers(0, 1)
 orders = st.integers(0, 99)
 
 
-class Simulation(RuleBasedStateMachine):
+class Simulation(TwoNodes):
     """Each payment fails at its first attempt, and every third order at its last step."""
 
     def __init__(self, db, calls):
-        super().__init__()
-        databases.wipe(db)
-        calls.contexts.clear()
-        self.db, self.cleanup = db, ExitStack()
-        self.cluster = self.cleanup.enter_context(Cluster(db))
-        self.engine, self.calls = self.cluster.engine, calls
+        super().__init__(db, calls)
         self.ids, self.approved, self.stopped, self.aborted = [], set(), set(), set()
-        self.has_failed = False
         for name, process in PROCESSES.items():
             self.engine.define(name, process)
             calls.on(name, self.perform)
@@ -79,8 +66,6 @@ class Simulation(RuleBasedStateMachine):
 
     @initialize()
     def start(self):
-        for _ in range(2):
-            self.cluster.join("node", workers=64)
         for _ in range(3):
             self.order()
 
@@ -95,31 +80,6 @@ class Simulation(RuleBasedStateMachine):
         if (order := order % len(self.ids)) not in self.approved:
             self.approved.add(order)
             self.engine.messages.send("Order", "approve", {"order": order})
-
-    @rule(seat=seats, finishing=st.integers(0, 4))
-    def turn(self, seat, finishing):
-        self.cluster.leap(0.3)
-        self.cluster.finish(self.cluster.peers[seat], finishing)
-        self.cluster.turn(self.cluster.peers[seat])
-
-    @rule()
-    def work(self):
-        for peer in self.cluster.peers:
-            self.cluster.finish(peer)
-        self.cluster.live(1.5)
-
-    @rule(seat=seats, seconds=st.sampled_from([0, LEASE + 3]))
-    def crash(self, seat, seconds):
-        self.has_failed = True
-        self.cluster.kill(self.cluster.peers[seat])
-        self.cluster.join("node", workers=64)
-        self.cluster.live(seconds)
-
-    @rule(seat=seats, steps=st.none() | st.integers(0, 12))
-    def cut_a_connection(self, seat, steps):
-        wire = self.cluster.peers[seat].wire
-        wire.cut_in, wire.loses_next_reply = steps, steps is None
-        self.turn(seat, 4)
 
     @rule(order=orders, action=st.sampled_from(["stop", "stop", "abort"]))
     def interrupt(self, order, action):
@@ -141,8 +101,7 @@ class Simulation(RuleBasedStateMachine):
 
     def teardown(self):
         with self.cleanup:
-            for peer in self.cluster.peers:
-                peer.wire.cut_in, peer.wire.loses_next_reply = None, False
+            self.mend_connections()
             for order in range(len(self.ids)):
                 self.approve(order)
             for _ in range(60):
@@ -175,7 +134,4 @@ class Simulation(RuleBasedStateMachine):
 
 @pytest.mark.timeout(120 * EXAMPLES)
 def test_no_failure_loses_a_step_repeats_one_without_its_key_or_leaves_a_booking(db, calls):
-    options = settings(
-        max_examples=EXAMPLES, stateful_step_count=40, phases=[Phase.generate], report_multiple_bugs=False
-    )
-    run_state_machine_as_test(lambda: Simulation(db, calls), settings=options)
+    simulate(lambda: Simulation(db, calls))

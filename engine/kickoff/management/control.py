@@ -198,7 +198,7 @@ def resume(core: Core, tx: Transaction, schedule: Schedule, now: Instant) -> Non
     if not (was_paused or schedule.is_blocked):
         return
     schedule.status, schedule.reason = "active", None
-    if current is None or (current.has_begun and not schedule.is_blocked):
+    if current is None or (current.has_begun and (not schedule.is_blocked or stands_at_a_fault(current))):
         chains.save(tx, schedule, now)
     elif schedule.resolved is None:
         instances.move(tx, current, Unblocked(now))

@@ -104,4 +104,4 @@ def _remove_pairs(tx: Transaction, column: str, pairs: Sequence[tuple[int, int]]
         any_of = " OR ".join(
             f"(chain = {chain:d} AND {column} = {it:d})" for chain, it in pairs[start : start + _CHUNK]
         )
-        tx.sql(f"DELETE FROM kickoff_failures WHERE {any_of}")
+        tx.defer(f"DELETE FROM kickoff_failures WHERE {any_of}")
