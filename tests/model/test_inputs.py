@@ -39,4 +39,4 @@ def test_many_mistakes_take_no_more_memory_than_one(fields, message):
 )
 def test_a_schedule_refuses_values_that_it_could_not_keep(fields, message):
     with pytest.raises(InvalidInput, match=message):
-        Schedule.parse(fields).given()
+        Schedule.parse(fields).declared()

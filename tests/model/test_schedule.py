@@ -14,7 +14,7 @@ from kickoff.model.action import split_addresses
 from kickoff.model.errors import without_logins
 from kickoff.model.schedule import Schedule
 from kickoff.model.values import storable
-from kickoff.timing.settle import settle
+from kickoff.timing.resolve import resolve
 from tests.support import tasks
 
 URL = "http://127.0.0.1/"
@@ -41,7 +41,7 @@ URL = "http://127.0.0.1/"
     ],
 )
 def test_what_is_stored(fields, stored):
-    assert Schedule.parse(fields).given() == stored
+    assert Schedule.parse(fields).declared() == stored
 
 
 @pytest.mark.parametrize(
@@ -115,7 +115,7 @@ VALUES = SCALARS | st.lists(SCALARS, max_size=2) | st.dictionaries(SCALARS, SCAL
 @given(st.dictionaries(st.sampled_from([*Schedule.model_fields, 1, "\ud800"]), VALUES, max_size=3) | VALUES)
 def test_anything_is_stored_or_refused_clearly(fields):
     with suppress(KickoffError):
-        settled = settle(Schedule.parse(fields).given(), 0)
+        settled = resolve(Schedule.parse(fields).declared(), 0)
         assert storable(settled) == settled
 
 

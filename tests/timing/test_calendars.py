@@ -11,8 +11,8 @@ from kickoff.model.clock import from_iso, to_instant
 from kickoff.model.schedule import Timing
 from kickoff.testing import simulate
 from kickoff.timing.preview import preview
+from kickoff.timing.resolve import resolve
 from kickoff.timing.rule import Rule
-from kickoff.timing.settle import settle
 
 NYSE = {"calendar": {"market": "NYSE"}, "timezone": "America/New_York"}
 
@@ -131,7 +131,7 @@ def test_slots_are_those_of_moving_each_one_by_hand(rule, step, holidays):
     if not step and "SUN" in rule.get("cron", ""):
         return
     assert [*takewhile(lambda it: it <= until, Trigger(**fields).slots_after(since))] == sorted(expected)
-    timing = Rule(settle(Timing.parse(fields).given(), 0))
+    timing = Rule(resolve(Timing.parse(fields).declared(), 0))
     stretches = timing.stretches(timing.after(to_instant(since)), to_instant(until))
     assert sum(span.slots for holiday, span in stretches if not holiday) == len(expected)
     if expected:

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from kickoff import InvalidInput, Trigger
 from kickoff.model.clock import DAY, from_iso
+from kickoff.timing.resolve import resolve
 from kickoff.timing.rule import Rule
-from kickoff.timing.settle import settle
 from kickoff.timing.trigger import slots_from
 
 NINE = "2027-01-04T09:00:00Z"
@@ -113,7 +113,7 @@ def test_words(fields, words):
     st.sampled_from(["PT0.3S", "PT7H", "P1D", "P1DT1H", "P10D", "P1M", "P1M1D", "P1MT12H", "P1Y"]),
 )
 def test_slots_strictly_increase_and_a_span_counts_them(start, zone, interval):
-    rule = Rule(settle({"startDate": start.isoformat(), "timezone": zone, "interval": interval}, 0))
+    rule = Rule(resolve({"startDate": start.isoformat(), "timezone": zone, "interval": interval}, 0))
     found = [*islice(slots_from(rule, rule.first(0), 0), 50)]
     assert all(earlier < later and rule.after(later - 1) == later for earlier, later in pairwise(found))
     assert rule.span(found[1], found[-1] - 1) == (found[1], found[-2], 48, False)
@@ -121,5 +121,5 @@ def test_slots_strictly_increase_and_a_span_counts_them(start, zone, interval):
 
 @pytest.mark.parametrize("rule", [{"interval": "P1000Y"}, {"interval": "P1D"}, {"cron": "@yearly"}])
 def test_slots_end_with_the_calendar(rule):
-    schedule = settle({"startDate": "8999-01-01", "timezone": "Pacific/Kiritimati", **rule}, 0)
+    schedule = resolve({"startDate": "8999-01-01", "timezone": "Pacific/Kiritimati", **rule}, 0)
     assert Rule(schedule).after(from_iso("9000-01-01T00:00Z") + DAY) is None

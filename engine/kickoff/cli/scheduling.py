@@ -27,7 +27,7 @@ from kickoff.model.values import Fields
 from kickoff.model.views import ScheduleView
 from kickoff.timing.moments import find_zone
 from kickoff.timing.preview import preview
-from kickoff.timing.settle import NO_CALENDARS
+from kickoff.timing.resolve import NO_CALENDARS
 from kickoff.timing.words import describe
 
 

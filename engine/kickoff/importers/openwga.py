@@ -11,7 +11,7 @@ from kickoff.model.inputs import Input, Line, check_name
 from kickoff.model.schedule import Timing
 from kickoff.model.values import Fields, Json
 from kickoff.model.xml import Element, local_name, parse_xml
-from kickoff.timing.settle import settle
+from kickoff.timing.resolve import resolve
 
 CSCONFIG = Path("files", "system", "csconfig.xml")
 
@@ -127,7 +127,7 @@ def _job(element: Element) -> tuple[str, Fields | None, list[str]]:
         if kind == "script":
             _script_path(parts["resource"])
         if cron := parts.get("schedule"):
-            settle(Timing.parse({"cron": cron}).given(), now=0)
+            resolve(Timing.parse({"cron": cron}).declared(), now=0)
     return (
         name,
         {kind: parts["resource"], "cron": cron or None, "description": parts.get("description") or None},

@@ -15,7 +15,7 @@ from kickoff.store import definitions, schedules
 from kickoff.store.database import Transaction
 from kickoff.store.schedules import Schedule
 from kickoff.timing.calendars.working_days import resolve_calendar
-from kickoff.timing.settle import check_working_slots
+from kickoff.timing.resolve import check_working_slots
 
 log = logging.getLogger("kickoff")
 

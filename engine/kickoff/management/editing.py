@@ -9,8 +9,8 @@ from kickoff.runtime import chains
 from kickoff.store.database import Transaction
 from kickoff.store.schedules import Schedule
 from kickoff.timing.catch_up import Position, after_edit, skip
+from kickoff.timing.resolve import calendars_in, resolve
 from kickoff.timing.rule import Rule, same_grid
-from kickoff.timing.settle import calendars_in, settle
 
 _LABELS = ("description", "group", "alert", "deadline", "dueBy")
 
@@ -86,7 +86,7 @@ def _has_had_its_past(stored: Schedule, declared: Fields, keeps_start: bool) -> 
 def _keep_what_was_filled_in(declared: Fields, new: Fields, old_declared: Fields, old: Fields, now: Instant) -> Fields:
     """An edit keeps the zone that was filled in at first, and the start too unless the slots are to move."""
     if "timezone" not in declared and "timezone" not in old_declared and ("cron" in old) == ("cron" in new):
-        new = {"name": new["name"], **settle({**declared, "timezone": old["timezone"]}, now, calendars_in(new))}
+        new = {"name": new["name"], **resolve({**declared, "timezone": old["timezone"]}, now, calendars_in(new))}
     kept = {**new, "startDate": old["startDate"]} if "startDate" in old and "startDate" in new else new
     return kept if same_grid(old, kept) else new
 

@@ -28,8 +28,8 @@ from kickoff.store.moves import Created
 from kickoff.store.schedules import Schedule
 from kickoff.timing.catch_up import Position
 from kickoff.timing.dependencies import in_order
+from kickoff.timing.resolve import NO_CALENDARS, resolve
 from kickoff.timing.rule import Rule
-from kickoff.timing.settle import NO_CALENDARS, settle
 
 Change = Literal["created", "updated", "unchanged"]
 Action = Literal["schedule", "edit", "revert"]
@@ -51,8 +51,8 @@ def check(
     name: str, fields: object, now: Instant, source: str | None = None, calendars: Mapping[str, Fields] = NO_CALENDARS
 ) -> Checked:
     name = check_name(name)
-    declared = model.Schedule.parse(fields).given()
-    return Checked(name, declared, {"name": name, **settle(declared, now, calendars)}, source)
+    declared = model.Schedule.parse(fields).declared()
+    return Checked(name, declared, {"name": name, **resolve(declared, now, calendars)}, source)
 
 
 def check_for(core: Core, name: str, fields: object, now: Instant) -> Checked:

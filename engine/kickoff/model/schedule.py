@@ -81,12 +81,12 @@ class Timing(Input):
 
     @model_validator(mode="before")
     @classmethod
-    def _take_zone_from_start(cls, given: Any) -> Any:
-        if isinstance(given, dict):
-            start = given.get("start_date") or given.get("startDate")
-            if isinstance(start, datetime) and isinstance(start.tzinfo, ZoneInfo) and not given.get("timezone"):
-                return {**given, "timezone": start.tzinfo}
-        return given
+    def _take_zone_from_start(cls, fields: Any) -> Any:
+        if isinstance(fields, dict):
+            start = fields.get("start_date") or fields.get("startDate")
+            if isinstance(start, datetime) and isinstance(start.tzinfo, ZoneInfo) and not fields.get("timezone"):
+                return {**fields, "timezone": start.tzinfo}
+        return fields
 
     @model_validator(mode="after")
     def _check_timing(self) -> Self:
@@ -113,7 +113,7 @@ class Timing(Input):
             cause = "needs a calendar; {weekend: [SAT, SUN]} is one with no holidays"
             raise InvalidInput(cause, "businessDay" if self.business_day else "onHoliday")
 
-    def given(self) -> Fields:
+    def declared(self) -> Fields:
         """The fields that differ from their defaults, as JSON."""
         fields: Fields = storable(self.model_dump(exclude_defaults=True), MAX_SCHEDULE_BYTES)
         return fields

@@ -13,8 +13,8 @@ from kickoff.model.values import Fields
 from kickoff.model.views import HistoryItem
 from kickoff.testing.clock import Moment, instant_of
 from kickoff.testing.timeline import Timeline
+from kickoff.timing.resolve import resolve
 from kickoff.timing.rule import Rule
-from kickoff.timing.settle import settle
 
 MAX_SLOTS = 20_000
 
@@ -54,7 +54,7 @@ def simulate(
 
 
 def _count_slots(fields: Fields, first: Instant, last: Instant) -> int:
-    rule = Rule(settle(Timing.parse(fields).given(), first))
+    rule = Rule(resolve(Timing.parse(fields).declared(), first))
     span = rule.span(rule.first(first) if fields.get("catchUp") == "all" else rule.after(first), last)
     return 0 if span is None else min(span.slots, rule.count or span.slots)
 

@@ -13,8 +13,8 @@ from kickoff.timing.calendars.public_holidays import YearNotCovered
 from kickoff.timing.calendars.working_days import WEEKEND
 from kickoff.timing.durations import Duration
 from kickoff.timing.moments import day_of, is_now, parse_moment
+from kickoff.timing.resolve import NO_CALENDARS, resolve
 from kickoff.timing.rule import Rule
-from kickoff.timing.settle import NO_CALENDARS, settle
 from kickoff.timing.trigger import slots_from
 from kickoff.timing.words import describe, name_day, spell
 
@@ -25,12 +25,12 @@ def preview(
     fields: object, now: Instant, limit: int, after: str = "now", calendars: Mapping[str, Fields] = NO_CALENDARS
 ) -> Outlook:
     """What a schedule with these fields would run, if it were made at `after`."""
-    given = Schedule.parse(fields).given()
+    declared = Schedule.parse(fields).declared()
     if not is_now(after):
-        zone = Rule(settle(given, now, calendars)).zone
+        zone = Rule(resolve(declared, now, calendars)).zone
         with within("after"):
             now = to_instant(parse_moment(after, zone, now))
-    rule = Rule(settle(given, now, calendars))
+    rule = Rule(resolve(declared, now, calendars))
     return outlook(rule.schedule, rule.first(now), 0, now, limit)
 
 

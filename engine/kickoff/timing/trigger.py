@@ -7,9 +7,9 @@ from typing import Any
 from kickoff.model.clock import DAY, Instant, from_iso, to_datetime, to_instant
 from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.schedule import Timing
+from kickoff.timing.resolve import resolve
 from kickoff.timing.rule import Rule
 from kickoff.timing.series import BEGINNING_OF_TIME
-from kickoff.timing.settle import settle
 from kickoff.timing.words import describe
 
 # For checking and describing the fields. Every calendar covers it.
@@ -20,8 +20,8 @@ class Trigger:
     """The slots that a schedule's timing fields give. It reads no clock."""
 
     def __init__(self, **fields: Any) -> None:
-        self._given = Timing.parse(fields).given()
-        self._settled = settle(self._given, _ANY_TIME)
+        self._declared = Timing.parse(fields).declared()
+        self._resolved = resolve(self._declared, _ANY_TIME)
 
     def slots_after(self, moment: datetime) -> Iterator[datetime]:
         """The slots strictly later than `moment`, in the trigger's zone. With no start date, `moment` is the start."""
@@ -33,10 +33,10 @@ class Trigger:
 
     def describe(self) -> str:
         """The rule in plain English."""
-        return describe(self._settled)
+        return describe(self._resolved)
 
     def _slots_after(self, moment: Instant) -> Iterator[datetime]:
-        rule = Rule(settle(self._given, moment))
+        rule = Rule(resolve(self._declared, moment))
         for slot in slots_from(rule, rule.after(moment), _used_of_count(rule, moment)):
             yield to_datetime(slot).astimezone(rule.zone)
 

@@ -86,7 +86,7 @@ def _with_preview(
     try:
         fields = read()
         check_it_can_run(current_engine(), fields, form.changed() if "schedule" in context else None)
-        context |= {"outlook": look_ahead(fields), "fields": Schedule.parse(fields).given()}
+        context |= {"outlook": look_ahead(fields), "fields": Schedule.parse(fields).declared()}
     except KickoffError as error:
         context["objection"] = error
     if form.intent != "preview":

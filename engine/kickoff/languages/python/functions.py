@@ -14,7 +14,7 @@ from kickoff.model.errors import InvalidInput, quoted, suggestion
 from kickoff.model.job import JobOptions
 from kickoff.model.secrets import literal
 from kickoff.model.values import Fields, storable
-from kickoff.timing.settle import settle_durations
+from kickoff.timing.resolve import resolve_durations
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -149,7 +149,7 @@ def as_task(function: object) -> Task[..., Any]:
 def read_action(fields: Fields) -> Fields:
     """An action from its fields in Python. In YAML `onFault` belongs to the process, and here to the action."""
     action = Action.parse({name: value for name, value in fields.items() if name != "on_fault"})
-    read = settle_durations(storable(action.model_dump(exclude_defaults=True)))
+    read = resolve_durations(storable(action.model_dump(exclude_defaults=True)))
     if (on_fault := fields.get("on_fault")) not in (None, "block", "raise"):
         raise InvalidInput(f"{quoted(on_fault)} should be block or raise", "on_fault")
     return {**read, "onFault": on_fault} if on_fault else read

@@ -24,7 +24,7 @@ from kickoff.model.errors import Fault, InvalidInput, quoted, within
 from kickoff.model.values import Fields, Json, storable
 from kickoff.timing.durations import parse_duration
 from kickoff.timing.moments import instant_of
-from kickoff.timing.settle import settle_durations
+from kickoff.timing.resolve import resolve_durations
 
 _COUNT = TypeAdapter(PositiveInt)
 
@@ -137,7 +137,7 @@ def _check_code(written: Fields) -> None:
 
 
 def _check_request(fields: Fields) -> Fields:
-    return settle_durations(Action.parse(fields).model_dump(exclude_defaults=True))
+    return resolve_durations(Action.parse(fields).model_dump(exclude_defaults=True))
 
 
 def _has_template(written: Json) -> bool:

@@ -159,11 +159,11 @@ def _stretches(zone: tzinfo, day: int, hourly: bool) -> tuple[Stretch, ...]:
     if old == new:
         return (Stretch(-_FOR_EVER, 2 * _FOR_EVER, (old,)),)
     change = window[bisect_left(window, True, key=lambda moment: offset_at(moment) != old)]
-    settled = change if hourly else change + abs(new - old)
+    normal_again = change if hourly else change + abs(new - old)
     # Times in a gap run shifted, beside those that really follow it. The second pass of repeated times is silent.
     meanwhile = (old, new) if new > old else ()
     return (
         Stretch(-_FOR_EVER, change, (old,)),
-        Stretch(change, settled, meanwhile),
-        Stretch(settled, 2 * _FOR_EVER, (new,)),
+        Stretch(change, normal_again, meanwhile),
+        Stretch(normal_again, 2 * _FOR_EVER, (new,)),
     )

@@ -1,4 +1,4 @@
-"""From a schedule as it was given to one with nothing left open: checked once, at the edge."""
+"""From a schedule as it was declared to one with nothing left open: checked once, at the edge."""
 
 from collections.abc import Mapping
 from datetime import UTC, tzinfo
@@ -20,20 +20,20 @@ NO_CALENDARS: Mapping[str, Fields] = MappingProxyType({})
 _MAY_BE_ZERO = ("jitter", "retryDelay")
 
 
-def settle(given: Fields, now: Instant, calendars: Mapping[str, Fields] = NO_CALENDARS) -> Fields:
-    """Check `Schedule.given()`, and fill in the zone, the start, the count and the calendar, all in one spelling."""
-    schedule = settle_durations(given)
-    zone = _zone(given)
+def resolve(declared: Fields, now: Instant, calendars: Mapping[str, Fields] = NO_CALENDARS) -> Fields:
+    """Check `Schedule.declared()`, and fill in the zone, the start, the count and the calendar, all in one spelling."""
+    schedule = resolve_durations(declared)
+    zone = _zone(declared)
     schedule["timezone"] = zone_name(zone)
-    if not given.get("manual"):
-        _settle_dates(schedule, zone, now)
+    if not declared.get("manual"):
+        _resolve_dates(schedule, zone, now)
     if (repeats := schedule.pop("repeatCount", -1)) >= 0:
         schedule["count"] = repeats + 1
     calendar = schedule.pop("calendar", None)
     if "cron" in schedule:
         schedule["cron"] = " ".join(schedule["cron"].split())
         with within("cron"):
-            _check_cron(schedule, has_start=not is_now(given.get("startDate")))
+            _check_cron(schedule, has_start=not is_now(declared.get("startDate")))
     if calendar is not None:
         with within("calendar"):
             schedule["calendar"] = _calendar(calendar, calendars)
@@ -46,17 +46,17 @@ def settle(given: Fields, now: Instant, calendars: Mapping[str, Fields] = NO_CAL
     if {"jitter", "interval"} <= schedule.keys():
         jitter, interval = (parse_duration(schedule[field]).length for field in ("jitter", "interval"))
         if jitter > interval:
-            raise InvalidInput(f"{quoted(given['jitter'])} is longer than the interval", "jitter")
+            raise InvalidInput(f"{quoted(declared['jitter'])} is longer than the interval", "jitter")
     return schedule
 
 
-def settle_durations(given: Fields) -> Fields:
-    settled = dict(given)
+def resolve_durations(declared: Fields) -> Fields:
+    resolved = dict(declared)
     for field in DURATION_FIELDS:
-        if field in given:
+        if field in declared:
             with within(field):
-                settled[field] = _spelling(given[field], field in _MAY_BE_ZERO)
-    return settled
+                resolved[field] = _spelling(declared[field], field in _MAY_BE_ZERO)
+    return resolved
 
 
 @lru_cache(maxsize=4096)
@@ -102,16 +102,16 @@ def check_working_slots(schedule: Fields) -> None:
         raise InvalidInput("the rule never fires, since all its slots lie on days off", "calendar")
 
 
-def _zone(given: Fields) -> tzinfo:
-    if "timezone" not in given and "cron" not in given and not is_now(given.get("startDate")):
+def _zone(declared: Fields) -> tzinfo:
+    if "timezone" not in declared and "cron" not in declared and not is_now(declared.get("startDate")):
         with within("startDate"):
-            if offset := read_moment(given["startDate"]).tzinfo:
+            if offset := read_moment(declared["startDate"]).tzinfo:
                 return offset
     with within("timezone"):
-        return find_zone(given["timezone"] if "timezone" in given else local_zone_name())
+        return find_zone(declared["timezone"] if "timezone" in declared else local_zone_name())
 
 
-def _settle_dates(schedule: Fields, zone: tzinfo, now: Instant) -> None:
+def _resolve_dates(schedule: Fields, zone: tzinfo, now: Instant) -> None:
     has_start = not is_now(schedule.get("startDate"))
     with within("startDate"):
         start = parse_moment(schedule.get("startDate", "now"), zone, now)
