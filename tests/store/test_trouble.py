@@ -22,6 +22,7 @@ def file(tmp_path):
 
 
 def make_read_only(engine, backend):
+    engine.core.database.waking.close()  # a ring that is still on its way would have a connection of its own
     with engine.core.database.reading() as tx:
         tx.sql("SET SESSION TRANSACTION READ ONLY" if backend == "mysql" else "SET default_transaction_read_only = on")
 
