@@ -1,6 +1,7 @@
 """A running engine: the loop and its housekeeping, each on a thread."""
 
 import atexit
+import gc
 import logging
 import os
 import socket
@@ -31,6 +32,9 @@ DEFAULT_DRAIN = 30.0
 _WIND_DOWN = 15.0
 _RETRY = 0.5
 
+_PYTHONS_OWN_THRESHOLDS = (700, 2000)
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
 
 class Node:
     def __init__(
@@ -49,6 +53,7 @@ class Node:
         self.host = ActivityHost(database, catalog)
         self._database = database
         self._catalog = catalog
+        catalog.deployed(catalog.installation.timer_kickoff)  # compiled now, so that the first slot is not late
         self.wakeup = threading.Event()
         self.workers = Workers(workers, self.wakeup)
         workload = Workload(database, catalog, self.host, clock, self.label, self.workers, sorted(pools) or None)
@@ -79,6 +84,7 @@ class Node:
         return self._trouble
 
     def start(self) -> None:
+        _collect_garbage_less_often()
         self.turn()
         for name, target in (("loop", self._run), ("housekeeping", self._keep_house)):
             self._threads.append(thread := threading.Thread(target=target, name=f"kickoff-{name}", daemon=True))
@@ -178,3 +184,10 @@ class Node:
         # Between the pieces of a long routine, the loop gets its turn at the database.
         while not self._stopping.wait(0.02 if self.housekeeping.do_due() else 1.0):
             pass
+
+
+def _collect_garbage_less_often() -> None:
+    """By default a batch outlives several collections, so the whole heap is searched again and again."""
+    youngest, *older = gc.get_threshold()
+    if youngest in _PYTHONS_OWN_THRESHOLDS:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, *older)
