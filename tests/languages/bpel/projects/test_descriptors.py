@@ -59,6 +59,9 @@ def test_a_wire_leads_to_another_component(shop):
     write_composite(shop.folder, other, source="BPEL/P.bpel", wires=[("P/supplier", "Second/client")])
     (shop.folder / "BPEL" / "designer.xml").write_text("<layout/>")
     assert (deploy(shop), shop.buy()) == ([], "answer(8)")
+    edit(shop.folder / "composite.xml", "</composite>", "")
+    [error] = shop.engine.definitions.deploy(shop.folder).errors
+    assert (error.file, shop.buy()) == (str(shop.folder / "composite.xml"), "answer(8)")
 
 
 @pytest.mark.parametrize("server", ["http://old.invalid:8001", "${protocol}://${host}:${port}"])

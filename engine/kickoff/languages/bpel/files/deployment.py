@@ -1,6 +1,7 @@
 """What deployment descriptors say about one process."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -40,14 +41,10 @@ class Deployment:
         self.bundle, self.findings = self.gathering.bundle, self.gathering.findings
         self.links = {each.get("name", ""): each for each in self.bundle.process.iter("{*}partnerLink")}
 
-    def descriptors(self, name: str) -> list[Element]:
-        """Nearest first. One above the process's folder may be another project's, so it is no error if it is broken."""
+    def descriptors(self, name: str) -> Iterator[Element]:
+        """Nearest first."""
         gathering = self.gathering
-        paths = above(gathering.path, name)
-        paths = [
-            it for it in paths if it.parent == gathering.path.parent or gathering.surroundings.root(it) is not None
-        ]
-        return [gathering.parse(gathering.relative(path)) for path in paths]
+        return (gathering.parse(gathering.relative(path)) for path in above(gathering.path, name))
 
     def settings(self, entry: Element, attribute: str) -> Fields:
         look_up(entry, "partner link", name := required(entry, attribute), self.links)

@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote
 from kickoff.languages.bpel.bundle import DEFINITIONS, SCHEMA, STYLESHEETS, Bundle, locate, parse_file, references
 from kickoff.languages.bpel.expressions.queries import TRANSFORMS
 from kickoff.languages.bpel.files.declared import Declaration, declarations_in, used_by
-from kickoff.languages.bpel.files.surroundings import Surroundings, distance
+from kickoff.languages.bpel.files.surroundings import TYPE_FILES, Surroundings, distance
 from kickoff.languages.bpel.findings import Findings
 from kickoff.languages.bpel.names import BPEL_1, BPELX, XSD, children, file_of, local, namespace_of, refusal
 from kickoff.languages.bpel.partners import human_tasks
@@ -28,7 +28,6 @@ TYPES = (DEFINITIONS, SCHEMA)
 NOT_RELATIVE = re.compile(r"[a-z][a-z0-9+.-]*:|[/\\]|\$\{", re.IGNORECASE)
 _STYLESHEET = re.compile(rf"""((?:{"|".join(TRANSFORMS)})\s*\(\s*(['"]))(.*?)(?=\2)""")
 _JAVA_IMPORT = "http://schemas.oracle.com/bpel/extension/java"
-_TYPE_FILES = (".wsdl", ".xsd")
 
 
 class Gathering:
@@ -41,6 +40,7 @@ class Gathering:
         self.missing: list[tuple[str, InvalidInput]] = []
         """The imports that were not found, each with its namespace."""
         self._bytes = 0
+        self._declared: set[Declaration] = set()
         self._unfound: list[tuple[Element, str]] = []
         self.bundle = Bundle(self.parse(path.name), "UTC")
 
@@ -76,10 +76,10 @@ class Gathering:
         self._add_neighbours()
         self._add_stylesheets()
         tried: set[Declaration] = {("message", RUNTIME_FAULT.name)}
-        while lacking := sorted((wanted | {*self._used()}) - self._declared() - tried):
+        while lacking := sorted((wanted | {*self._used()}) - self._declared - tried):
             for declaration in lacking:
                 tried.add(declaration)
-                if declaration not in self._declared():
+                if declaration not in self._declared:
                     self._add_declaring(declaration)
         for element, attribute in self._unfound:
             self._settle(element, attribute)
@@ -113,7 +113,7 @@ class Gathering:
             root = self.surroundings.root(path) if path.name.lower() == name.lower() and path != own else None
             return root is not None and root.tag in kinds and root.get("targetNamespace", "") in (namespace or "", "")
 
-        found = self.surroundings.near(self.path, (*_TYPE_FILES, ".xsl", ".xslt"), fits)
+        found = self.surroundings.near(self.path, (*TYPE_FILES, ".xsl", ".xslt"), fits)
         best = min(found, key=lambda it: (distance(self.path, it), -len({*it.parts} & {*folders})), default=None)
         if best and not is_url:
             self.findings.warn(user, f"there is no file {quoted(location)}, so {self.relative(best)} is taken for it")
@@ -140,6 +140,7 @@ class Gathering:
             raise refusal(user, f"{quoted(path)} should hold {kinds[0]}, not {root.tag}")
         if path not in files:
             files[path] = root
+            self._declared.update(declarations_in(root))
             for element, attribute in [*references(root)]:
                 self._follow(element, attribute, kinds)
 
@@ -152,7 +153,7 @@ class Gathering:
         wanted -= {None, "", *(root.get("targetNamespace") for root in self.bundle.files.values())}
         for path in sorted(self.path.parent.iterdir()) if wanted else ():
             with self.findings.noting_errors():
-                is_candidate = path.suffix.lower() in _TYPE_FILES
+                is_candidate = path.suffix.lower() in TYPE_FILES
                 if is_candidate and parse_file(path.name, read_xml_bytes(path)).get("targetNamespace") in wanted:
                     self._add(process, path.name, TYPES)
 
@@ -179,21 +180,18 @@ class Gathering:
 
         return _STYLESHEET.sub(follow, expression)
 
-    def _declared(self) -> set[Declaration]:
-        return {each for root in self.bundle.files.values() for each in declarations_in(root)}
-
     def _used(self) -> Iterator[Declaration]:
         own = namespace_of(self.bundle.process.tag)
         types = (root for root in self.bundle.files.values() if root.tag in TYPES)
         return used_by((*self.bundle.process.iter(f"{{{own}}}*"), *(each for root in types for each in root.iter())))
 
     def _add_declaring(self, declaration: Declaration) -> None:
-        declares = self.surroundings.declarations
-        if found := self.surroundings.near(self.path, _TYPE_FILES, lambda path: declaration in declares(path)):
+        if found := self.surroundings.declaring(self.path, declaration):
             with self.findings.noting_errors():
-                self._add(self.bundle.process, self.relative(found[0]), TYPES)
+                self._add(self.bundle.process, self.relative(found), TYPES)
         elif namespace_of(declaration[1]) == human_tasks.SERVICE and declaration[0] not in ("element", "type"):
             self.bundle.files[human_tasks.FILE] = parse_file(human_tasks.FILE, human_tasks.WSDL.encode())
+            self._declared.update(declarations_in(self.bundle.files[human_tasks.FILE]))
 
     def _settle(self, element: Element, attribute: str) -> None:
         """An import that was not found by its name leads to a file of its namespace, or else to nothing."""

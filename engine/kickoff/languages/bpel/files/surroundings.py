@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from kickoff.model.values import Fields
 from kickoff.model.xml import Element
 
 MAX_PROJECT_FILES = 10_000
+TYPE_FILES = (".wsdl", ".xsd")
 
 _FOLDERS_ABOVE = 3
 # Each with the folder of a project in which it may lie.
@@ -33,7 +35,7 @@ class Surroundings:
     partner_names: set[str] = field(default_factory=set)
     """All that `partners` could bind, in the processes that have been read."""
     _roots: dict[Path, Element | None] = field(default_factory=dict)
-    _declarations: dict[Path, set[Declaration]] = field(default_factory=dict)
+    _indexes: dict[Path | None, dict[Declaration, list[Path]]] = field(default_factory=dict)
     _candidates: dict[tuple[Path | None, tuple[str, ...]], list[Path]] = field(default_factory=dict)
 
     def root(self, path: Path) -> Element | None:
@@ -44,22 +46,34 @@ class Surroundings:
                 self._roots[path] = parse_file(str(path), read_xml_bytes(path)) if path.is_file() else None
         return self._roots[path]
 
-    def declarations(self, path: Path) -> set[Declaration]:
-        if path not in self._declarations:
-            root = self.root(path)
-            self._declarations[path] = set() if root is None else {*declarations_in(root)}
-        return self._declarations[path]
+    def declaring(self, process: Path, declaration: Declaration) -> Path | None:
+        """The nearest WSDL or schema that declares a name."""
+        found = (path for folder in (process.parent, None) for path in self._index(folder).get(declaration, ()))
+        return min(found, key=partial(_rank, process), default=None)
 
     def near(self, process: Path, endings: tuple[str, ...], fits: Callable[[Path], bool]) -> list[Path]:
         """The files of the process's project, and the deployed ones, that have a name and fit. The nearest is first."""
         found = {*filter(fits, self._named(process.parent, endings)), *filter(fits, self._named(None, endings))}
-        return sorted(found, key=lambda path: (distance(process, path), len(path.parts), path))
+        return sorted(found, key=partial(_rank, process))
+
+    def _index(self, folder: Path | None) -> dict[Declaration, list[Path]]:
+        if folder not in self._indexes:
+            index = self._indexes[folder] = {}
+            for path in self._named(folder, TYPE_FILES):
+                for declaration in () if (root := self.root(path)) is None else declarations_in(root):
+                    index.setdefault(declaration, []).append(path)
+        return self._indexes[folder]
 
     def _named(self, folder: Path | None, endings: tuple[str, ...]) -> list[Path]:
+        """Those of the project around a folder, or with None the deployed ones."""
         if (folder, endings) not in self._candidates:
             files = islice(_project_files(folder), MAX_PROJECT_FILES) if folder else self.deployed
             self._candidates[folder, endings] = [path for path in files if path.name.lower().endswith(endings)]
         return self._candidates[folder, endings]
+
+
+def _rank(process: Path, path: Path) -> tuple[int, int, Path]:
+    return distance(process, path), len(path.parts), path
 
 
 def distance(process: Path, other: Path) -> int:

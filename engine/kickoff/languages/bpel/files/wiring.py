@@ -112,11 +112,9 @@ def _provided(deployment: Deployment, path: Path, process: Element) -> set[str]:
     receiving = {each.get("partnerLink") for each in receivers_in(process)}
     for link in (each for each in process.iter("{*}partnerLink") if each.get("name") in receiving):
         type = qname(link, "partnerLinkType")
-        declared = ("partnerLinkType", type)
-        for file in surroundings.near(path, (".wsdl",), lambda it: declared in surroundings.declarations(it))[:1]:  # noqa: B023
-            root = surroundings.root(file)
-            assert root is not None
-            for role in root.iterfind(f"{{*}}partnerLinkType[@name={local(type)!r}]/{{*}}role"):
-                if role.get("name") == link.get("myRole"):
-                    found.add(resolve(role, role.get("portType") or "".join(each.get("name", "") for each in role)))
+        file = surroundings.declaring(path, ("partnerLinkType", type))
+        root = surroundings.root(file) if file else None
+        for role in () if root is None else root.iterfind("{*}partnerLinkType/{*}role"):
+            if (role.xpath("string(../@name)"), role.get("name")) == (local(type), link.get("myRole")):
+                found.add(resolve(role, role.get("portType") or "".join(each.get("name", "") for each in role)))
     return found
