@@ -26,6 +26,8 @@ _LISTS = {
 # They tell nothing of anyone's work. A reply's ticket is known only to whoever sent the message.
 _FOR_EVERYONE = {"now", "insight.preview", "insight.is_searched_whole", "messages.reply"}
 _NAMING_A_DEFINITION = ("definitions.get", "definitions.process")
+_NEVER_SHOWN = ("data_services.definition",)
+"""A WSDL is built from it, whose namespaces must not be cut down like URLs."""
 _OUTSIDE_ALL_GROUPS = ("access.", "data_services.", "maintenance.", "pools.")
 
 _signature = lru_cache(256)(inspect.signature)
@@ -58,6 +60,8 @@ class Restricted:
                 if self._actor.groups:
                     self._check(path, arguments)
                 result = method(*args, **kwargs)
+            if path in _NEVER_SHOWN:
+                return result
             about = next((arguments[name] for name in _NAMING_A_CHAIN if arguments.get(name)), None)
             return Redactor(self._core).redact(result, None if path in _NAMING_A_DEFINITION else about)
 

@@ -18,6 +18,8 @@ _SAFE_FIELDS = {
     *("task", "isolate", "operation", "process", "celery", "queue", "workflow", "method", "shell", "cwd", "user"),
     *("timeout", "retries", "retryDelay", "noRetry", "onCrash", "onFault", "deadline", "dueBy", "after"),
     *("allowConcurrent", "maxConcurrent", "pinnedServers", "pool", "poolKey", "priority"),
+    # Of changes
+    *("kind", "id", "instance", "instances", "outcome", "runs", "firstSlot", "lastSlot", "sentAt", "step", "skip"),
 }
 _SAFE_HEADERS = {"accept", "content-type", "content-length", "date", "server", "user-agent"}
 

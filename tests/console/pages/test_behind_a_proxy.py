@@ -110,3 +110,26 @@ def test_a_postgres_source_is_added_scheduled_and_run(deployed, tmp_path):
         assert sql(url, "SELECT n FROM visits") == [(1,), (1,)]
     press(page, "Log out")
     expect(page.get_by_label("Username")).to_be_visible()
+
+
+def test_a_node_that_is_killed_needs_attention_until_it_is_dismissed(deployed):
+    page, (east, _) = deployed
+    follow(page, "Nodes")
+    expect(page.locator("#nodes .badge")).to_have_text(["live", "live"])
+    east.kill()
+    expect(page.locator("#nodes .badge")).to_have_text(["dead", "live"])
+    follow(page, "Home")
+    expect(page.locator("#attention")).to_contain_text("dead node")
+    follow(page, "east")
+    press(page, "Dismiss")
+    follow(page, "Home")
+    expect(page.locator("#attention")).to_contain_text("all is well")
+
+
+def test_a_process_that_ends_at_once_has_its_page(deployed):
+    page, (east, _) = deployed
+    east.api("PUT", "/processes/Blink", {"empty": None}).raise_for_status()
+    start = f"{page.url}start/Blink"
+    token = {"csrf_token": page.locator("[name=csrf_token]").first.input_value()}
+    answers = [page.request.post(start, form=token, headers={"Referer": start}) for _ in range(100)]
+    assert {(answer.status, answer.url.split("/")[-2]) for answer in answers} == {(200, "instances")}
