@@ -86,3 +86,16 @@ def test_a_limit_on_threads_is_named_without_a_traceback(tmp_path):
         1,
         "Error: can't start new thread; raise this process's limit on threads or memory",
     )
+
+
+@pytest.mark.slow
+def test_a_node_that_may_have_few_threads_still_answers_and_runs_everything(tmp_path, web):
+    limited = tmp_path / "limited"
+    limited.write_text(f'#!/bin/sh\nulimit -s 262144; ulimit -v 2900000; MALLOC_ARENA_MAX=1 exec {KICKOFF} "$@"\n')
+    limited.chmod(0o755)  # which leaves room for the stacks of ten threads
+    with Server(f"sqlite:///{tmp_path}/kickoff.db", tmp_path, command=limited) as server:
+        with ThreadPoolExecutor(20) as threads:
+            replies = threads.map(lambda n: server.api("PUT", f"/schedules/job{n}", {"url": web.url}), range(30))
+        assert {reply.status_code for reply in replies} == {201}
+        eventually(lambda: len(web.requests) == 30)
+    assert "Traceback" not in server.log.read_text()

@@ -40,7 +40,10 @@ class _Probe:
         with self._lock:
             if not self._question.is_alive():
                 self._question = _Question(self._database)
-                self._question.start()
+                try:
+                    self._question.start()
+                except RuntimeError:
+                    raise ServiceUnavailable("the node can start no further thread") from None
             question = self._question
         question.join(PATIENCE_SECONDS)
         return question.was_answered

@@ -2,9 +2,9 @@
 
 import logging
 import time
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
 from contextlib import suppress
-from threading import Thread
+from threading import Condition, Thread
 from typing import Any
 from wsgiref.types import WSGIApplication
 
@@ -24,6 +24,7 @@ MAX_UPLOADING_BYTES = 64 * 2**20
 _SMALL_BYTES = 64 * 2**10
 _MAX_REQUEST_BYTES = 32 * 2**20  # the console's own, lower limit gives the clearer message
 _STALLED_SECONDS = 2
+_IDLE_SECONDS = 5
 
 
 class WebServer:
@@ -47,7 +48,7 @@ class WebServer:
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", None) or error
             raise InvalidInput(f"cannot listen on {host}:{port}: {cause}") from None
-        self._threads = _Threads(long_requests.THREADS, "kickoff-web")
+        self._threads = _Threads()
         listeners: list[Any] = [each for each in sockets.values() if isinstance(each, BaseWSGIServer)]
         for listener in listeners:
             listener.channel_class, listener.task_dispatcher = _Connection, self._threads
@@ -55,23 +56,47 @@ class WebServer:
 
     def start(self) -> None:
         """Raises `RuntimeError` if the process may have no more threads."""
-        self._threads.submit(int).result()  # one for requests, however few more can be had later
+        self._threads.start_one(idle_seconds=None)  # which stays, however few more can be had later
         Thread(target=self._server.run, name="kickoff-web", daemon=True).start()
 
 
-class _Threads(ThreadPoolExecutor):
-    """Starts a thread when a request finds none free, where Waitress would start all at once."""
+class _Threads:
+    """Starts a thread when a request finds none free, and ends idle ones. Waitress would always keep them all."""
+
+    def __init__(self) -> None:
+        self._queue: deque[HTTPChannel] = deque()
+        self._changed = Condition()
+        self._count = self._idle = 0
 
     def add_task(self, connection: HTTPChannel) -> None:
-        with suppress(RuntimeError):  # no further thread could start, so the request waits for one that there is
-            self.submit(self._serve, connection)
+        with self._changed:
+            self._queue.append(connection)
+            self._changed.notify()
+            if len(self._queue) > self._idle and self._count < long_requests.THREADS:
+                with suppress(RuntimeError):  # the system allows no more, so the request waits for one that there is
+                    self.start_one(_IDLE_SECONDS)
 
-    @staticmethod
-    def _serve(connection: HTTPChannel) -> None:
-        try:
-            connection.service()
-        except Exception:
-            log.exception("A request could not be answered")
+    def start_one(self, idle_seconds: float | None) -> None:
+        with self._changed:
+            Thread(target=self._serve, args=[idle_seconds], name="kickoff-request", daemon=True).start()
+            self._count += 1
+
+    def _serve(self, idle_seconds: float | None) -> None:
+        while (connection := self._next(idle_seconds)) is not None:
+            try:
+                connection.service()
+            except BaseException:
+                log.exception("A request could not be answered")
+
+    def _next(self, idle_seconds: float | None) -> HTTPChannel | None:
+        with self._changed:
+            self._idle += 1
+            self._changed.wait_for(lambda: self._queue, idle_seconds)
+            self._idle -= 1
+            if self._queue:
+                return self._queue.popleft()
+            self._count -= 1
+            return None
 
 
 class _TooManyUploads(Error):

@@ -1,5 +1,6 @@
 """The threads that perform one kind of activity."""
 
+import logging
 import threading
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
@@ -9,6 +10,8 @@ from typing import Any
 from kickoff.runtime.workers.attempt import Attempt, Reports
 from kickoff.runtime.workers.outcome import Outcome, awaited
 from kickoff.runtime.workers.room import Admission, Room
+
+log = logging.getLogger("kickoff")
 
 
 class Threads:
@@ -20,6 +23,7 @@ class Threads:
         self._reports = reports
         self._queue: SimpleQueue[Attempt | None] = SimpleQueue()
         self._threads = 0
+        self._has_warned = False
         # Whoever takes an attempt out of one of these two reports its end.
         self._running: dict[Attempt, bool] = {}
         """True for those on one of the lasting threads."""
@@ -58,7 +62,11 @@ class Threads:
             admission = Admission(self._room.size, running)
             for attempt in [] if admission.is_full else self.withdraw(admission.admit):
                 self._running[attempt] = False
-                self._start_thread(self._perform, attempt)
+                if not self._start_thread(self._perform, attempt):
+                    del self._running[attempt]
+                    self._queue.put(attempt)
+        elif self.has_backlog:
+            self._add_threads()  # those that could not start earlier
 
     def abandon(self, attempt: Attempt) -> bool:
         """Stop waiting for an attempt, and replace its thread. False if it is not running here."""
@@ -74,12 +82,18 @@ class Threads:
         self._threads = 0
 
     def _add_threads(self) -> None:
-        while self._threads < min(self._room.size, len(self._room.taken)):
-            self._start_thread(self._work)
+        while self._threads < min(self._room.size, len(self._room.taken)) and self._start_thread(self._work):
             self._threads += 1
 
-    def _start_thread(self, target: Callable[..., object], *args: object) -> None:
-        threading.Thread(target=target, args=args, name=f"kickoff-{self._kind}", daemon=True).start()
+    def _start_thread(self, target: Callable[..., object], *args: object) -> bool:
+        try:
+            threading.Thread(target=target, args=args, name=f"kickoff-{self._kind}", daemon=True).start()
+        except RuntimeError as error:
+            if not self._has_warned:
+                log.warning("Calls of %s wait: %s; raise this process's limit on threads or memory", self._kind, error)
+            self._has_warned = True
+            return False
+        return True
 
     def _work(self) -> None:
         while attempt := self._queue.get():
