@@ -2,23 +2,21 @@
 
 import hashlib
 import logging
-import re
-import secrets
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import wraps
 from typing import NoReturn, ParamSpec, TypeVar, cast
 from urllib.parse import quote
 
-from flask import Flask, Response, abort, after_this_request, current_app, flash, g, redirect, request, session, url_for
+from flask import Flask, abort, after_this_request, current_app, flash, g, redirect, request, session, url_for
 from flask.sessions import SecureCookieSessionInterface
 from flask_login import LoginManager, UserMixin, current_user, login_user, logout_user
 from flask_wtf.csrf import CSRFError, CSRFProtect
-from itsdangerous import BadData, URLSafeSerializer
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, Unauthorized
 
+from kickoff.console import known_browsers
+from kickoff.console.origins import is_from_another_site, page_that_sent_the_form
 from kickoff.console.throttle import Throttle, source_of
 from kickoff.engine import Engine
 from kickoff.interpreter.definition import Process
@@ -35,7 +33,6 @@ T = TypeVar("T")
 
 _FOR_PROGRAMS = ("api", "services", "metrics", "healthz", "readyz")
 _CHALLENGES = (WWWAuthenticate("bearer", {"realm": "Kickoff"}), WWWAuthenticate("basic", {"realm": "Kickoff"}))
-_BROWSER_COOKIE_SECONDS = 365 * 24 * 3600
 
 
 @dataclass
@@ -143,7 +140,7 @@ def audit(action: str, target: str) -> None:
 def log_in(name: str, password: str) -> None:
     access, name = whole_engine().access, name.strip()
     begin_session(_attempt(name, lambda: access.open_session(name, password)))
-    after_this_request(lambda response: _mark_browser(response, name))
+    after_this_request(lambda response: known_browsers.remember(response, name))
 
 
 def begin_session(key: str | None) -> None:
@@ -167,18 +164,6 @@ def log_out() -> None:
     g.actor = None
 
 
-def page_that_sent_the_form() -> str | None:
-    """Its path and query, if it is one of the console's."""
-    sender = request.referrer or ""
-    path = sender.removeprefix(request.host_url[:-1])
-    return path if sender.startswith(request.root_url) and is_local(path) else None
-
-
-def is_local(address: str) -> bool:
-    """Browsers take //host and /\\host for another site, and ignore white space in between."""
-    return bool(re.fullmatch(r"/(?![/\\])[!-~]*", address))
-
-
 def _empty_the_session() -> None:
     """The CSRF token stays, so that the forms in the browser's other tabs still work."""
     for key in session.keys() - {"csrf_token"}:
@@ -188,7 +173,7 @@ def _empty_the_session() -> None:
 def _check_form(csrf: CSRFProtect) -> None:
     if request.method in ("GET", "HEAD", "OPTIONS"):
         return
-    if _is_from_another_site():
+    if is_from_another_site():
         raise Forbidden("a form is not taken from another site's page")
     if request.endpoint != "pages.login" and current_actor() is None:
         _ask_to_log_in()
@@ -200,10 +185,6 @@ def _check_form(csrf: CSRFProtect) -> None:
             raise
         flash("The form was out of date, so nothing was done. Try it again.", "warning unsent")
         abort(redirect(form, 303))
-
-
-def _is_from_another_site() -> bool:
-    return request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
 
 
 def _ask_to_log_in() -> NoReturn:
@@ -238,7 +219,7 @@ def _identify() -> Actor | None:
         return None
     # A browser that has once been given a password adds it even to the requests that another site makes.
     is_foreign = request.origin not in (None, f"{request.scheme}://{request.host}")
-    if is_foreign or _is_from_another_site():
+    if is_foreign or is_from_another_site():
         raise Forbidden("basic authentication is not taken from another site's page")
     name, password = sent.username or "", sent.password or ""
     return _attempt(name, lambda: access.by_password(name, password))
@@ -253,10 +234,7 @@ def _load_visitor(key: str) -> Visitor | None:
 
 def _attempt(name: str, check: Callable[[], T | None]) -> T | None:
     throttle: Throttle = current_app.extensions["kickoff.throttle"]
-    # A browser that has logged in under this name is counted apart from the others behind its address.
-    source = source_of(request.remote_addr or "")
-    with suppress(BadData):
-        source = f"browser {_browser_marks(name).loads(request.cookies.get(_browser_cookie(), ''))}"
+    source = known_browsers.recognise(name) or source_of(request.remote_addr or "")
     proof = _discreetly(lambda: throttle.attempt(source, name, check))
     if proof is None:
         # Any other name is left out, since people type passwords there.
@@ -273,24 +251,3 @@ def _discreetly(look_up: Callable[[], T]) -> T:
         g.store_is_away = True
         log.warning("A login could not be checked: %s", error)
         raise StoreError("the database cannot be used at present") from error
-
-
-def _mark_browser(response: Response, name: str) -> Response:
-    response.set_cookie(
-        _browser_cookie(),
-        _browser_marks(name).dumps(secrets.token_hex(8)),
-        max_age=_BROWSER_COOKIE_SECONDS,
-        path=request.script_root or "/",
-        secure=request.is_secure,
-        httponly=True,
-        samesite="Strict",
-    )
-    return response
-
-
-def _browser_cookie() -> str:
-    return f"{current_app.config['SESSION_COOKIE_NAME']}_browser"
-
-
-def _browser_marks(name: str) -> URLSafeSerializer:
-    return URLSafeSerializer(current_app.config["SECRET_KEY"], salt=f"browser of {name!a}")

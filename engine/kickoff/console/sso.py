@@ -14,6 +14,7 @@ from kickoff.console.pages.blueprint import go_to, tell
 from kickoff.console.pages.login import go_on
 from kickoff.console.security import begin_session, current_actor, whole_engine
 from kickoff.console.site import is_loopback
+from kickoff.management.sign_on import open_session
 from kickoff.model.errors import InvalidInput, quoted, within
 from kickoff.model.role_rules import RoleRules
 from kickoff.model.values import Fields, Json
@@ -79,7 +80,7 @@ class _SignOn:
             raise _no_answer(error) from None
         name = str(claims.get("preferred_username") or claims.get("email") or claims["sub"])
         grant = self._rules.grant(_values_of(self._claim, claims))
-        key = whole_engine().access.open_sso_session(f"{self._issuer} {claims['sub']}", name, grant)
+        key = open_session(whole_engine().core, f"{self._issuer} {claims['sub']}", name, grant)
         if key is None:
             raise Forbidden(f"no rule gives {quoted(name)} a role here; ask an admin for access")
         begin_session(key)

@@ -1,16 +1,15 @@
 """Users, tokens, sessions and the audit log."""
 
-import hashlib
 import hmac
 import os
-import re
 import secrets
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from kickoff.management import changes, passwords, queries
+from kickoff.management import changes, credentials, passwords, queries
 from kickoff.management.core import Core
 from kickoff.model.access import (
+    SSO,
     Actor,
     AuditItem,
     Grant,
@@ -22,7 +21,7 @@ from kickoff.model.access import (
     TokenView,
     UserView,
 )
-from kickoff.model.clock import DAY, HOUR, Instant, to_datetime
+from kickoff.model.clock import DAY, Instant, to_datetime
 from kickoff.model.errors import Conflict, InvalidInput, NotFound, quoted, suggestion
 from kickoff.model.inputs import check_name
 from kickoff.model.values import clean
@@ -31,16 +30,12 @@ from kickoff.store import access, groups, settings, submissions
 from kickoff.store import changes as stored_changes
 from kickoff.store.access import Credential, Kind
 from kickoff.store.database import Transaction
-from kickoff.store.submissions import Submission
 
 if TYPE_CHECKING:
     from kickoff.runtime.node.node import Node
 
 ADMIN = "admin"
-SSO = "sso:"
-"""Begins the name of a user of single sign-on. No other user's name holds a colon."""
 SESSION_LIFETIME = 7 * DAY
-SSO_SESSION_LIFETIME = 12 * HOUR
 AUDIT_RETENTION = 365 * DAY
 MAX_AUDIT_ITEMS = 1_000_000
 _PRUNING_BATCH = 1000
@@ -103,7 +98,9 @@ class Access:
 
         def change(user: Credential) -> Credential:
             kept = () if new.role == "admin" else user.groups
-            return _granted(user, Grant.parse({"role": new.role, "groups": kept if groups is None else new.groups}))
+            return credentials.granted(
+                user, Grant.parse({"role": new.role, "groups": kept if groups is None else new.groups})
+            )
 
         return self._change_user("set role", name, change)
 
@@ -112,7 +109,7 @@ class Access:
             user = _find(tx, "user", name)
             _keep_an_admin(tx, user)
             access.remove(tx, user)
-            self._record(tx, "remove user", user, None)
+            credentials.record(tx, self._clock.now(), "remove user", user, None)
 
         self._database.write(write)
 
@@ -128,7 +125,7 @@ class Access:
                 _keep_an_admin(tx, old)
             if new != old:
                 access.change(tx, new)
-                self._record(tx, action, old, new)
+                credentials.record(tx, self._clock.now(), action, old, new)
             return _user_view(new)
 
         return self._database.write(write)
@@ -144,19 +141,19 @@ class Access:
     ) -> IssuedToken:
         new = NewToken.parse({"name": name, "role": role, "days": days, "groups": groups})
         secret = f"kickoff_{secrets.token_hex(24)}"
-        token = self._add("token", new.name, new, _digest(secret), new.days and new.days * DAY)
+        token = self._add("token", new.name, new, credentials.digest(secret), new.days and new.days * DAY)
         return IssuedToken(**dict(_token_view(token)), token=secret)
 
     def revoke_token(self, name: str) -> None:
         def write(tx: Transaction) -> None:
             access.remove(tx, token := _find(tx, "token", name))
-            self._record(tx, "revoke token", token, None)
+            credentials.record(tx, self._clock.now(), "revoke token", token, None)
 
         self._database.write(write)
 
     def _add(self, kind: Kind, name: str, grant: Grant, digest: str, lifetime: Instant | None) -> Credential:
         now = self._clock.now()
-        credential = _granted(
+        credential = credentials.granted(
             Credential(0, kind, check_name(name), "viewer", digest, now, lifetime and now + lifetime), grant
         )
 
@@ -164,7 +161,9 @@ class Access:
             if access.named(tx, kind, credential.name):
                 raise Conflict(f"name: there is a {kind} {quoted(credential.name)} already")
             access.add(tx, credential)
-            self._record(tx, "add user" if kind == "user" else "create token", None, credential)
+            credentials.record(
+                tx, self._clock.now(), "add user" if kind == "user" else "create token", None, credential
+            )
 
         self._database.write(write)
         return credential
@@ -177,15 +176,15 @@ class Access:
 
     def by_token(self, secret: str) -> Actor | None:
         master = os.environ.get("KICKOFF_API_TOKEN", "").strip()
-        if master and hmac.compare_digest(_digest(master), _digest(secret)):
+        if master and hmac.compare_digest(credentials.digest(master), credentials.digest(secret)):
             return Actor("env:KICKOFF_API_TOKEN", "admin")
         with self._database.reading() as tx:
-            token = access.of_token(tx, _digest(secret), self._clock.now())
+            token = access.of_token(tx, credentials.digest(secret), self._clock.now())
         return Actor(f"token:{token.name}", token.role, token.groups) if token else None
 
     def by_session(self, key: str) -> Actor | None:
         with self._database.reading() as tx:
-            user = access.of_session(tx, _digest(key), self._clock.now())
+            user = access.of_session(tx, credentials.digest(key), self._clock.now())
         return Actor(user.name, user.role, user.groups) if user else None
 
     def open_session(self, name: str, password: str) -> str | None:
@@ -196,42 +195,12 @@ class Access:
         def write(tx: Transaction) -> str | None:
             if access.named(tx, "user", user.name, lock=True) != user:  # changed while the password was checked
                 return None
-            return self._open_session(tx, user, SESSION_LIFETIME)
+            return credentials.open_session(tx, user, self._clock.now() + SESSION_LIFETIME)
 
         return self._database.write(write)
 
-    def open_sso_session(self, subject: str, name: str, grant: Grant | None) -> str | None:
-        """For someone whom the provider has vouched for. With no grant, they lose what they had and get no key."""
-        digest, name = SSO + _digest(subject), SSO + re.sub(r"[^\w@.+-]", "_", name)[:150]
-
-        def write(tx: Transaction) -> str | None:
-            old = access.of_subject(tx, digest)
-            if grant is None:
-                if old:
-                    access.remove(tx, old)
-                    self._record(tx, "remove user", old, None)
-                return None
-            if old is None:
-                # Names are only for show. Someone who takes another's at the provider is still someone else.
-                own_name = f"{name}-{digest[-6:]}" if access.named(tx, "user", name) else name
-                new = _granted(Credential(0, "user", own_name, "viewer", digest, self._clock.now(), None), grant)
-                access.add(tx, new)
-                self._record(tx, "add user", None, new)
-            elif (new := _granted(old, grant)) != old:
-                access.change(tx, new)
-                self._record(tx, "set role", old, new)
-            return self._open_session(tx, access.of_subject(tx, digest) or new, SSO_SESSION_LIFETIME)
-
-        with changes.acting_as(Actor("single sign-on", "admin")):
-            return self._database.write(write)
-
-    def _open_session(self, tx: Transaction, user: Credential, lifetime: Instant) -> str:
-        key = secrets.token_urlsafe()
-        access.open_session(tx, _digest(key), user, self._clock.now() + lifetime)
-        return key
-
     def close_session(self, key: str) -> None:
-        self._database.write(lambda tx: access.close_session(tx, _digest(key)))
+        self._database.write(lambda tx: access.close_session(tx, credentials.digest(key)))
 
     def signing_key(self) -> str:
         """What signs the console's cookies: the same on every node, and after a restart."""
@@ -242,19 +211,6 @@ class Access:
             user = access.named(tx, "user", clean(name).strip())
         digest = user.digest if user and not user.name.startswith(SSO) else None
         return user if passwords.matches(digest, password) else None
-
-    # Forms
-
-    def note_submission(self, content: str) -> Submission | None:
-        """Returns the earlier one, if the same has been sent before."""
-        return self._database.write(lambda tx: submissions.add_unless_sent(tx, _digest(content), self._clock.now()))
-
-    def end_submission(self, content: str, location: str | None) -> None:
-        """With the page that it has led to. With None it was refused, and may be sent again."""
-        if location is None:
-            self._database.write(lambda tx: submissions.remove(tx, _digest(content)))
-        else:
-            self._database.write(lambda tx: submissions.set_location(tx, _digest(content), location))
 
     # The audit log
 
@@ -280,12 +236,6 @@ class Access:
         items = [AuditItem(at=it.time, actor=it.who, **it.model_dump(exclude={"time", "who"})) for it in page.items]
         return Page(items=items, next=page.next, total=page.total)
 
-    def _record(self, tx: Transaction, action: str, old: Credential | None, new: Credential | None) -> None:
-        before, after = (it and {"role": it.role, **({"groups": it.groups} if it.groups else {})} for it in (old, new))
-        [name] = {it.name for it in (old, new) if it}
-        target = f"{name} as {new.role}" if new and before != after else name
-        changes.record(tx, self._clock.now(), action, target, before=before, after=after)
-
 
 def add_housekeeping(core: Core, node: "Node") -> None:
     def prune(tx: Transaction) -> bool:
@@ -305,21 +255,12 @@ def add_housekeeping(core: Core, node: "Node") -> None:
     node.housekeeping.every(_PRUNING_SECONDS, prune_groups)
 
 
-def _digest(secret: str) -> str:
-    """For secrets too long to guess, which need no slow hash."""
-    return hashlib.sha256(clean(secret).encode()).hexdigest()
-
-
 def _find(tx: Transaction, kind: Kind, name: str) -> Credential:
     # All are locked, so that two admins who remove each other at once cannot both succeed.
     by_name = {credential.name: credential for credential in access.every(tx, kind, lock=True)}
     if name.strip() not in by_name:
         raise NotFound(f"there is no {kind} {quoted(name)}{suggestion(name, by_name)}")
     return by_name[name.strip()]
-
-
-def _granted(credential: Credential, grant: Grant) -> Credential:
-    return credential._replace(role=grant.role, group_names="\n".join(grant.groups) or None)
 
 
 def _admins(tx: Transaction) -> list[Credential]:

@@ -18,10 +18,11 @@ from kickoff.model.errors import Conflict, Forbidden, InvalidInput, NotFound, qu
 from kickoff.store import groups
 
 _NAMING_A_CHAIN = ("name", "name_or_id", "id", "instance")
-# Their queries ask `groups.visible`.
-_LISTS = {
+# They keep to `groups.limit()` themselves.
+_KEEPING_TO_GROUPS = {
     *("schedules", "instances", "history", "definitions.list", "definitions.problems", "repairs.in_bulk"),
     *("insight.attention", "insight.upcoming", "insight.activity", "insight.counts", "insight.nodes"),
+    *("messages.list", "messages.drop"),
 }
 # They tell nothing of anyone's work. A reply's ticket is known only to whoever sent the message.
 _FOR_EVERYONE = {"now", "insight.preview", "insight.is_searched_whole", "messages.reply"}
@@ -81,7 +82,7 @@ class Restricted:
         elif chains := [arguments[name] for name in _NAMING_A_CHAIN if arguments.get(name)]:
             for name_or_id in chains:
                 self._check_chain(name_or_id)
-        elif path not in _LISTS | _FOR_EVERYONE:
+        elif path not in _KEEPING_TO_GROUPS | _FOR_EVERYONE:
             if not arguments.get("process"):
                 raise self._refusal()
             self._check_process(arguments["process"])

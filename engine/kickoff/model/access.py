@@ -11,6 +11,8 @@ from kickoff.model.inputs import GroupName, Input, Model
 Role = Literal["viewer", "operator", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
+SSO = "sso:"
+"""Begins the name of a user of single sign-on. No other user's name holds a colon."""
 MIN_PASSWORD_LENGTH = 8
 MAX_PASSWORD_LENGTH = 1000
 

@@ -42,18 +42,15 @@ def limit() -> Collection[str]:
     return _only.get()
 
 
-def visible(tx: Transaction, chain: str) -> str:
-    """An SQL condition on a column, or an expression, that holds a chain."""
+def visible(tx: Transaction, *columns: str) -> str:
+    """An SQL condition: one of these columns holds a chain that may be seen."""
     if not limit():
         return "1 = 1"
     own = f"FROM kickoff_groups g WHERE g.digest IN {among(map(digest, limit()))}"
     # A small group's rows are found by their chains. A large one's soon turn up among the newest.
     few = tx.sql(f"SELECT g.chain {own} LIMIT {_FEW_CHAINS + 1}").scalars().all()
-    return (
-        f"{chain} IN {among([-1, *few])}"
-        if len(few) <= _FEW_CHAINS
-        else f"EXISTS (SELECT 1 {own} AND g.chain = {chain})"
-    )
+    test = f"{{}} IN {among([-1, *few])}" if len(few) <= _FEW_CHAINS else f"EXISTS (SELECT 1 {own} AND g.chain = {{}})"
+    return f"({' OR '.join(map(test.format, columns))})"
 
 
 def is_visible(tx: Transaction, chain: int) -> bool:

@@ -93,9 +93,9 @@ def take_oldest(tx: Transaction, key: str) -> Fields | None:
     return None if id is None else take(tx, id)
 
 
-def ids_after(tx: Transaction, after: int, limit: int, process: str | None) -> list[int]:
+def ids_after(tx: Transaction, after: int, limit: int, processes: Collection[str] | None) -> list[int]:
     query = sa.select(messages.c.id).where(messages.c.id > after).order_by(messages.c.id).limit(limit)
-    return [*tx.execute(query.filter_by(process=process) if process else query).scalars()]
+    return [*tx.execute(query if processes is None else query.where(messages.c.process.in_(processes))).scalars()]
 
 
 def read(tx: Transaction, id: int) -> Fields | None:

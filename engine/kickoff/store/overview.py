@@ -98,7 +98,7 @@ def last_faults(tx: Transaction, ids: Collection[int]) -> dict[int, str]:
 
 def own(tx: Transaction) -> str:
     """Whether an instance is in the groups of whoever asks."""
-    return groups.visible(tx, "coalesce(run_of, id)")
+    return groups.visible(tx, "id", "run_of")
 
 
 def _own_schedule(tx: Transaction) -> str:

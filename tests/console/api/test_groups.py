@@ -58,6 +58,7 @@ def test_no_route_shows_or_changes_what_is_outside_ones_groups(app, timeline, ca
     before = stored(sqlite_db)
 
     values = {"name": [*names, "theirFlow", "find"], "id": [*ids, *names], "process": ["theirFlow"]}
+    values["message"] = [str(engine.messages.list(process="theirFlow").items[0].id)]
     values |= {"operation": ["go", "find"], "service": ["Staff"], "kind": ["process"], "action": ["abort", "retry"]}
     extras = [{"query_string": {"name": names[0]}}, {"query_string": {"process": "theirFlow"}}]
     for method, path in every_request(app, values):
@@ -83,6 +84,7 @@ def test_lists_and_counts_hold_exactly_ones_own(each_timeline, calls, monkeypatc
     fill(each_timeline, calls, "their", "crm", HIDDEN)
 
     assert [person.ask("GET", f"/api{path}").json for path in paths] == alone
+    assert [it["process"] for it in person.ask("GET", "/api/messages").json["items"]] == ["ourFlow"]
     assert [it["name"] for it in person.ask("GET", "/api/definitions").json["items"]] == ["ourFlow"]
     assert "kickoff_schedules 4.0" in person.ask("GET", "/metrics").text
 
@@ -98,6 +100,13 @@ def test_one_operates_ones_own_groups(app, timeline, calls):
     assert [request for request in requests if person.ask(*request).status_code != 200] == []
     assert person.ask("POST", "/api/instances", json={"process": "ourFlow"}).status_code == 201
     assert person.ask("POST", "/api/processes/ourFlow/messages/go", json={"to": "me"}).json["outcome"] == "delivered"
+
+
+def test_a_repair_in_bulk_reaches_only_ones_own(app, timeline, calls):
+    _, ours = fill(timeline, calls, "our", "billing", "ours")
+    fill(timeline, calls, "their", "crm", HIDDEN)
+    found = Person(app, "operator", ["billing"]).ask("POST", "/api/instances/bulk/retry", json={"since": "2027-01-01"})
+    assert sorted(found.json["ids"]) == sorted([ours[2], ours[4]])
 
 
 def test_a_child_is_in_its_callers_group_and_a_schedule_takes_its_history_along(app, timeline):

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from kickoff.model.errors import Conflict
 from kickoff.store import listings
 from tests.support.needs import ROOT
+from tests.support.server import PASSWORD
 from tests.support.tasks import TASK, fail
 
 HOURLY = {"interval": "PT1H", "startDate": "2027-01-04T09:00:00Z"}
@@ -214,3 +215,17 @@ def test_pages_in_any_order_hold_each_match_once(each_timeline, monkeypatch, sor
             pages.append(engine.schedules(search=search, sort=sort, limit=2, cursor=pages[-1].next))
         found = [it.name for page in pages for it in page.items]
         assert (found if sort == "name" else sorted(found)) == expected
+
+
+def test_every_link_that_a_groups_operator_is_offered_works(visit, engine, timeline, calls):
+    calls.on("job", fail)
+    engine.define("Shared", {"receive": "go"})
+    engine.define("Own", {"group": "billing", "flow": [{"receive": "go"}, {"invoke": {"process": "Shared"}}]})
+    engine.pool("vendor", concurrency=1)
+    engine.schedule("job", interval="PT1H", task=TASK, group="billing", pool="vendor")
+    engine.start("Own")
+    timeline.settle()
+    engine.access.add_user("erin", PASSWORD, "operator", ["billing"])
+    erin = visit()
+    erin.log_in("erin")
+    assert [page.url for page in erin.crawl() if page.status != 200] == []

@@ -9,8 +9,7 @@ from kickoff.console.pages.blueprint import go_to, pages, paging, tell, typed
 from kickoff.console.pages.forms import Field, Form
 from kickoff.console.pages.login import NEW_PASSWORD
 from kickoff.console.security import current_engine, requires
-from kickoff.management.access import SSO
-from kickoff.model.access import ROLES, PasswordChange
+from kickoff.model.access import ROLES, SSO, PasswordChange
 from kickoff.model.errors import NotFound, quoted
 
 _ROLE = Field(

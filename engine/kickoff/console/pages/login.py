@@ -4,11 +4,11 @@ from flask import redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_login import current_user
 
+from kickoff.console.origins import is_local
 from kickoff.console.pages.blueprint import go_to, pages, tell
 from kickoff.console.pages.forms import Field, Form
-from kickoff.console.security import is_local, log_in, log_out, requires, whole_engine
-from kickoff.management.access import SSO
-from kickoff.model.access import MIN_PASSWORD_LENGTH
+from kickoff.console.security import log_in, log_out, requires, whole_engine
+from kickoff.model.access import MIN_PASSWORD_LENGTH, SSO
 from kickoff.model.errors import InvalidInput, within
 
 NEW_PASSWORD = Field(

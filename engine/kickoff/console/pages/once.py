@@ -6,8 +6,10 @@ from contextlib import suppress
 from flask import Response, g, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 
+from kickoff.console.origins import page_that_sent_the_form
 from kickoff.console.pages.blueprint import pages, tell
-from kickoff.console.security import page_that_sent_the_form, whole_engine
+from kickoff.console.security import whole_engine
+from kickoff.management import submissions
 from kickoff.model.errors import StoreError
 
 _HARMLESS = ("preview", "test")
@@ -27,7 +29,7 @@ def _take_once() -> ResponseReturnValue | None:
         return None
     # Someone who goes back and changes the form means it anew.
     content = repr([request.path, *(field for field in request.form.items(multi=True) if field[0] not in _PASSWORDS)])
-    if earlier := whole_engine().access.note_submission(content):
+    if earlier := submissions.begin(whole_engine().core, content):
         tell("That form had been sent already, so it was not done a second time.", "warning")
         return redirect(earlier.location or page_that_sent_the_form() or url_for("pages.home"), 303)
     g.submission = content
@@ -37,8 +39,9 @@ def _take_once() -> ResponseReturnValue | None:
 @pages.after_request
 def _note_where_it_led(response: Response) -> Response:
     if content := g.pop("submission", None):
-        # A server's error may have come after the work was done.
-        was_refused = 400 <= response.status_code < 500
         with suppress(StoreError):
-            whole_engine().access.end_submission(content, None if was_refused else response.location or request.url)
+            if 400 <= response.status_code < 500:  # a server's error may have come after the work was done
+                submissions.forget(whole_engine().core, content)
+            else:
+                submissions.finish(whole_engine().core, content, response.location or request.url)
     return response
