@@ -36,7 +36,16 @@ WORKS = {
     "lateness": Work("200 schedules at 1 s, p99 lateness in ms", "lateness", ("APScheduler", "Quartz")),
     "create": Work("Creating one at a time, schedules/s", "create"),
     "bulk": Work("Creating in bulk, schedules/s", "create", kickoff_driver="create_in_bulk"),
-    "steps": Work("1,000 processes of 10 steps, instances/s", "steps", ("DBOS",)),
+    "steps": Work("1,000 processes of 10 steps, instances/s", "steps", ("Restate", "DBOS")),
+    "python-steps": Work(
+        "1,000 Python workflows of 10 steps, instances/s", "steps", ("Restate", "DBOS"), kickoff_driver="python_steps"
+    ),
+    "alone": Work("One process of 10 steps, ms", "alone", ("Restate",)),
+    "python-alone": Work("One Python workflow of 10 steps, ms", "alone", ("Restate",), kickoff_driver="python_alone"),
+    "drain": Work("Draining 10,000 jobs, jobs/s", "drain", ("PgQueuer",)),
+    "enqueue": Work("Enqueueing one at a time, jobs/s", "enqueue", ("PgQueuer",)),
+    "enqueue-many": Work("Enqueueing in bulk, jobs/s", "enqueue_many", ("PgQueuer",)),
+    "latency": Work("From an enqueue in another process to the job, median ms", "latency", ("PgQueuer",)),
 }
 
 
@@ -83,6 +92,8 @@ def start_up(rounds):
 
 
 def _measure(contender, driver, backend, options):
+    if contender == "PgQueuer":
+        backend = "postgres"  # the only one that it runs on
     with tempfile.TemporaryDirectory() as folder, new_database(backend, folder) as url:
         return contenders.measure(contender, driver, url, **options)
 

@@ -1,6 +1,7 @@
 """Installs the peers apart from Kickoff, and runs any contender's driver in a process of its own."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,8 @@ import sqlalchemy as sa
 
 ROOT = Path(__file__).parents[1]
 PEERS = ROOT / ".venv-peers"
+_NO_NETWORK = ("unshare", "--net")
+_RESTATE_SERVER = "@restatedev/restate-server@1.8.1"
 _QUARTZ_PACKAGES = ("libquartz2-java", "libhikaricp-java", "libc3p0-java", "libslf4j-java", "libpostgresql-jdbc-java")
 _QUARTZ_JARS = ("quartz2", "HikariCP", "c3p0", "slf4j-api", "slf4j-nop", "postgresql")
 
@@ -41,9 +44,24 @@ def quartz_class_path():
     return class_path
 
 
+@cache
+def has_restate():
+    """Its server comes from npm, and is only run where it can be cut off from the network."""
+    if not (shutil.which("npm") and shutil.which("unshare")) or subprocess.run([*_NO_NETWORK, "true"]).returncode:
+        return False
+    # Its install scripts report to its makers too.
+    options = ["--prefix", peers_python().parents[1] / "restate", "--ignore-scripts", "--no-audit", "--no-fund"]
+    subprocess.run(["npm", "install", "--silent", *options, _RESTATE_SERVER], check=True)
+    return True
+
+
 def runs_on(contender, backend):
     if contender == "Quartz":
         return backend == "postgres" and quartz_class_path() is not None
+    if contender == "Restate":
+        return has_restate()
+    if contender == "PgQueuer":
+        return "KICKOFF_TEST_POSTGRES_URL" in os.environ
     return contender != "DBOS" or backend != "mysql"
 
 
@@ -56,5 +74,6 @@ def measure(contender, work, url, **options):
         python = sys.executable if contender == "Kickoff" else peers_python()
         settings = [f"{name}={value}" for name, value in options.items()]
         command = [python, "-m", f"benchmarks.drivers.with_{contender.lower()}", work, url, *settings]
+        command = [*_NO_NETWORK, *command] if contender == "Restate" else command
     output = subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
     return json.loads(output.splitlines()[-1])

@@ -26,11 +26,11 @@ def ten_steps():
         step()
 
 
-def _launch(url):
+def _launch(url, threads=4):
     if url.startswith("sqlite"):
         with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as connection:
             connection.execute("PRAGMA journal_mode = WAL")
-    settings = {"name": "bench", "application_version": "1", "log_level": "ERROR", "max_executor_threads": 4}
+    settings = {"name": "bench", "application_version": "1", "log_level": "ERROR", "max_executor_threads": threads}
     DBOS(config={"system_database_url": url, **settings})
     DBOS.launch()
     return DBOS.register_queue("work", polling_interval_sec=0.05)
@@ -53,7 +53,7 @@ def burst(url, count=work.BURST):
 
 
 def steps(url, count=1000):
-    _launch(url)
+    _launch(url, threads=2)  # its fastest
     return work.rate(
         count,
         lambda: [DBOS.start_workflow(ten_steps) for _ in range(count)],

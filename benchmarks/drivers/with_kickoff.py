@@ -4,7 +4,7 @@ import secrets
 import time
 from datetime import UTC, datetime, timedelta
 
-from benchmarks.drivers import served, work
+from benchmarks.drivers import served, with_kickoff_jobs, work
 from kickoff import Engine
 from kickoff.testing import ManualClock
 
@@ -92,4 +92,9 @@ def steps(url, count=1000):
 
 
 if __name__ == "__main__":
-    work.main({it.__name__: it for it in (burst, served_burst, create, create_in_bulk, lateness, steps)})
+    work.main(
+        {
+            it.__name__: it
+            for it in (burst, served_burst, create, create_in_bulk, lateness, steps, *with_kickoff_jobs.WORKS)
+        }
+    )

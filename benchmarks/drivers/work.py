@@ -3,6 +3,9 @@
 import asyncio
 import json
 import os
+import random
+import statistics
+import subprocess
 import sys
 import time
 from datetime import UTC, datetime
@@ -11,6 +14,10 @@ BURST = 5000
 TICKING = 200
 TICKING_SECONDS = 10
 STEPS = 10
+JOBS = 10_000
+ENQUEUED = 2000
+ALONE = 31
+_FED = 200
 
 done = []
 
@@ -34,6 +41,31 @@ async def empty_async():
 
 async def sleeping_async():
     await asyncio.sleep(1)
+
+
+def numbered(n: int) -> int:
+    done.append(n)
+    return n
+
+
+def arrived(sent: float) -> None:
+    """The monotonic clock is the same for all processes."""
+    done.append(time.monotonic() - sent)
+
+
+def now_and_then(count=_FED):
+    """At uneven moments, so that no contender's polling falls into step with it."""
+    pauses = random.Random(0)
+    for _ in range(count):
+        time.sleep(pauses.uniform(0.01, 0.03))
+        yield
+
+
+def median_latency_ms(driver, url):
+    """Of the jobs that the driver's `feed` enqueues from another process."""
+    subprocess.run([sys.executable, "-m", driver, "feed", url], check=True, stdout=subprocess.DEVNULL)
+    rate(_FED, lambda: None, lambda: len(done) == _FED)
+    return statistics.median(done) * 1000
 
 
 def daily_times(count):

@@ -133,6 +133,9 @@ class Within:
         self._defer({"process": process, "operation": operation, "message": message, "key": key})
 
     def _enqueue(self, batch: Batch) -> list[Handle[Any]]:
+        if batch.joins_a_pool:  # a node sees to that, since it would wait for the pool's lock
+            batch = batch._replace(new=[new._replace(wake_at=batch.now) for new in batch.new])
+
         def write(tx: Transaction, now: int) -> list[int]:
             if self._core.database.dialect.is_a_file:  # the caller may hold the one write lock
                 functions.add(tx, batch.kind, batch.task.name, now)

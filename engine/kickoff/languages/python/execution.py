@@ -17,15 +17,13 @@ from kickoff.languages.python.context import WorkflowContext
 from kickoff.languages.python.exceptions import blame, ending_for, rebuild
 from kickoff.languages.python.functions import Workflow
 from kickoff.languages.python.loop import Callback, DeterministicLoop, Future, not_durable
-from kickoff.languages.python.records import MAX_CALLS, Ending, Record
+from kickoff.languages.python.records import MAX_CALLS, Ending, Record, for_its_steps
 from kickoff.model.clock import SECOND
 from kickoff.model.context import Context
 from kickoff.model.errors import Fault, InvalidInput
 from kickoff.model.identity import Identity
 from kickoff.model.values import Fields, Json, storable
 from kickoff.timing.durations import LONGEST, Duration
-
-_FOR_ITS_STEPS = ("onFault",)
 
 
 class Reinstantiation(BaseException):
@@ -128,8 +126,8 @@ class Execution(DeterministicLoop):
 
     def step(self, command: Record, asked: Json, result: Annotation | None) -> Coroutine[Any, Any, Any]:
         self._note_handler()
-        if inherited := {name: it for name, it in self.workflow.fields.items() if name in _FOR_ITS_STEPS}:
-            command["request"] = inherited | command["request"]
+        if self.workflow.fields:
+            command["request"] = for_its_steps(self.workflow.fields) | command["request"]
         number = next(self.numbers)
 
         async def step() -> Any:

@@ -2,13 +2,14 @@
 
 from kickoff.interpreter.activity import STEP_NAME, Activity, Frame
 from kickoff.interpreter.correlation import unlisten
+from kickoff.interpreter.expression import Variables
 from kickoff.interpreter.inbound import matching_key
 from kickoff.interpreter.invoke import Invoke
 from kickoff.interpreter.run import Run
 from kickoff.interpreter.signals import Delivered, Listen
 from kickoff.interpreter.state import HIDDEN, OPTIONS
 from kickoff.interpreter.step_ids import ITERATION
-from kickoff.languages.python.records import Record
+from kickoff.languages.python.records import Record, for_its_steps
 from kickoff.model.errors import Fault
 from kickoff.model.values import Fields, Json
 
@@ -18,10 +19,10 @@ _ATTEMPT = ("request", "occurrence", "attempt", "childId")
 
 
 class CallWithOptions(Invoke):
-    """Whether its fault blocks the instance is not in the process, but among its options or the instance's."""
+    """Whether its fault blocks the instance is not in the process, but in its request."""
 
     def _retry(self, run: Run, frame: Frame, fault: Fault) -> None:
-        on_fault = frame.data["request"].get("onFault") or run.state.input.get(OPTIONS, {}).get("onFault")
+        on_fault = frame.data["request"].get("onFault")
         if on_fault == "block" and not (run.state.is_stopping or self.may_retry(frame, fault)):
             run.block(frame, fault)
         else:
@@ -32,7 +33,7 @@ class Step(CallWithOptions):
     """Its frame's data says if it is `cancelled`."""
 
     def __init__(self) -> None:
-        super().__init__(lambda run: command_of(run.frame)["request"])  # type: ignore[attr-defined]
+        super().__init__(_request)
 
     @property
     def uses_result(self) -> bool:
@@ -121,6 +122,12 @@ def attempt_of(frame: Frame) -> Fields:
 
 def report(frame: Frame, event: Record) -> None:
     _workflow_data(frame)["unheard"].append({"of": _place_of(frame), **event})
+
+
+def _request(run: Variables) -> Fields:
+    assert isinstance(run, Run)
+    request, options = command_of(run.frame)["request"], run.state.input.get(OPTIONS)
+    return {**for_its_steps(options), **request} if options else request
 
 
 def _end(run: Run, frame: Frame, event: Record, **details: Json) -> None:

@@ -78,6 +78,11 @@ def arguments_and_options(state: State) -> tuple[Fields, Fields]:
     return arguments, arguments.pop(OPTIONS, {})
 
 
+def for_its_steps(options: Fields) -> Fields:
+    """Those of a workflow's options that are defaults for its steps."""
+    return {name: options[name] for name in ("onFault", "priority") if name in options}
+
+
 def describe_command(command: Record, log: Sequence[Record]) -> str:
     if "cancel" in command:
         return f"cancel() on {describe_command(log[command['cancel']], log)}"
