@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 
 from kickoff.activities import command
-from kickoff.activities.command import MAX_OUTPUT_BYTES, Command
+from kickoff.activities.command import Command
 from tests.support.activities import is_alive, new_context, pids_in
 from tests.support.web import eventually
 
@@ -25,7 +25,7 @@ from tests.support.web import eventually
         ({"command": "cat"}, ""),
         ({"command": "pwd", "cwd": "/"}, "/\n"),
         ({"command": "true", "stdin": "never read" * 50_000}, ""),
-        ({"command": r"printf 'a\0\377'"}, "a\ufffd\ufffd"),
+        ({"command": r"printf 'a\0b'"}, "a\0b"),
         ({"command": "printenv RUN_NAME RUN_SLOT RUN_ATTEMPT"}, "job-1\n2027-01-04T08:55:00Z\n1\n"),
     ],
     ids=range(9),
@@ -62,18 +62,29 @@ def test_kickoffs_own_variables_are_not_inherited(monkeypatch):
     assert not [line for line in lines if line.startswith("KICKOFF_")]
 
 
-def test_long_output_keeps_its_start_and_its_end():
-    request = {"command": "seq 1000000; seq 1000000 >&2", "shell": True}
-    result = Command(None).perform(request, new_context())
-    for text in (result["stdout"], result["stderr"]):
-        assert (text[:4], text[-15:]) == ("1\n2\n", "999999\n1000000\n")
-        assert f"[{6_888_896 - MAX_OUTPUT_BYTES:,} bytes left out]" in text
+def test_a_long_stdout_is_whole_and_a_long_stderr_keeps_its_start_and_its_end():
+    result = Command(None).perform({"command": "seq 100000; seq 100000 >&2", "shell": True}, new_context())
+    assert result["stdout"] == "".join(f"{n}\n" for n in range(1, 100_001))
+    assert (result["stderr"][:4], result["stderr"][-13:]) == ("1\n2\n", "99999\n100000\n")
+    assert f"[{588_895 - 65_536:,} bytes left out]" in result["stderr"]
+
+
+def test_output_that_is_not_text_comes_as_base64(run):
+    assert run(command=r"printf '\377ab'").output == {"exitCode": 0, "base64": "/2Fi", "stderr": ""}
+
+
+@pytest.mark.parametrize("size", [2_000_000, 9_000_000])  # JSON takes six bytes for each
+def test_output_that_is_too_large_is_not_kept(run, size):
+    item = run(command=f"head -c {size} /dev/zero")
+    assert (item.outcome, item.output, "8,388,608 bytes" in item.output_not_kept) == ("completed", None, True)
+    failed = run(command=f"head -c {size} /dev/zero; echo why >&2; exit 1", shell=True)
+    assert failed.output == {"exitCode": 1, "stderr": "why\n"}
 
 
 @pytest.mark.parametrize("background", ["sleep 600", "yes"])
-def test_a_background_process_that_holds_the_pipes_does_not_hold_the_run(run, background):
-    item = run(command=f"{background} & echo $! >&2", shell=True)
-    pid = int(item.output["stderr"])
+def test_a_background_process_that_holds_the_pipes_does_not_hold_the_run(run, tmp_path, background):
+    item = run(command=f"{background} & echo $! > pid", shell=True, cwd=str(tmp_path))
+    pid = int((tmp_path / "pid").read_text())
     was_alive = is_alive(pid)
     with suppress(ProcessLookupError):
         os.kill(pid, signal.SIGKILL)

@@ -8,6 +8,7 @@ import selectors
 import shlex
 import subprocess
 import tempfile
+from base64 import b64encode
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -16,14 +17,14 @@ from pathlib import Path
 from kickoff.activities import Performer
 from kickoff.activities.process_group import POLL_SECONDS, ProcessGroup, describe_exit, discard_output
 from kickoff.model.clock import to_iso
-from kickoff.model.context import Context
+from kickoff.model.context import Context, Unkept
 from kickoff.model.errors import Fault, quoted
 from kickoff.model.secrets import REFERENCE
-from kickoff.model.values import Fields, clean, shorten
+from kickoff.model.values import MAX_VALUE_BYTES, Fields, clean, dumps, shorten
 
 GRACE_SECONDS = 5.0
-MAX_OUTPUT_BYTES = 64 * 1024
 
+_EXCERPT_BYTES = 64 * 1024
 _CHUNK = 64 * 1024
 _CHUNKS_IN_A_PIPE = 16
 _SHELL_PART = re.compile(rf"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|{REFERENCE.pattern}""", re.DOTALL)
@@ -42,7 +43,7 @@ class Command(Performer):
             "env": request.get("env", {}) | variables,
         }
 
-    def perform(self, request: Fields, context: Context) -> Fields:
+    def perform(self, request: Fields, context: Context) -> Fields | Unkept:
         with _start(request, context) as group, _Output(group.leader, context) as output:
             cancellation = None
             while group.leader.poll() is None:
@@ -50,8 +51,11 @@ class Command(Performer):
                     group.end(GRACE_SECONDS, output.wait)
                 else:
                     output.wait(POLL_SECONDS)
-            stdout, stderr = output.finish()
-        result = {"exitCode": group.leader.returncode, "stdout": stdout, "stderr": stderr}
+            output.finish()
+        stderr = output.stderr.excerpt()
+        result = {"exitCode": group.leader.returncode, **_whole(output.stdout), "stderr": stderr}
+        if is_too_large := output.stdout.dropped or len(dumps(result).encode()) > MAX_VALUE_BYTES:
+            result = {"exitCode": group.leader.returncode, "stderr": stderr}
         if cancellation:
             raise Fault(cancellation.name, cancellation.message, result)
         if group.leader.returncode:
@@ -59,7 +63,14 @@ class Command(Performer):
             raise Fault(
                 "commandFailed", f"it {describe_exit(group.leader.returncode)}{last_words and ': '}{last_words}", result
             )
-        return result
+        return Unkept(f"its output takes over {MAX_VALUE_BYTES:,} bytes as JSON") if is_too_large else result
+
+
+def _whole(stdout: "_Stream") -> Fields:
+    try:
+        return {"stdout": stdout.kept.decode()}
+    except UnicodeDecodeError:
+        return {"base64": b64encode(stdout.kept).decode()}
 
 
 def _arguments(request: Fields) -> list[str]:
@@ -124,36 +135,38 @@ def _become(user: str, environment: dict[str, str]) -> Fields:
 
 
 class _Stream:
-    """The start and the end of what was written. All of it goes to the run's log."""
+    """What was written or, past `limit` bytes, its start and its end. All of it goes to the run's log."""
 
-    def __init__(self, log: Callable[[str], object]) -> None:
+    def __init__(self, log: Callable[[str], object], limit: int) -> None:
         self._log = log
+        self._limit = limit
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._kept = bytearray()
-        self._dropped = 0
+        self.kept = bytearray()
+        self.dropped = 0
 
     def add(self, chunk: bytes) -> None:
         self._log(self._decoder.decode(chunk))
-        self._kept += chunk
-        if (excess := len(self._kept) - MAX_OUTPUT_BYTES) > 0:
-            del self._kept[MAX_OUTPUT_BYTES // 2 : MAX_OUTPUT_BYTES // 2 + excess]
-            self._dropped += excess
+        self.kept += chunk
+        if len(self.kept) > self._limit:
+            self._limit = _EXCERPT_BYTES
+            self.dropped += len(self.kept) - self._limit
+            del self.kept[self._limit // 2 : -self._limit // 2]
 
-    def text(self) -> str:
-        gap = f"\n[{self._dropped:,} bytes left out]\n".encode() if self._dropped else b""
-        middle = MAX_OUTPUT_BYTES // 2
-        return clean((self._kept[:middle] + gap + self._kept[middle:]).decode(errors="replace"))
+    def excerpt(self) -> str:
+        gap = f"\n[{self.dropped:,} bytes left out]\n".encode() if self.dropped else b""
+        middle = self._limit // 2
+        return clean((self.kept[:middle] + gap + self.kept[middle:]).decode(errors="replace"))
 
 
 class _Output(selectors.PollSelector):
     def __init__(self, process: subprocess.Popen[bytes], context: Context) -> None:
         super().__init__()
         self._process = process
-        self._streams = [
-            self.register(pipe, selectors.EVENT_READ, _Stream(partial(context.log, name))).data
-            for name, pipe in (("stdout", process.stdout), ("stderr", process.stderr))
-            if pipe
-        ]
+        self.stdout = _Stream(partial(context.log, "stdout"), MAX_VALUE_BYTES)
+        self.stderr = _Stream(partial(context.log, "stderr"), _EXCERPT_BYTES)
+        for pipe, stream in ((process.stdout, self.stdout), (process.stderr, self.stderr)):
+            assert pipe
+            self.register(pipe, selectors.EVENT_READ, stream)
 
     def wait(self, seconds: float) -> None:
         """Until there is output, or the command ends."""
@@ -163,13 +176,12 @@ class _Output(selectors.PollSelector):
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(seconds)
 
-    def finish(self) -> list[str]:
+    def finish(self) -> None:
         """Take what the pipes hold, but wait for nothing that the command left in the background."""
         for _ in range(_CHUNKS_IN_A_PIPE):
             self._read(0)
         for key in self.get_map().values():
             discard_output(key.fd)
-        return [stream.text() for stream in self._streams]
 
     def _read(self, seconds: float) -> None:
         for key, _ in self.select(seconds):
