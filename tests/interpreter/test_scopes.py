@@ -226,3 +226,35 @@ def test_a_fault_in_an_event_handler_is_the_scopes(play):
         faultHandlers: {cancelled: {assign: {by: "{{ fault.data.by }}"}}}
         """).send("cancel", {"by": "desk"})
     assert (stage.variables, stage.cancelled) == ({"by": "desk"}, ["work"])
+
+
+BOOK = """{
+    invoke: {task: log:book, input: {seat: "{{ n }}"}}, output: booking,
+    compensationHandler: {invoke: {task: log:cancel, input: {seat: "{{ booking.seat }}", n: "{{ n }}"}}}}"""
+COUNT = '{assign: {n: "{{ n + 1 }}"}}'
+
+
+@pytest.mark.parametrize(
+    ("steps", "undone"),
+    [
+        (f'{{while: "{{{{ n < 2 }}}}", do: [{COUNT}, {BOOK}]}}', ["cancel 2 2", "cancel 1 1"]),
+        (f'{{repeatUntil: "{{{{ n == 2 }}}}", do: [{BOOK}, {COUNT}]}}', ["cancel 1 1", "cancel 0 0"]),
+        (f"{{forEach: item, in: [a, b], do: [{COUNT}, {BOOK}]}}", ["cancel 2 2", "cancel 1 1"]),
+        (f"{BOOK}, {COUNT}, {BOOK}", ["cancel 1 1", "cancel 0 1"]),
+    ],
+    ids=["while", "repeatUntil", "forEach", "one name for two outputs"],
+)
+def test_a_handler_undoes_its_own_step_although_its_variables_have_been_set_again(play, steps, undone):
+    stage = play(f"{{variables: {{n: 0, booking: null}}, sequence: [{steps}, {{throw: full}}]}}")
+    assert stage.log[2:] == undone
+
+
+def test_a_handler_shares_a_variable_that_it_sets(play):
+    stage = play("""
+        variables: {n: 0}
+        sequence:
+          - while: "{{ n < 3 }}"
+            do: {assign: {n: "{{ n + 1 }}"}, compensationHandler: {assign: {n: "{{ n - 1 }}"}}}
+          - throw: full
+        """)
+    assert stage.variables["n"] == 0

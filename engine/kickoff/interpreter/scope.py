@@ -1,6 +1,7 @@
 """Scopes: local variables, and fault, compensation, termination and event handlers."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from kickoff.interpreter import isolation
@@ -55,6 +56,8 @@ class Scope(Activity):
         self.isolated = isolated
         self.exit_on_standard_fault = exit_on_standard_fault
         inside = (activity for part in (body, *events) for activity in in_reading_order(part))
+        self.remembered: set[str] = set()
+        """Outer variables that its compensation handler sees as they were when the scope completed."""
         self._default = Compensate() if any(isinstance(it, Scope) and it.compensation for it in inside) else None
         self._is_plain = not (compensation or termination or events or self.declared or isolated)
         self.quiet = self._is_plain and not variables
@@ -178,11 +181,14 @@ class Scope(Activity):
             return
         inner = (frame.data or {}).get("completed", [])
         if self.compensation or inner:
-            self._install_compensation(frame, inner)
+            self._install_compensation(run, frame, inner)
         self._leave(run, frame)
 
-    def _install_compensation(self, frame: Frame, inner: list[object]) -> None:
+    def _install_compensation(self, run: Run, frame: Frame, inner: list[object]) -> None:
         variables, outer = {**(frame.variables or {}), PATH: path_of(frame)}, frame.parent
+        for name in self.remembered:
+            with suppress(KeyError):
+                variables[name] = run.read(name)
         while outer and not isinstance(outer.activity, Scope):
             outer = outer.parent
         if outer and not _phase(outer):

@@ -23,6 +23,7 @@ from kickoff.languages.yaml import syntax, values
 from kickoff.languages.yaml.expressions.jinja import compile_condition, compile_template, compile_value, is_template
 from kickoff.languages.yaml.fields import boolean, each, mapping, only, optional, required, word
 from kickoff.languages.yaml.links import Enclosure, Links
+from kickoff.languages.yaml.remembering import Remembering
 from kickoff.model.errors import InvalidInput, quoted, suggestion, within
 from kickoff.model.redaction import safe_fields
 from kickoff.model.values import Fields, Json, shorten
@@ -40,6 +41,7 @@ class Steps:
         self._known = {*known}
         self._enclosures: list[Enclosure] = []
         self._undoable: list[str] = []
+        self._remembering = Remembering()
         self.links = links
         self.replies = replies
         self.receives: list[Fields] = []
@@ -85,19 +87,24 @@ class Steps:
         own = {*(step.get("variables") or ())} - self._known
         self._known |= own
         outer, self._undoable = self._undoable, []
-        with self._inside("scope"):
+        with self._inside("scope"), self._remembering.variables_set(outputs_only=True) as outputs:
             body = read_body()
         events = handler("eventHandlers", lambda events: each(events, self._event)) or ()
         inner = self._undoable
+        catches = handler("faultHandlers", self._catches) or ()
+        with self._remembering.variables_set() as set_by_handler:
+            compensation = handler("compensationHandler")
         scope = Scope(
             body,
             variables,
-            handler("faultHandlers", self._catches) or (),
-            compensation=handler("compensationHandler"),
+            catches,
+            compensation=compensation,
             termination=handler("terminationHandler"),
             events=events,
             isolated=bool(optional(step, "isolated", boolean)),
         )
+        if compensation:
+            self._remembering.add(scope, step["compensationHandler"], outputs, set_by_handler)
         if isinstance(body, Invoke):
             body.undo = scope.compensation
         scope.name = optional(step, "name", str)
@@ -120,8 +127,9 @@ class Steps:
         ]
 
     def _output(self, step: Fields) -> str | None:
-        name = optional(step, "output", values.variable)
-        self._known.update(filter(None, [name]))
+        if name := optional(step, "output", values.variable):
+            self._known.add(name)
+            self._remembering.note_output(name)
         return name
 
     def _sequence(self, step: Fields) -> Activity:
@@ -139,17 +147,21 @@ class Steps:
         return If([first, *(others or ())], optional(step, "else", self.block))
 
     def _while(self, step: Fields) -> Activity:
-        return While(required(step, "while", compile_condition), required(step, "do", self.block))
+        return While(required(step, "while", compile_condition), self._loop_body(step))
 
     def _repeat_until(self, step: Fields) -> Activity:
-        return RepeatUntil(required(step, "repeatUntil", compile_condition), required(step, "do", self.block))
+        return RepeatUntil(required(step, "repeatUntil", compile_condition), self._loop_body(step))
+
+    def _loop_body(self, step: Fields) -> Activity:
+        with self._remembering.loop():
+            return required(step, "do", self.block)
 
     def _for_each(self, step: Fields) -> Activity:
         for key, other in (("collect", "output"), ("output", "collect"), ("successfulOnly", "enough")):
             if key in step and step.get(other) is None:
                 raise InvalidInput(f"has a meaning only beside {other}", key)
         outer, self._known = self._known, {*self._known}
-        body = required(step, "do", self.block)
+        body = self._loop_body(step)
         own, self._known = self._known - outer, outer
         output = self._output(step)
         return ForEach(
@@ -169,6 +181,7 @@ class Steps:
     def _assign(self, step: Fields) -> Activity:
         assign = Assign(required(step, "assign", values.assignments))
         self._known.update(step["assign"])
+        self._remembering.note_assigned(step["assign"])
         return assign
 
     def _invoke(self, step: Fields) -> Activity:
