@@ -24,6 +24,8 @@ _SMALL_STATE = 4 * LARGE_IN_A_STATE
 # A request or a reply is a few fields around one large value, which other places may hold too.
 _FEW_FIELDS = 16
 _DEEPEST_SPLIT = 3
+# In characters. A row must fit MySQL's usual packet of 16 MiB.
+_PART_LENGTH = 3_000_000
 
 Path = tuple[str | int, ...]
 
@@ -32,7 +34,7 @@ class Part(NamedTuple):
     name: str
     part: int
     content: str
-    """A value's JSON. For a list that grows: that of some of its items, as a list."""
+    """A piece of a value's JSON. A list that grows has a line for each save: the items that it gained, as a list."""
     is_result: int | None = None
 
 
@@ -177,8 +179,15 @@ class Packer:
     def _take_out(self, value: Json, text: bytes) -> _Split:
         name = blake2b(text, digest_size=16).hexdigest()
         if name not in self.before.names:
-            self.new[name, 0] = Part(name, 0, text.decode())
+            self._add_parts(name, 0, text.decode())
         return _Split(value, None, (((), name),))
+
+    def _add_parts(self, name: str, parts: int, text: str) -> int:
+        """Returns how many the value then has."""
+        for start in range(0, len(text), _PART_LENGTH):
+            self.new[name, parts] = Part(name, parts, text[start : start + _PART_LENGTH])
+            parts += 1
+        return parts
 
     def _list(self, live: list[Json], *path: str | int) -> list[Json] | None:
         stored = self.before.lists.get(id(live))
@@ -189,8 +198,8 @@ class Packer:
             text = orjson.dumps(live[shared:])
             if not stored.parts and len(text) <= LARGE_IN_A_STATE:
                 return live
-            self.new[stored.name, stored.parts] = Part(stored.name, stored.parts, text.decode())
-            stored = _Growing(stored.name, stored.parts + 1, live.copy(), live)
+            parts = self._add_parts(stored.name, stored.parts, f"{text.decode()}\n")
+            stored = _Growing(stored.name, parts, live.copy(), live)
         elif not stored.parts:
             return live
         self.after.lists[id(live)] = stored
@@ -211,12 +220,22 @@ def unpack(
     parts, stored = read(lacking) if lacking else {}, Stored(names={name for _, name, *_ in apart})
     for path, name, *size in apart:
         if size:
-            items = lists.get((name, size[1])) or [item for part in parts[name] for item in orjson.loads(part)]
+            items = lists.get((name, size[1])) or _items(parts[name], size[1])
             value = items[: size[0]]
             stored.lists[id(value)] = _Growing(name, size[1], items, value)
         else:
-            value = values[name] = values[name] if name in values else orjson.loads(parts[name][0])
+            value = values[name] = values[name] if name in values else orjson.loads(_joined(parts[name], 1))
             stored.values[id(value)] = _Split(value, None, (((), name),))
         holder: Any = reduce(getitem, path[:-1], document)
         holder[path[-1]] = value
     return stored
+
+
+def _items(parts: list[str], count: int) -> list[Json]:
+    return [item for line in _joined(parts, count).split("\n")[:-1] for item in orjson.loads(line)]
+
+
+def _joined(parts: list[str], at_least: int) -> str:
+    if len(parts) < at_least:
+        raise IndexError("a large value is missing from the database")
+    return "".join(parts)
