@@ -202,3 +202,49 @@ def test_steps_get_the_true_value_and_people_a_copy_that_says_it_is_masked(each_
     ]
     assert [view for view in views if "product" in view.model_dump_json()] == []
     assert "product" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"invoke": {"command": ["echo", "{{ token }}"]}},
+        {"invoke": {"process": "Child", "input": {"token": "{{ token }}"}}},
+        {"assign": {"link": "/in?t={{ token | urlencode }}", "text": "{{ token | tojson }}"}},
+        {"throw": "refused", "message": "{{ 'x' * 1970 }}{{ token }}"},
+        {"wait": {"for": "{{ 'x' * 30 }}{{ token }}"}},
+    ],
+    ids=["printed", "logged by a child", "escaped", "cut short", "quoted"],
+)
+def test_a_secret_in_a_result_stays_masked_whatever_later_steps_do_with_it(timeline, calls, monkeypatch, step):
+    engine = timeline.engine
+    monkeypatch.setenv("TOKEN", 'a+"hunter2-0123456789-abcdefghijklmnopqrstuvwxyz-0123456789')
+    calls.on("P", lambda context: context.input["token"])
+    calls.on("Child", lambda context: print(context.input))
+    engine.define("Child", {"inputs": {"token": "string"}, "sequence": [call("use", token="{{ token }}")]})
+    engine.define("P", {"sequence": [call("get", "token", token="${env:TOKEN}"), step]})
+    engine.start("P")
+    timeline.settle()
+    history = engine.history()
+    views = [view(item.instance) for item in history.items for view in (engine.instance, engine.steps, engine.logs)]
+    assert [view for view in (history, *views) if "hunter2" in view.model_dump_json()] == []
+
+
+@pytest.mark.slow
+def test_results_may_together_be_larger_than_a_statement(each_timeline, calls):
+    engine = each_timeline.engine
+    calls.on("P", lambda context: context.input["letter"] * 3_000_000)
+    body = call("make", "text", letter="{{ letter }}")
+    loop = {
+        "forEach": "letter",
+        "in": [*"äöüß"],
+        "parallel": True,
+        "do": body,
+        "collect": "{{ text }}",
+        "output": "all",
+    }
+    output = "{{ all | map('last') | join }} {{ all | map('length') | sum }}"
+    engine.define("P", {"sequence": [loop, {"wait": {"for": "PT1M"}}], "output": output})
+    id = engine.start("P").id
+    each_timeline.settle()
+    each_timeline.outage(until="2027-01-04T09:00:00Z")
+    assert engine.instance(id).output == "äöüß 12000000"

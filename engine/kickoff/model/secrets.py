@@ -4,7 +4,7 @@ import html
 import json
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from os.path import commonprefix
 from urllib.parse import quote, quote_plus, unquote
 
@@ -28,7 +28,11 @@ def literal(value: Json) -> Json:
 
 
 def masked(value: Json, texts: Collection[str]) -> Json:
-    """A copy of `value` to show, with a mask for each of `texts`, which `Secrets.found_in` gave."""
+    """A copy of `value` to show. `Secrets.found_in` gave `texts`, which later steps may have escaped or cut short."""
+    return Secrets(texts).mask(value) if texts else value
+
+
+def _with_masks(value: Json, texts: Collection[str]) -> Json:
     if not texts:
         return value
     longest_first = re.compile("|".join(map(re.escape, sorted(texts, key=len, reverse=True))))
@@ -70,16 +74,20 @@ def _alert_targets() -> dict[str, tuple[str | None, str]]:
 class Secrets:
     """Resolves references, and remembers the values in order to find them again."""
 
-    def __init__(self) -> None:
+    def __init__(self, known: Iterable[str] = ()) -> None:
         self._forms: set[str] = set()
+        self.remember(*known)
 
     def resolve(self, value: Json) -> Json:
         return map_text(value, lambda text: REFERENCE.sub(self._look_up, text))
 
-    def remember(self, secret: str) -> None:
-        lines = [line for line in map(str.strip, secret.splitlines()) if len(line) >= _TELLING_LENGTH]
-        if secret.strip():
+    def remember(self, *secrets: str) -> None:
+        for secret in filter(str.strip, secrets):
+            lines = [line for line in map(str.strip, secret.splitlines()) if len(line) >= _TELLING_LENGTH]
             self._forms.update(_forms(secret), _forms(secret.strip()), lines)
+
+    def take_over(self, other: "Secrets") -> None:
+        self._forms |= other._forms
 
     def found_in(self, value: Json) -> list[str]:
         """The texts in `value`, keys included, that give a secret away: whole, escaped or cut short."""
@@ -94,7 +102,7 @@ class Secrets:
         return sorted(found)
 
     def mask(self, value: Json) -> Json:
-        return masked(value, self.found_in(value))
+        return _with_masks(value, self.found_in(value))
 
     def _look_up(self, reference: re.Match[str]) -> str:
         name = reference[1]

@@ -228,6 +228,8 @@ class Workload:
                 continue
             number = call.attempt + claimed.state.crashes.get(call.step, 0)
             context = Context(self._host, claimed.identity, call.step, number, claimed.key_of(call))
+            if claimed.state.secrets:
+                context.secrets.remember(*claimed.state.secrets)  # an earlier result may be in its request
             make = permit.attempt_at if permit else Attempt
             attempt = claimed.attempts[call.step] = make(claimed, call, context, self._clock)
             self.workers.submit(attempt)

@@ -102,7 +102,7 @@ class Handle:
         attempt, number = call.attempt, next(_numbers)
         context = self._last_context = attempt.context
         if context.has_secrets:
-            self._secrets.resolve(attempt.call.request)  # to mask what it writes between runs
+            self._secrets.take_over(context.secrets)  # to mask what it writes between runs
         if self.is_shared or not self.calls:
             self._begin(call, now)
         self.calls[number], call.sent_at = call, now
