@@ -118,10 +118,11 @@ def mismatches(folder, monkeypatch):
 
 @pytest.mark.slow
 def test_each_replies_as_its_patterns_say(suite, web, monkeypatch):
-    monkeypatch.setattr("kickoff.console.soap.REPLY_SECONDS", 8)
     web.respond, found = rest_service, {}
     folders = sorted({file.parent for file in suite.glob("tests/*/test*.properties")})
     for folder in (each for each in folders if each.name not in {*REFUSED, "TestWait1"}):
+        # Some of those that reply otherwise never reply.
+        monkeypatch.setattr("kickoff.console.soap.REPLY_SECONDS", 3 if folder.name in REPLY_OTHERWISE else 100)
         prepare(folder, web)
         found[folder.name] = mismatches(folder, monkeypatch)
     assert len(found) == 38

@@ -63,13 +63,7 @@ class Partner:
             return self._inside(chosen["process"], taken_as, message) if taken_as else {}
         message = self.addressed(variables, message)
         if self.stand_in and not chosen:
-            request = self.stand_in.request(variables, message)
-            # A process that takes this operation is a partner like any other. If it does not, it is started.
-            return (
-                {**self._inside(request["process"], name, message), "else": request}
-                if "process" in request
-                else request
-            )
+            return self._to_counterpart(self.stand_in.request(variables, message), message)
         if self._foreign:
             raise no_counterpart(self.link.name)
         if address := chosen or self._address:
@@ -122,6 +116,13 @@ class Partner:
         if fault.name == _NOT_DEPLOYED and "address" not in request:
             return endpoints.no_endpoint(self.link)
         return remote_fault(fault.name, fault.message)
+
+    def _to_counterpart(self, request: Fields, message: Fields) -> Fields:
+        """A process that takes this operation is a partner like any other. If it does not, it is started."""
+        if "process" not in request:
+            return request
+        limits = {name: request[name] for name in ("timeout", "retries", "retryDelay") if name in request}
+        return {**self._inside(request["process"], self.operation.name, message), **limits, "else": request}
 
     def _inside(self, process: str, operation: str, message: Fields) -> Fields:
         return send_request(process, operation, message, self.operation.output is not None) | self._timeout
