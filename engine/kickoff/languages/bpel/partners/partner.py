@@ -121,7 +121,7 @@ class Partner:
         """A process that takes this operation is a partner like any other. If it does not, it is started."""
         if "process" not in request:
             return request
-        limits = {name: request[name] for name in ("timeout", "retries", "retryDelay") if name in request}
+        limits = {name: value for name, value in request.items() if name in ("timeout", "retries", "retryDelay")}
         return {**self._inside(request["process"], self.operation.name, message), **limits, "else": request}
 
     def _inside(self, process: str, operation: str, message: Fields) -> Fields:
