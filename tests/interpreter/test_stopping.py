@@ -73,6 +73,12 @@ def test_a_call_that_can_be_undone_is_waited_for(play, is_stopped, fault, undone
     assert (stage.log, stage.fault) == (["pay", "book", *undone, "refund"], "stopped" if is_stopped else "oops")
 
 
+def test_a_call_that_would_complete_its_scope_is_waited_for_and_undone(play):
+    booking = "{sequence: [{invoke: {task: log:look}}, {invoke: {task: hang:book}}], compensationHandler: %s}"
+    stage = play(f"flow: [{booking % '{invoke: {task: log:unbook}}'}, {FAIL_SOON}]").wait(1).end("book")
+    assert (stage.log, stage.fault) == (["look", "book", "unbook"], "oops")
+
+
 def test_a_stopped_process_of_one_call_undoes_it(play):
     stage = play(BOOK).apply(Stop()).end("book", {"id": 7})
     assert (stage.log, stage.state.outcome) == (["book", "unbook 7"], "aborted")

@@ -109,6 +109,8 @@ def test_a_database_that_the_released_code_wrote_is_upgraded_whole(released_code
         assert shown(engine) == before["shown"]
         assert engine.access.by_password("ops", "correct horse").role == "operator"
         assert engine.instance("blocked").status == "blocked"
+        [failed] = engine.repairs.unrepaired("failing").items
+        assert "was not kept; retry starts it anew" in engine.repairs.diagnose(failed.instance).obstacle
         assert engine.start("Approval", {"order": 8}, name="late").id == f"{last_chain + 1}.1"
         timeline.advance("PT1M")
         first_keys = {context.name: context.idempotency_key for context in reversed(calls.contexts)}

@@ -3,9 +3,6 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, ClassVar
 
-from kickoff.interpreter.expression import Expression as Expression
-from kickoff.interpreter.expression import Overlay as Overlay
-from kickoff.interpreter.expression import Variables as Variables
 from kickoff.interpreter.inbound import Inbound
 from kickoff.interpreter.signals import Delivered, Returned
 from kickoff.model.errors import Fault, InvalidInput, quoted

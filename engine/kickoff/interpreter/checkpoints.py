@@ -15,7 +15,7 @@ from kickoff.interpreter.recovery import (
     SavedFrame,
     Waiting,
 )
-from kickoff.interpreter.state import HIDDEN, State
+from kickoff.interpreter.state import HIDDEN, IF_ABANDONED, State
 from kickoff.model.errors import Fault
 from kickoff.model.values import Fields, Json, shorten
 
@@ -88,10 +88,9 @@ def note_call(state: State, frame: Frame) -> None:
         _give_up(checkpoint)
 
 
-def note_answer(state: State, frame: int, answer: LateAnswer) -> None:
-    for checkpoint in state.recovery.checkpoints.values() if state.recovery else ():
-        if any(it.id == frame and "open" in it.waiting for it in checkpoint.frames):
-            checkpoint.late[frame] = answer
+def note_answer(state: State, frame: Frame, answer: LateAnswer) -> None:
+    if (checkpoint := enclosing(state, frame)) and checkpoint.frames:
+        checkpoint.late[frame.id] = answer
 
 
 def note_write(state: State, frame: Frame, home: Fields, name: str, value: Json) -> None:
@@ -129,7 +128,12 @@ def _gather(state: State, recovery: Recovery, frame: Frame, into: Checkpoint, re
     waiting = _waiting(state, frame, ready)
     into.failures += [failure for failure in recovery.blocked if failure.frame == frame.id]
     into.frames.append(copy := saved(frame, waiting))
-    if (call := state.calls.get(frame.id)) and call.request != frame.data.get("request", call.request):
+    if isinstance(copy.data, dict) and copy.data.pop(IF_ABANDONED, None):
+        # Work that goes on elsewhere is called off with its step, so there will be none to ask after.
+        copy.data.pop("poll", None)
+        waiting.pop("timer", None)
+        waiting["open"] = True
+    elif (call := state.calls.get(frame.id)) and call.request != frame.data.get("request", call.request):
         copy.data["poll"] = call.request
     inside = [_gather(state, recovery, child, into, ready) for child in frame.children.values()]
     has_lost_its_body = frame.activity.kind == "scope" and frame.activity.is_handling(frame)

@@ -7,7 +7,19 @@ from kickoff.interpreter.definition import Process
 from kickoff.interpreter.links import eliminate
 from kickoff.interpreter.recovery import Recovery
 from kickoff.interpreter.run import Run
-from kickoff.interpreter.signals import Address, Answer, Delivered, Effect, Event, Listen, PassOn, Returned, Stop, Tick
+from kickoff.interpreter.signals import (
+    Address,
+    Answer,
+    Delivered,
+    Effect,
+    Event,
+    Listen,
+    PassOn,
+    Returned,
+    Stop,
+    Tick,
+    stopped,
+)
 from kickoff.interpreter.state import State
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Fault
@@ -56,7 +68,7 @@ def _apply(run: Run, event: Event) -> None:
     elif isinstance(event, Delivered):
         _deliver(run, event)
     elif isinstance(event, Stop):
-        run.stop()
+        _stop(run)
 
 
 def _go_on(run: Run, recovery: Recovery) -> None:
@@ -90,6 +102,26 @@ def _act(run: Run, frame: Frame, action: str, value: Json) -> None:
             eliminate(run, activity.leaving)
             run.note(frame, skipped=True, output=value)
         activity.skip(run, frame, value)
+
+
+def _stop(run: Run) -> None:
+    """Raise `stopped` wherever the instance waits, but for its calls, which are asked to end first."""
+    state, frames = run.state, run.state.frames
+    is_first, state.is_stopping = not state.is_stopping, True
+    root, waiting = next(iter(frames.values())), []
+    if is_first and not root.activity.takes_stop(run, root):
+        leaves = [frame for frame in frames.values() if not frame.children and run.must_stop(frame)]
+        waiting = [frame for frame in leaves if not frame.activity.stop(run, frame)]
+    # A handler that is blocked cannot finish, so its own fault goes on.
+    for failure in [*state.recovery.blocked] if state.recovery else ():
+        if frame := frames.get(failure.frame):
+            run.frame = frame
+            run.propagate(stopped() if run.must_stop(frame) else Fault.load(failure.fault))
+    for frame in reversed(waiting):
+        if frame.id in frames and run.must_stop(frame):
+            run.frame = frame
+            run.note_fault(stopped())
+            run.propagate(stopped())
 
 
 def _deliver(run: Run, event: Delivered) -> None:

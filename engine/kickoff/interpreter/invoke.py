@@ -8,10 +8,10 @@ from kickoff.interpreter.compensation import Phase
 from kickoff.interpreter.expression import Expression
 from kickoff.interpreter.inbound import start_input
 from kickoff.interpreter.recovery import LateAnswer
+from kickoff.interpreter.retries import may_retry, retry_delay
 from kickoff.interpreter.run import Run
 from kickoff.interpreter.signals import (
     CRASHED,
-    OUTCOME_UNKNOWN,
     RESULT_NOT_KEPT,
     STOPPED,
     Call,
@@ -29,16 +29,11 @@ from kickoff.interpreter.signals import (
 from kickoff.interpreter.state import IF_ABANDONED
 from kickoff.interpreter.step_ids import occurrence_of
 from kickoff.model.action import kind_of
-from kickoff.model.clock import DAY, HOUR, SECOND
 from kickoff.model.context import Poll
 from kickoff.model.errors import Fault
 from kickoff.model.pool import takes_a_turn
 from kickoff.model.values import Fields, Json, shorten, storable
 from kickoff.timing.durations import parse_duration
-
-DEFAULT_RETRY_DELAY = "PT10S"
-LONGEST_BACKOFF = HOUR
-LONGEST_RETRY_AFTER = DAY
 
 
 def send_request(process: str, operation: str, message: Json, waits: bool = True) -> Fields:
@@ -59,7 +54,7 @@ class Invoke(Activity):
     kind = "invoke"
     notes_own_faults = True
     undo: Activity | None = None
-    """The compensation handler of the scope right around it, if it is to be waited for and undone when cut off."""
+    """The compensation handler of the scope that it completes, if it is to be waited for and undone when cut off."""
 
     def __init__(self, request: Expression, output: str | None = None) -> None:
         """`request` gives the fields of an action. `output` names the variable that takes the result.
@@ -126,7 +121,7 @@ class Invoke(Activity):
         run.note(frame, **details)
         if run.state.recovery is not None:
             answer = LateAnswer(event.output, fault.dump() if fault else None, event.child, is_noted=True)
-            checkpoints.note_answer(run.state, frame.id, answer)
+            checkpoints.note_answer(run.state, frame, answer)
         if event.child and event.fault:
             data["childId"] = event.child
         if run.is_ending(frame):
@@ -198,8 +193,11 @@ class Invoke(Activity):
         if not event.fault:
             with suppress(Fault):
                 self.take(run, event.output)
-            if self.undo and frame.parent:
-                frame.parent.data.setdefault("phase", Phase.TERMINATING)  # in place of its termination handler
+            if self.undo:
+                scope = frame
+                while scope.parent and scope.activity.kind != "scope":
+                    scope = scope.parent
+                scope.data.setdefault("phase", Phase.TERMINATING)  # in place of its termination handler
                 run.begin(self.undo, frame)
         run.wind_down(frame)
 
@@ -243,28 +241,15 @@ class Invoke(Activity):
         if "timeout" in request:
             run.state.timers[frame.id] = run.now + parse_duration(request["timeout"]).length
 
-    def may_retry(self, frame: Frame, fault: Fault) -> bool:
-        request, names = frame.data["request"], (fault.name, *(fault.exception or {}).get("names", ()))
-        final = {STOPPED, CRASHED, OUTCOME_UNKNOWN, RESULT_NOT_KEPT, *request.get("noRetry", ())}
-        return final.isdisjoint(names) and _attempts_made(frame) <= request.get("retries", 0)
-
     def _retry(self, run: Run, frame: Frame, fault: Fault) -> None:
-        request, attempt = frame.data["request"], _attempts_made(frame)
         if run.must_stop(frame):
             raise fault if fault.name == STOPPED else stopped()
-        if not self.may_retry(frame, fault):
+        if not may_retry(frame, fault):
             raise fault
         run.state.trail[-1] = {**run.state.trail[-1], "retried": True, "fault": None}
-        first_delay = parse_duration(request.get("retryDelay", DEFAULT_RETRY_DELAY)).length
-        backoff = min(first_delay << attempt - 1, LONGEST_BACKOFF)
+        run.state.timers[frame.id] = run.now + retry_delay(frame, fault)
         frame.data["attempt"] += 1
         frame.data.pop("childId", None)
-        run.state.timers[frame.id] = run.now + max(first_delay, backoff, retry_after(fault))
-
-
-def _attempts_made(frame: Frame) -> int:
-    """Since the step began, or was last resumed."""
-    return int(frame.data["attempt"] - frame.data.get("firstAttempt", 1) + 1)
 
 
 def _end_wait(run: Run, frame: Frame, is_abandoned: bool) -> None:
@@ -291,12 +276,6 @@ def _stop_child(run: Run, frame: Frame) -> bool:
 def next_poll(frame: Frame) -> Fields:
     """The request with which a frame will ask after its work, if it is an invoke that is to."""
     return frame.data["poll"] if isinstance(frame.activity, Invoke) and "poll" in (frame.data or ()) else {}
-
-
-def retry_after(fault: Fault) -> int:
-    """For how long the other side has asked not to be called, as with HTTP's Retry-After."""
-    seconds = fault.data.get("retryAfter") if isinstance(fault.data, dict) else None
-    return round(min(seconds * SECOND, LONGEST_RETRY_AFTER)) if isinstance(seconds, int | float) and seconds > 0 else 0
 
 
 def timed_out(timeout: str) -> Fault:

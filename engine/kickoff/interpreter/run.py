@@ -172,24 +172,6 @@ class Run:
                 return
         self.end()
 
-    def stop(self) -> None:
-        """Raise `stopped` wherever the instance waits, but for its calls, which are asked to end first."""
-        state, frames = self.state, self.state.frames
-        is_first, state.is_stopping = not state.is_stopping, True
-        root = next(iter(frames.values()))
-        has_leaves = is_first and not root.activity.takes_stop(self, root)
-        leaves = [frame for frame in frames.values() if has_leaves and not frame.children and self.must_stop(frame)]
-        waiting = [frame for frame in leaves if not frame.activity.stop(self, frame)]
-        for failure in [*state.recovery.blocked] if state.recovery else ():
-            if frame := frames.get(failure.frame):
-                self.frame = frame
-                self.propagate(stopped() if self.must_stop(frame) else Fault.load(failure.fault))
-        for frame in reversed(waiting):
-            if frame.id in frames and self.must_stop(frame):
-                self.frame = frame
-                self._note_fault(stopped())
-                self.propagate(stopped())
-
     def block(self, frame: Frame, fault: Fault) -> None:
         """Begin no further step until a person resumes the instance at `frame`, or stops it."""
         recovery = self.state.recovery = self.state.recovery or Recovery()
@@ -248,7 +230,7 @@ class Run:
             self._throw(fault)
 
     def _throw(self, fault: Fault) -> None:
-        self._note_fault(fault)
+        self.note_fault(fault)
         if self._blocks_on(fault):
             self.block(self.frame, fault)
         else:
@@ -264,7 +246,7 @@ class Run:
         """None in a handler, since the instance is resumed where the first fault came."""
         return None if checkpoints.enclosing(self.state, frame) else checkpoints.failure_at(frame, fault, self.finished)
 
-    def _note_fault(self, fault: Fault) -> None:
+    def note_fault(self, fault: Fault) -> None:
         if not self.frame.activity.notes_own_faults:
             self.note(self.frame, error=shorten(str(fault)))
 

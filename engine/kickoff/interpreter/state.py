@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
-from kickoff.interpreter.activity import Activity
-from kickoff.interpreter.activity import Frame as Frame
+from kickoff.interpreter.activity import Activity, Frame
 from kickoff.interpreter.conversation import Conversation
 from kickoff.interpreter.recovery import Recovery
 from kickoff.interpreter.signals import Call

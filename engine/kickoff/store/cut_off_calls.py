@@ -44,7 +44,7 @@ def of_instance(tx: Transaction, id: InstanceId) -> list[CutOffCall]:
 
 
 def remove(tx: Transaction, id: InstanceId) -> None:
-    tx.sql(f"DELETE {_OF_INSTANCE}", *id)
+    tx.defer(f"DELETE {_OF_INSTANCE}", *id)
 
 
 def prune(tx: Transaction, cutoff: Instant) -> None:

@@ -70,7 +70,7 @@ def amend_aborted(tx: Transaction, record: Record) -> None:
 
 def take_back(tx: Transaction, id: InstanceId) -> None:
     """The instance is resumed, and gets a new record when it ends."""
-    tx.sql("DELETE FROM kickoff_history WHERE id = ?", _id_of(tx, *id))
+    tx.defer("DELETE FROM kickoff_history WHERE id = ?", _id_of(tx, *id))
 
 
 def count_outcomes(tx: Transaction, chain: int, first: int, last: int) -> dict[str, int]:
@@ -85,7 +85,7 @@ def of_instance(tx: Transaction, chain: int, generation: int) -> Record | None:
     id = _id_of(tx, chain, generation)
     if id is None:
         id = _id_of(tx, chain, generation, skipped=True)
-    row = tx.execute(sa.select(*history.c[Record._fields]).where(history.c.id == id)).first()
+    row = tx.sql(f"SELECT {', '.join(Record._fields)} FROM kickoff_history WHERE id = ?", id or 0).first()
     return None if row is None else Record(*row)
 
 
@@ -177,6 +177,5 @@ def _newest(tx: Transaction, chain: int, limit: int, *conditions: sa.ColumnEleme
 
 
 def _id_of(tx: Transaction, chain: int, generation: int, *, skipped: bool = False) -> int | None:
-    outcome = history.c.outcome == "skipped" if skipped else history.c.outcome != "skipped"
-    newest = sa.select(history.c.id).where(history.c.chain == chain, history.c.generation == generation, outcome)
-    return tx.execute(newest.order_by(history.c.id.desc()).limit(1)).scalar()
+    own = f"chain = ? AND generation = ? AND outcome {'=' if skipped else '<>'} 'skipped'"
+    return tx.sql(f"SELECT id FROM kickoff_history WHERE {own} ORDER BY id DESC LIMIT 1", chain, generation).scalar()

@@ -2,6 +2,8 @@ import pytest
 
 from kickoff.interpreter.recovery import LateAnswer
 from kickoff.interpreter.signals import Call, Stop
+from kickoff.model.clock import SECOND
+from kickoff.model.context import Poll
 from kickoff.model.errors import Conflict, InvalidInput
 
 PAY = "{name: pay, invoke: {task: log:pay}}"
@@ -91,6 +93,14 @@ def test_a_branch_that_was_cut_off_keeps_its_timer_and_hears_its_message(play):
     stage = play(f"flow: [{waits}, {FAIL_SOON}]").wait(1).end("check", fault="away").wait(30).resume().end("check")
     assert stage.send("go").wait(28).log == ["check", "check", "gone"]
     assert stage.wait(1).state.outcome == "completed"
+
+
+@pytest.mark.parametrize(("if_abandoned", "then"), [(None, "ask"), ({"task": "log:revoke"}, "send")])
+def test_work_elsewhere_is_asked_after_again_unless_it_was_called_off(play, if_abandoned, then):
+    stage = play(f"flow: [{{invoke: {{task: hang:send}}}}, {FAIL_SOON}]")
+    stage.end("send", Poll({"task": "hang:ask"}, 5 * SECOND, if_abandoned=if_abandoned))
+    stage.wait(1).end("check", fault="away").resume().end("check").wait(5)
+    assert [name for name in stage.log if name != "check"] == ["send", then]
 
 
 def test_a_reply_to_a_caller_who_has_had_the_fault_goes_nowhere(play):

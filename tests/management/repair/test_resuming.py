@@ -205,6 +205,27 @@ def test_a_stop_rolls_a_blocked_instance_back(shop, process):
     assert (shop.engine.instance(parent).status, shop.steps[-1]) == ("aborted", "refund")
 
 
+def test_a_blocked_instance_holds_up_no_pool_and_takes_its_turn_again(each_shop):
+    shop = each_shop
+    shop.engine.pool("one", concurrency=1)
+    shop.engine.pools.pause("one")
+    id = shop.start(f"{{onFault: block, flow: [{call('mail', ', pool: one')}, {call('ship')}]}}")
+    shop.engine.pools.resume("one")
+    shop.start(f"sequence: [{call('other', ', pool: one')}]", "Other")
+    shop.timeline.advance("PT5S")
+    assert shop.steps == ["ship", "other"]
+    shop.resume(id)
+    shop.timeline.advance("PT5S")
+    assert (shop.engine.instance(id).status, sorted(shop.steps[2:])) == ("completed", ["mail", "ship"])
+
+
+def test_a_child_in_a_pool_is_resumed_in_place(shop):
+    shop.engine.pool("one", concurrency=1)
+    shop.define()
+    id = shop.start("invoke: {process: Order, pool: one}", "Parent")
+    assert (shop.resume(id).status, shop.steps) == ("completed", ["charge", "ship", "ship", "mail"])
+
+
 def test_only_an_admin_may_set_what_decides_a_url(shop):
     steps = "[%s, {assign: {target: '{{ host }}/{{ ship }}'}}, {if: false, then: {invoke: {url: '{{ target }}'}}}]"
     id = shop.start(f"{{inputs: {{host: {{default: a}}, note: {{default: b}}}}, sequence: {steps % call('ship')}}}")

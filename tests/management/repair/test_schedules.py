@@ -47,6 +47,14 @@ def test_a_schedule_whose_failures_are_dismissed_stops_counting_as_failing(each_
     assert (engine.repairs.dismiss("job"), engine.get_schedule("job").failing_since) == (2, None)
 
 
+def test_to_dismiss_a_schedules_process_is_to_dismiss_its_slot(shop):
+    shop.define()
+    shop.engine.schedule("job", interval="P1D", process="Order")
+    assert len(unrepaired(shop)) == 1
+    shop.engine.repairs.dismiss(shop.only("faulted"))
+    assert (unrepaired(shop), shop.engine.repairs.diagnose(shop.only("faulted")).is_dismissed) == ([], True)
+
+
 def test_why_tells_the_whole_story_of_a_slot(shop):
     engine = shop.engine
     fail_three_slots(shop)

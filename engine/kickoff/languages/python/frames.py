@@ -5,6 +5,7 @@ from kickoff.interpreter.correlation import unlisten
 from kickoff.interpreter.expression import Variables
 from kickoff.interpreter.inbound import matching_key
 from kickoff.interpreter.invoke import Invoke
+from kickoff.interpreter.retries import may_retry
 from kickoff.interpreter.run import Run
 from kickoff.interpreter.signals import Delivered, Listen
 from kickoff.interpreter.state import HIDDEN, OPTIONS
@@ -23,7 +24,7 @@ class CallWithOptions(Invoke):
 
     def _retry(self, run: Run, frame: Frame, fault: Fault) -> None:
         on_fault = frame.data["request"].get("onFault")
-        if on_fault == "block" and not (run.state.is_stopping or self.may_retry(frame, fault)):
+        if on_fault == "block" and not (run.state.is_stopping or may_retry(frame, fault)):
             run.block(frame, fault)
         else:
             super()._retry(run, frame, fault)

@@ -105,8 +105,8 @@ class Steps:
         )
         if compensation:
             self._remembering.add(scope, step["compensationHandler"], outputs, set_by_handler)
-        if isinstance(body, Invoke):
-            body.undo = scope.compensation
+        if isinstance(last := _last_step(body), Invoke):
+            last.undo = scope.compensation
         scope.name = optional(step, "name", str)
         self._known -= own
         self._undoable = [*outer, scope.name or ""] if scope.compensation or inner else outer
@@ -293,6 +293,10 @@ class Steps:
 
 def _as_scope(activity: Activity) -> Scope:
     return activity if isinstance(activity, Scope) else Scope(activity)
+
+
+def _last_step(activity: Activity) -> Activity:
+    return _last_step(activity.steps[-1]) if isinstance(activity, Sequence) else activity
 
 
 def _summary(word: str, written: Json) -> str:

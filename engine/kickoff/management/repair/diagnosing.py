@@ -7,6 +7,7 @@ from kickoff.management import views
 from kickoff.management.core import Core
 from kickoff.management.repair.opened import Opened, excerpt, public, read_document
 from kickoff.management.repair.resuming import Hopeless, Resuming, failed_child, no_instance, standing_retry
+from kickoff.management.repair.retrying import run_that_called
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Conflict
 from kickoff.model.repair import Diagnosis, Repair
@@ -17,7 +18,7 @@ from kickoff.store.tables import InstanceId
 
 
 def diagnose(core: Core, tx: Transaction, id: InstanceId, now: Instant) -> Diagnosis:
-    catalog, failure, obstacle = core.catalog, failures.get(tx, id), None
+    catalog, failure, obstacle = core.catalog, failures.get(tx, run_that_called(tx, id)), None
     failed, stored, opened = _where_it_failed(core, tx, id, now)
     try:
         Resuming(core, tx, id, Repair(), now, lock=False)

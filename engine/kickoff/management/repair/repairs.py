@@ -74,6 +74,7 @@ class Repairs:
 
         def write(tx: Transaction, now: Instant) -> int:
             id = parse_id(name_or_id)
+            id = id and retrying.run_that_called(tx, id)
             chain = id[0] if id else find_named(tx, name_or_id).id
             schedule, one = schedules.get(tx, chain, lock=True), failures.get(tx, id) if id else None
             if id and not (one or instances.find(tx, id) or history.of_instance(tx, *id)):

@@ -33,7 +33,7 @@ def latest_failure(tx: Transaction, schedule: Schedule) -> InstanceId:
 
 def retry(core: Core, tx: Transaction, id: InstanceId, now: Instant, *, in_bulk: bool = False) -> str:
     """Returns the new instance's id. Every refusal comes before the first write."""
-    id = _run_that_called(tx, id)
+    id = run_that_called(tx, id)
     schedule, failure = schedules.get(tx, id[0], lock=True), failures.get(tx, id, lock=True)
     if instances.find(tx, id):
         raise Conflict(f"{public(id)} has not ended, so it cannot be retried")
@@ -54,8 +54,8 @@ def retry(core: Core, tx: Transaction, id: InstanceId, now: Instant, *, in_bulk:
     return new_id
 
 
-def _run_that_called(tx: Transaction, id: InstanceId) -> InstanceId:
-    """To retry the process that a schedule has started is to retry that slot."""
+def run_that_called(tx: Transaction, id: InstanceId) -> InstanceId:
+    """The process that a schedule has started stands for that slot's run. Any other instance stands for itself."""
     failure = failures.get(tx, id)
     caller = failures.get(tx, failure.caller) if failure and failure.caller else None
     return caller.key if caller and caller.slot is not None and schedules.get(tx, caller.chain) else id

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kickoff.interpreter.invoke import retry_after
+from kickoff.interpreter.retries import retry_after
 from kickoff.interpreter.signals import Call
 from kickoff.model.clock import SECOND, Clock, Instant
 from kickoff.model.context import Context, Poll

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from kickoff.interpreter.activity import Expression, Overlay, Variables
+from kickoff.interpreter.expression import Expression, Overlay, Variables
 from kickoff.languages.bpel.activities.copy_ends import (
     Change,
     Target,

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from lxml import etree
 
-from kickoff.interpreter.activity import Overlay, Variables
+from kickoff.interpreter.expression import Overlay, Variables
 from kickoff.languages.bpel.declarations import Declarations, Project, place_in
 from kickoff.languages.bpel.expressions import kinds
 from kickoff.languages.bpel.expressions.queries import Query, Selection, query_in

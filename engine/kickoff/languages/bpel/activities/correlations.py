@@ -6,8 +6,9 @@ from copy import copy
 from decimal import Context, Decimal
 from typing import Any, cast
 
-from kickoff.interpreter.activity import Frame, Variables
+from kickoff.interpreter.activity import Frame
 from kickoff.interpreter.correlation import set_variable
+from kickoff.interpreter.expression import Variables
 from kickoff.interpreter.inbound import Correlation
 from kickoff.interpreter.messaging import Reply
 from kickoff.interpreter.run import Run

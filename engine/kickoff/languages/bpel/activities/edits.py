@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from lxml import etree
 
-from kickoff.interpreter.activity import Overlay
+from kickoff.interpreter.expression import Overlay
 from kickoff.languages.bpel.activities.copy_ends import Change, Target, read_source, read_target
 from kickoff.languages.bpel.declarations import Declarations
 from kickoff.languages.bpel.functions.arguments import nodes_of

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
-from kickoff.interpreter.activity import Variables
+from kickoff.interpreter.activity import Frame
 from kickoff.interpreter.correlation import correlate
+from kickoff.interpreter.expression import Variables
 from kickoff.interpreter.inbound import Correlation
 from kickoff.interpreter.invoke import Invoke
 from kickoff.interpreter.run import Run
 from kickoff.interpreter.signals import Returned, Send
-from kickoff.interpreter.state import HIDDEN, Frame
+from kickoff.interpreter.state import HIDDEN
 from kickoff.languages.bpel.activities import messages
 from kickoff.languages.bpel.activities.correlations import read_correlations
 from kickoff.languages.bpel.declarations import Declarations

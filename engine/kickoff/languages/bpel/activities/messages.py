@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from kickoff.interpreter.activity import Expression, Overlay, Variables
+from kickoff.interpreter.expression import Expression, Overlay, Variables
 from kickoff.interpreter.inbound import Inbound
 from kickoff.languages.bpel.activities.assign import put
 from kickoff.languages.bpel.activities.copy_ends import Target, source_of

@@ -3,14 +3,15 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from kickoff.interpreter.activity import Activity, Expression, Variables
+from kickoff.interpreter.activity import Activity, Frame
 from kickoff.interpreter.basic import Assign
 from kickoff.interpreter.catch import Catch
 from kickoff.interpreter.event_handlers import EventHandler, OnAlarm, OnEvent
 from kickoff.interpreter.exchanges import link_exchange
+from kickoff.interpreter.expression import Expression, Variables
 from kickoff.interpreter.run import Run
 from kickoff.interpreter.scope import Scope
-from kickoff.interpreter.state import HIDDEN, Frame
+from kickoff.interpreter.state import HIDDEN
 from kickoff.interpreter.structured import Sequence
 from kickoff.languages.bpel.activities.assign import all_or_none, copy_into
 from kickoff.languages.bpel.activities.copy_ends import Change

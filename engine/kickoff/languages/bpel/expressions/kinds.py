@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NoReturn
 
-from kickoff.interpreter.activity import Expression, Variables
+from kickoff.interpreter.expression import Expression, Variables
 from kickoff.languages.bpel.declarations import Declarations
 from kickoff.languages.bpel.expressions.queries import Query
 from kickoff.languages.bpel.names import child, children, local, own_text, refusal, required, required_child

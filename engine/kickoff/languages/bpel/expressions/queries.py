@@ -7,7 +7,7 @@ from typing import Self
 
 from lxml import etree
 
-from kickoff.interpreter.activity import Variables
+from kickoff.interpreter.expression import Variables
 from kickoff.languages.bpel.bundle import locate
 from kickoff.languages.bpel.declarations import Declarations, place_in
 from kickoff.languages.bpel.expressions.languages import check_languages, declares_xpath_2

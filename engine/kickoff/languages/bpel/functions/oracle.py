@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from lxml import etree
 
-from kickoff.interpreter.activity import Overlay
+from kickoff.interpreter.expression import Overlay
 from kickoff.interpreter.run import Run
 from kickoff.interpreter.state import HIDDEN
 from kickoff.languages.bpel.bundle import Bundle

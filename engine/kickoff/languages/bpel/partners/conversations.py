@@ -5,7 +5,7 @@ Beside its parts a request then carries `REPLY_TO`, and the callback carries `RE
 
 from collections.abc import Iterable
 
-from kickoff.interpreter.activity import Expression, Variables
+from kickoff.interpreter.expression import Expression, Variables
 from kickoff.interpreter.inbound import Correlation
 from kickoff.languages.bpel.declarations import PartnerLink, Project
 from kickoff.languages.bpel.names import local, required

@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlsplit
 from xml.sax.saxutils import escape
 
 from kickoff.activities.soap.envelope import ADDRESSING
-from kickoff.interpreter.activity import Overlay, Variables
+from kickoff.interpreter.expression import Overlay, Variables
 from kickoff.languages.bpel.declarations import Declarations, PartnerLink, Project
 from kickoff.languages.bpel.names import local, look_up, namespace_of, refusal, required
 from kickoff.languages.bpel.partners import human_tasks

@@ -4,7 +4,7 @@ import re
 from xml.sax.saxutils import escape
 
 from kickoff.activities.soap.envelope import ADDRESSING, SOAP_11, SOAP_12, write_envelope
-from kickoff.interpreter.activity import Variables
+from kickoff.interpreter.expression import Variables
 from kickoff.interpreter.invoke import send_request
 from kickoff.interpreter.signals import CRASHED, OUTCOME_UNKNOWN, STOPPED
 from kickoff.languages.bpel.declarations import Declarations

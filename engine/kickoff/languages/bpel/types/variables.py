@@ -12,7 +12,7 @@ from typing import Self
 
 from lxml import etree
 
-from kickoff.interpreter.activity import Overlay, Variables
+from kickoff.interpreter.expression import Overlay, Variables
 from kickoff.languages.bpel.names import BPELX, XSD, local, optional_qname, qname, refusal
 from kickoff.languages.bpel.trees import fill, text_of
 from kickoff.languages.bpel.types.schemas import Schemas, Type
