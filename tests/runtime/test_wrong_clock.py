@@ -72,3 +72,40 @@ def test_a_long_outage_is_believed_once_nodes_have_run_for_a_day(sqlite_db):
             timeline.advance("PT13H")
             timeline.do_chores()
             assert len(timeline.history()) == kept
+
+
+def test_schedules_that_were_made_or_edited_during_a_leap_go_on_from_now(db):
+    with Timeline(NINE, db=db) as timeline:
+        engine = timeline.engine
+        engine.schedule("edited", interval="PT1H")
+        timeline.settle()
+        timeline.clock.set("2028-01-04T09:30Z")
+        engine.edit("edited", interval="PT2H")
+        engine.schedule("interval", interval="PT1H")
+        engine.schedule("cron", cron="0 * * * *", timezone="UTC")
+        engine.schedule("later", interval="PT1H", start_date="2028-06-01T00:00Z")
+        timeline.settle()
+        timeline.clock.set("2027-01-04T09:30Z")
+        timeline.settle()
+        assert [next_slot(engine, name) for name in ("edited", "interval", "cron", "later")] == [
+            "01-04 11:30:00",
+            "01-04 10:30:00",
+            "01-04 10:00:00",
+            "06-01 00:00:00",
+        ]
+        assert [engine.get_schedule(name).next_slot.year for name in ("edited", "interval", "cron")] == [2027] * 3
+
+
+def test_a_run_that_waits_for_a_time_from_the_leap_asks_for_attention(timeline):
+    engine = timeline.engine
+    engine.define("Pause", {"wait": {"for": "PT1M"}})
+    engine.schedule("job", start_date=NINE, interval="PT1H", process="Pause")
+    timeline.settle()
+    for moment in ("2028-01-04T09:30Z", "2027-01-04T09:30Z"):
+        timeline.clock.set(moment)
+        timeline.settle()
+    [concern] = engine.insight.attention()
+    assert (concern.name, "the clock was ahead" in concern.message) == ("job", True)
+    engine.stop("job")
+    timeline.advance("PT40M")
+    assert story(engine, "job") == ["09:00:00 aborted", "10:00:00 completed"]

@@ -14,6 +14,7 @@ from kickoff.model.secrets import masked
 from kickoff.model.values import readable
 from kickoff.runtime.node.loop import LANES
 from kickoff.runtime.node.membership import LEASE
+from kickoff.runtime.wrong_clock import SET_BACK
 from kickoff.store import dead_nodes, nodes, overview
 from kickoff.store.claims import NEEDS_CODE, pin
 from kickoff.store.database import Transaction
@@ -27,6 +28,7 @@ OVERDUE_AFTER = MINUTE
 STUCK_AFTER = HOUR
 
 _PINNED_LOOKED_AT = 1000
+_BEGAN_AHEAD = "its run began while the clock was ahead, and may wait until that time; stop it to go on now"
 
 
 def is_live(member: Member, now: Instant) -> bool:
@@ -108,8 +110,9 @@ def _concerns(tx: Transaction, live: LiveNodes, now: Instant) -> Iterator[Concer
         yield _about(row, "pinned", hold_up(row, live))
     for row in overview.overdue(tx, LANES, now - OVERDUE_AFTER, MOST_OF_A_KIND):
         yield _about(row, "overdue", hold_up(row, live), row.wake_at)
-    for row in overview.under_way_since(tx, now - STUCK_AFTER, MOST_OF_A_KIND):
-        yield _about(row, "stuck", "it has been running for over an hour", row.began_at or row.claimed_at)
+    for row in overview.under_way_outside(tx, now - STUCK_AFTER, now + SET_BACK, MOST_OF_A_KIND):
+        began = row.began_at or row.claimed_at or now
+        yield _about(row, "stuck", _BEGAN_AHEAD if began > now else "it has been running for over an hour", began)
 
 
 def _about(it: Instance | Schedule, kind: ConcernKind, message: str, since: Instant | None = None) -> Concern:

@@ -2,12 +2,17 @@
 
 import logging
 
-from kickoff.model.clock import DAY, HOUR, MINUTE, SECOND, Clock, Instant
+from kickoff.model.clock import DAY, HOUR, MINUTE, SECOND, Clock, Instant, from_iso
+from kickoff.model.values import dumps
 from kickoff.runtime import chains
 from kickoff.runtime.catalog import Catalog
-from kickoff.store import history, schedules, settings
+from kickoff.store import changes, history, schedules, settings
 from kickoff.store.database import Transaction
+from kickoff.store.schedules import Schedule
 from kickoff.timing.catch_up import Position
+from kickoff.timing.moments import is_now
+from kickoff.timing.resolve import calendars_in, resolve
+from kickoff.timing.rule import Rule
 
 log = logging.getLogger("kickoff")
 
@@ -40,11 +45,45 @@ class CertainTime:
 
 
 def has_leapt(tx: Transaction, now: Instant) -> bool:
-    return bool(history.skipped_in_the_future(tx, now + SET_BACK, _BATCH))
+    future = now + SET_BACK
+    return changes.has_any_after(tx, future, _BATCH) or bool(history.skipped_in_the_future(tx, future, _BATCH))
 
 
 def rewind(tx: Transaction, catalog: Catalog, now: Instant) -> int:
-    """Take some schedules that a leap has carried off back to the first slot that they skipped. Returns how many."""
+    """Take back some of the schedules that a leap has carried off. Returns how much it has dealt with."""
+    return _rewind_changed(tx, catalog, now) or _rewind_skipped(tx, catalog, now)
+
+
+def _rewind_changed(tx: Transaction, catalog: Catalog, now: Instant) -> int:
+    """Those that were made or edited meanwhile count as made or edited now."""
+    made = changes.made_after(tx, now + SET_BACK, _BATCH)
+    schedules.lock_alone(tx, {chain for _, chain in made if chain})
+    done = 0
+    for id, chain in made:
+        schedule = schedules.get(tx, chain, lock=True) if chain else None
+        if schedule and schedule.resolved_fields and schedule.slot:
+            if schedule.has_begun and not schedule.is_blocked:
+                continue
+            _begin_now(tx, catalog, schedule, now)
+        changes.redate(tx, id, now)
+        done += 1
+    return done
+
+
+def _begin_now(tx: Transaction, catalog: Catalog, schedule: Schedule, now: Instant) -> None:
+    declared, fields = schedule.declared_fields, schedule.resolved_fields
+    if moves_start := is_now(declared.get("startDate")) and from_iso(fields["startDate"]) > now:
+        anew = resolve({**declared, "timezone": fields["timezone"]}, now, calendars_in(fields))
+        fields = {**fields, "startDate": anew["startDate"]}
+    slot = Rule(fields).first(now) if moves_start and not schedule.runs else Rule(fields).after(now)
+    if slot is not None and slot < (schedule.slot or 0) and not schedule.is_blocked:
+        schedule.resolved, schedule.created_at = dumps(fields), min(schedule.created_at, now)
+        chains.move_to(tx, schedule, chains.process_of(catalog, schedule), fields, Position(slot, schedule.runs), now)
+        log.warning("The clock has been set back, so %s goes on from now", schedule.name)
+
+
+def _rewind_skipped(tx: Transaction, catalog: Catalog, now: Instant) -> int:
+    """They go back to the first slot that they skipped."""
     records = history.skipped_in_the_future(tx, now + SET_BACK, _BATCH)
     schedules.lock_alone(tx, {record.chain for _, record in records})
     done = 0

@@ -52,6 +52,21 @@ def of_action(tx: Transaction, chain: int, action: str, limit: int) -> list[Chan
     return [Change(*row) for row in tx.execute(query.order_by(changes.c.id.desc()).limit(limit))]
 
 
+def has_any_after(tx: Transaction, instant: Instant, newest: int) -> bool:
+    latest = f"SELECT at FROM kickoff_changes ORDER BY id DESC LIMIT {newest}"
+    return bool(tx.sql(f"SELECT at FROM ({latest}) latest WHERE at > ? LIMIT 1", instant).all())
+
+
+def made_after(tx: Transaction, instant: Instant, limit: int) -> list[tuple[int, int | None]]:
+    """Their ids and chains, oldest first. It reads the whole table."""
+    query = f"SELECT id, chain FROM kickoff_changes WHERE at > ? ORDER BY id LIMIT {limit}"
+    return [(id, chain) for id, chain in tx.sql(query, instant).all()]
+
+
+def redate(tx: Transaction, id: int, at: Instant) -> None:
+    tx.sql("UPDATE kickoff_changes SET at = ? WHERE id = ?", at, id)
+
+
 def prune(tx: Transaction, since: Instant, most: int, batch: int) -> int:
     """Delete up to `batch` of those from before `since`, or beyond the newest `most`. Returns how many."""
     newest = tx.execute(sa.select(sa.func.max(changes.c.id))).scalar() or 0

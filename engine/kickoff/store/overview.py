@@ -47,10 +47,10 @@ def overdue(tx: Transaction, lanes: tuple[str, ...], before: Instant, limit: int
     return instances.where(tx, f"{_overdue(lanes, before)} AND {own(tx)} LIMIT {limit}")
 
 
-def under_way_since(tx: Transaction, before: Instant, limit: int) -> list[Instance]:
-    """The runs of any schedule that began before then and have not ended."""
-    old = f"slot IS NOT NULL AND coalesce(began_at, claimed_at) < ? AND {own(tx)} LIMIT {limit}"
-    found = [instances.where(tx, f"{where} AND {old}", before) for where in (_RUNNING, _WAITING_MIDWAY)]
+def under_way_outside(tx: Transaction, first: Instant, last: Instant, limit: int) -> list[Instance]:
+    """The runs of any schedule that have not ended, and did not begin between these."""
+    old = f"slot IS NOT NULL AND coalesce(began_at, claimed_at) NOT BETWEEN ? AND ? AND {own(tx)} LIMIT {limit}"
+    found = [instances.where(tx, f"{where} AND {old}", first, last) for where in (_RUNNING, _WAITING_MIDWAY)]
     return [row for rows in found for row in rows][:limit]
 
 
