@@ -5,6 +5,7 @@ from contextlib import contextmanager
 import pytest
 import sqlalchemy as sa
 
+from kickoff import InvalidInput
 from kickoff.model.values import MAX_VALUE_BYTES
 from tests.support.databases import sql
 from tests.support.tasks import TASK, fail
@@ -248,3 +249,14 @@ def test_results_may_together_be_larger_than_a_statement(each_timeline, calls):
     each_timeline.settle()
     each_timeline.outage(until="2027-01-04T09:00:00Z")
     assert engine.instance(id).output == "äöüß 12000000"
+
+
+def test_a_reference_in_the_input_of_a_process_is_refused_rather_than_passed_as_text(timeline):
+    engine, child = timeline.engine, {"process": "Child", "input": {"token": "${env:TOKEN}"}}
+    engine.define("Child", {"inputs": {"token": "string"}, "empty": None})
+    with pytest.raises(InvalidInput, match=r"input: .* write that in the step that needs it"):
+        engine.schedule("job", **child)
+    engine.define("P", {"invoke": child})
+    id = engine.start("P").id
+    timeline.settle()
+    assert engine.instance(id).fault.name == "invalidRequest"

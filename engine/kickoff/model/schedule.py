@@ -12,7 +12,8 @@ from kickoff.model.calendar import NameOrCalendar
 from kickoff.model.clock import zone_name
 from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.inputs import GroupName, Input, Line, not_boolean
-from kickoff.model.values import Fields, storable
+from kickoff.model.secrets import NOT_FOR_A_PROCESS, REFERENCE
+from kickoff.model.values import Fields, storable, texts_in
 
 DEFAULT_MAX_CONCURRENT = 10
 MAX_UPSTREAM = 100
@@ -147,6 +148,8 @@ class Schedule(Action, Timing):
             raise InvalidInput("has a meaning only beside allowConcurrent", "maxConcurrent")
         if self.manual and (self.after or self.due_by):
             raise InvalidInput("needs slots, and a manual job has none", "after" if self.after else "dueBy")
+        if self.process and any(map(REFERENCE.search, texts_in(self.input))):
+            raise InvalidInput(NOT_FOR_A_PROCESS, "input")
         return self
 
 

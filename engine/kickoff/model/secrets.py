@@ -13,6 +13,7 @@ from kickoff.model.values import Json, map_text
 
 OPENING = "${env:"
 REFERENCE = re.compile(r"\$\{env:(\w*)\}")
+NOT_FOR_A_PROCESS = "a process's input is stored, so it cannot hold ${env:NAME}; write that in the step that needs it"
 
 # A shorter part of a secret could be chance, unless an ellipsis shows that something was cut off there.
 _TELLING_LENGTH = 8

@@ -21,7 +21,8 @@ from kickoff.languages.yaml.fields import mapping, only, optional, required
 from kickoff.languages.yaml.syntax import DEADLINE
 from kickoff.model.action import KINDS, Action, kind_of
 from kickoff.model.errors import Fault, InvalidInput, quoted, within
-from kickoff.model.values import Fields, Json, storable
+from kickoff.model.secrets import NOT_FOR_A_PROCESS, REFERENCE
+from kickoff.model.values import Fields, Json, storable, texts_in
 from kickoff.timing.durations import parse_duration
 from kickoff.timing.moments import instant_of
 from kickoff.timing.resolve import resolve_durations
@@ -106,6 +107,8 @@ def request(written: Json) -> Expression:
             raise
     if kind is None:
         raise InvalidInput(f"needs one of {', '.join(kind for kind in KINDS if kind in Action.model_fields)}")
+    if kind == "process" and any(map(REFERENCE.search, texts_in(written.get("input")))):
+        return _refuse_secret  # only when it runs, since versions that are stored must still compile
     if not _has_template(written):
         constant = _check_request(written)
         return lambda variables: constant
@@ -120,6 +123,10 @@ def request(written: Json) -> Expression:
             raise Fault("invalidRequest", str(error)) from None
 
     return evaluate
+
+
+def _refuse_secret(variables: Variables) -> Fields:
+    raise Fault("invalidRequest", f"input: {NOT_FOR_A_PROCESS}")
 
 
 def _check_code(written: Fields) -> None:
