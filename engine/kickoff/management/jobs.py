@@ -2,11 +2,14 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
+from kickoff.interpreter.interpreter import create
 from kickoff.interpreter.state import OPTIONS
 from kickoff.languages.python.functions import Task, Workflow, as_task
 from kickoff.languages.python.loop import DeterministicLoop, not_durable
+from kickoff.languages.python.process import compile_job, compile_workflow
 from kickoff.management import pools
 from kickoff.management.core import Core
 from kickoff.management.handles import Handle
@@ -14,10 +17,9 @@ from kickoff.management.keys import Once
 from kickoff.model import tracing
 from kickoff.model.clock import Instant
 from kickoff.model.errors import InvalidInput, within
-from kickoff.model.identity import Lineage, random_root
+from kickoff.model.identity import Identity, Lineage, random_root
 from kickoff.model.pool import takes_a_turn
-from kickoff.model.values import Fields
-from kickoff.runtime import new_instances
+from kickoff.model.values import Fields, dumps
 from kickoff.runtime.pools import lines
 from kickoff.store import functions, instances
 from kickoff.store.claims import JOINS_A_POOL
@@ -25,7 +27,6 @@ from kickoff.store.database import Transaction
 from kickoff.store.functions import FunctionKind
 from kickoff.store.moves import Created
 from kickoff.store.waking import WORK
-from kickoff.timing.durations import parse_duration
 
 _BATCH = 5000
 
@@ -105,18 +106,15 @@ class Jobs:
             with self._core.database.reading() as tx, within("pool"):
                 pools.require(tx, [options["pool"]])
             self._pools.add(options["pool"])
-        with within("delay"):
-            wake_at: Instant | None = now + (parse_duration(task.job.delay).length if task.job.delay else 0)
+        wake_at: Instant | None = now + task.delay
         deployed = self._core.catalog.function(kind, task.name)
         lane: str = "task" if kind == "job" else kind
         if takes_a_turn(options):
             wake_at, lane = wake_at if task.job.delay else None, JOINS_A_POOL
-        whole = ({**input, OPTIONS: options} for input in inputs) if options else inputs
-        group, trace = task.job.group, tracing.of_caller()
-        new = [
-            new_instances.for_input(deployed, it, Lineage(random_root(), group=group, trace=trace), now) for it in whole
-        ]
-        return Batch(task, inputs, [Created(*it[:3], wake_at, lane, group=group) for it in new], now)
+        whole = [{**input, OPTIONS: options} for input in inputs] if options else inputs
+        group, name = task.job.group, task.name
+        states = _first_states(kind, whole, Lineage(random_root(), group=group, trace=tracing.of_caller()))
+        return Batch(task, inputs, [Created(name, deployed.id, it, wake_at, lane, group=group) for it in states], now)
 
     def define(self, batch: Batch) -> None:
         """Store the definition that a function's instances refer to, the first time that it is used anywhere."""
@@ -135,6 +133,18 @@ class Jobs:
         )
         chains = database.write_alone(batch.store) if is_one_statement else database.write(batch.store)
         return [Handle(self._core, chain, result) for chain in chains]
+
+
+def _first_states(kind: FunctionKind, inputs: list[Fields], lineage: Lineage) -> list[str]:
+    """No step of a function is taken before a node has it, so they differ only in their input and their root."""
+    blank, (root, *rest) = _blank_state(kind), lineage
+    return [dumps({**blank, "input": it, "lineage": (f"{root}.{n}", *rest)}) for n, it in enumerate(inputs)]
+
+
+@cache
+def _blank_state(kind: FunctionKind) -> Fields:
+    process = (compile_workflow if kind == "workflow" else compile_job)("", {})
+    return create(process, {}, Identity(0, 0, "", 0), 0).dump()
 
 
 def _kind(task: Task[..., Any]) -> FunctionKind:

@@ -52,6 +52,8 @@ class Signature:
         """What to call the function with. Without a `context`, this only checks `input`."""
         if not (input or self._parameters):
             return [], {}
+        if not self._contexts and self._by_position == [*input]:
+            return [], {name: self._read(name, value, name) for name, value in input.items()}
         contexts = self._contexts or self._implied_context(input)
         extra = [name for name in input if name not in self._named]
         if extra and not (contexts or self._rest):
@@ -77,9 +79,18 @@ class Signature:
 
     def to_input(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Fields:
         """The `input` that stands for a call with these arguments, which leave out the context."""
+        by_position = self._by_position
+        if by_position is not None and len(args) == len(by_position) and not kwargs:  # `bind` takes five times as long
+            input = dict(zip(by_position, args, strict=False))
+        else:
+            input = self._bind(args, kwargs)
+        stored: Fields = storable(input)
+        self.to_arguments(stored, None)
+        return stored
+
+    def _bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Fields:
         try:
-            given = inspect.Signature([it for it in self._parameters if it.name not in self._contexts])
-            input = given.bind(*args, **kwargs).arguments
+            input = self._without_context.bind(*args, **kwargs).arguments
         except TypeError as error:
             raise InvalidInput(str(error)) from None
         input |= {it.name: () for it in self._parameters if it.kind is it.VAR_POSITIONAL and it.name not in input}
@@ -87,9 +98,17 @@ class Signature:
             if name in self._types and name != self._rest:
                 raise InvalidInput("is the name of a parameter too, and arguments are stored by name", name)
             input[name] = value
-        stored: Fields = storable(input)
-        self.to_arguments(stored, None)
-        return stored
+        return input
+
+    @cached_property
+    def _without_context(self) -> inspect.Signature:
+        return inspect.Signature([it for it in self._parameters if it.name not in self._contexts])
+
+    @cached_property
+    def _by_position(self) -> list[str] | None:
+        """The parameters but for the context, if all are ordinary ones."""
+        parameters = self._without_context.parameters
+        return [*parameters] if all(it.kind is it.POSITIONAL_OR_KEYWORD for it in parameters.values()) else None
 
     @cached_property
     def takes_context(self) -> bool:
@@ -119,7 +138,7 @@ class Signature:
 
     def _read(self, parameter: str, value: Json, entry: str) -> Any:
         annotation = self._types[parameter]
-        if annotation.type is Any:
+        if annotation.type is Any or annotation.type is type(value):
             return value
         with within(entry):
             return annotation.read(value)

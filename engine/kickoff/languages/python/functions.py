@@ -10,10 +10,11 @@ from pydantic.alias_generators import to_camel
 from kickoff.activities.task.signature import Signature, signature_of
 from kickoff.model.action import KINDS, Action
 from kickoff.model.action_values import name_of_code
-from kickoff.model.errors import InvalidInput, quoted, suggestion
+from kickoff.model.errors import InvalidInput, quoted, suggestion, within
 from kickoff.model.job import JobOptions
-from kickoff.model.secrets import literal
-from kickoff.model.values import Fields, storable
+from kickoff.model.secrets import OPENING, literal
+from kickoff.model.values import Fields, dumps, storable
+from kickoff.timing.durations import parse_duration
 from kickoff.timing.resolve import resolve_durations
 
 P = ParamSpec("P")
@@ -43,6 +44,8 @@ class Task(Generic[P, R_co]):
             raise InvalidInput(f"unknown option{suggestion(name, _OPTIONS)}", name)
         of_a_job = {name: options[name] for name in JobOptions.model_fields if name in options}
         self.job = JobOptions.parse(of_a_job)
+        with within("delay"):
+            self.delay = parse_duration(self.job.delay).length if self.job.delay else 0
         self.fields = _read_options(self.field, {name: it for name, it in options.items() if name not in of_a_job})
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R_co:
@@ -72,8 +75,7 @@ class Task(Generic[P, R_co]):
             raise InvalidInput(error.cause, name, *error.path) from None
 
     def action(self, input: Fields) -> Fields:
-        """Arguments are data, so nothing in them is taken for a reference to a secret."""
-        return {self.field: self.name, **self.fields, "input": literal(input) if self.field == "task" else input}
+        return {self.field: self.name, **self.fields, "input": as_data(input) if self.field == "task" else input}
 
     def complete_action(self, given: Fields) -> Fields:
         """The fields of a schedule or a step that names this. Its options are their defaults."""
@@ -144,6 +146,12 @@ def as_task(function: object) -> Task[..., Any]:
     if isinstance(function, Task):
         return function
     return _plain_task(function) if inspect.isfunction(function) else task(function)  # type: ignore[call-overload]
+
+
+def as_data(arguments: Fields) -> Fields:
+    """So that nothing in them is taken for a reference to a secret."""
+    protected: Fields = literal(arguments) if OPENING in dumps(arguments) else arguments
+    return protected
 
 
 def read_action(fields: Fields) -> Fields:

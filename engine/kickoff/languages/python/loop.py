@@ -3,8 +3,8 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from contextvars import Context, copy_context
 from itertools import count
 from typing import Any, NoReturn
@@ -78,16 +78,15 @@ class DeterministicLoop(asyncio.AbstractEventLoop):
 
     def run_until_idle(self, check: Callable[[], object]) -> None:
         """`check` may raise, to end a run that never waits."""
-        ready = self._ready
-        with self._running():
+        ready, outer = self._ready, asyncio._get_running_loop()
+        asyncio._set_running_loop(self)
+        try:
             while ready and not self.failure:
                 check()
-                callback = ready.popleft()
-                try:
-                    if not callback.is_cancelled:
-                        callback.context.run(callback.function, *callback.arguments)
-                except BaseException as error:
-                    self.failure = error
+                if not (callback := ready.popleft()).is_cancelled:
+                    self._call(callback)
+        finally:
+            asyncio._set_running_loop(outer)
 
     def run_soon(self, callback: Callback) -> None:
         self._ready.append(callback)
@@ -98,15 +97,11 @@ class DeterministicLoop(asyncio.AbstractEventLoop):
 
     def close(self) -> None:
         """Unwind the tasks now. The garbage collector would run their `finally` blocks inside some other workflow."""
-        self._is_closed = True
-        if self.tasks:
-            with self._running():
-                for task in [*self.tasks]:
-                    with suppress(BaseException):
-                        for _ in range(_UNWIND_ATTEMPTS):
-                            task.get_coro().throw(Unloaded)
-        self.tasks.clear()
+        self._is_closed, self.failure = True, None
         self._ready.clear()
+        if self.tasks:
+            self.call_soon(self._unwind)
+            self.run_until_idle(lambda: None)
 
     def is_closed(self) -> bool:
         return self._is_closed
@@ -151,14 +146,19 @@ class DeterministicLoop(asyncio.AbstractEventLoop):
         self.tasks.pop(task, None)
         self.has_cancelled_tasks |= task.cancelled()
 
-    @contextmanager
-    def _running(self) -> Iterator[None]:
-        outer = asyncio._get_running_loop()
-        asyncio._set_running_loop(self)
+    def _call(self, callback: Callback) -> None:
         try:
-            yield
-        finally:
-            asyncio._set_running_loop(outer)
+            callback.context.run(callback.function, *callback.arguments)
+        except BaseException as error:
+            self.failure = error
+
+    def _unwind(self) -> None:
+        for task in [*self.tasks]:
+            with suppress(BaseException):
+                for _ in range(_UNWIND_ATTEMPTS):
+                    task.get_coro().throw(Unloaded)
+        self.tasks.clear()
+        self._ready.clear()
 
 
 def not_durable(what: str, remedy: str = "put it in a function, and await step() on that") -> Fault:

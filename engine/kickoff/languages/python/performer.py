@@ -5,6 +5,7 @@ import secrets
 import threading
 import time
 from collections import OrderedDict
+from itertools import count
 from typing import Any, NamedTuple, cast
 
 from kickoff.activities import Performer, Style
@@ -34,6 +35,7 @@ class WorkflowTurn(Performer):
         super().__init__(host)
         # A token is good for one turn, so a coroutine that has heard what was never stored is not used again.
         self._live: OrderedDict[str, Live] = OrderedDict()
+        self._tokens = map(f"{secrets.token_hex(8)}.{{}}".format, count())
         self._lock = threading.Lock()
         atexit.register(self.close)
 
@@ -85,7 +87,7 @@ class WorkflowTurn(Performer):
         return live and live.execution
 
     def _keep(self, execution: Execution) -> str:
-        token, now, evicted = secrets.token_hex(12), time.monotonic(), []
+        token, now, evicted = next(self._tokens), time.monotonic(), []
         with self._lock:
             self._live[token] = Live(execution, now)
             while len(self._live) > MAX_LIVE or next(iter(self._live.values())).since < now - IDLE_SECONDS:

@@ -11,11 +11,10 @@ from kickoff.interpreter.expression import Variables
 from kickoff.interpreter.run import Run
 from kickoff.interpreter.state import OPTIONS
 from kickoff.languages.python.frames import CallWithOptions
-from kickoff.languages.python.functions import Workflow
+from kickoff.languages.python.functions import Workflow, as_data
 from kickoff.languages.python.records import arguments_and_options
 from kickoff.languages.python.root import WorkflowRoot
 from kickoff.model.errors import InvalidInput
-from kickoff.model.secrets import literal
 from kickoff.model.values import Fields, Json, storable
 
 
@@ -39,7 +38,7 @@ def as_workflow(declared: Process, function: str) -> Process:
 def _job_request(function: str, run: Variables) -> Fields:
     assert isinstance(run, Run)
     arguments, options = arguments_and_options(run.state)
-    return {"task": function, **options, "input": literal(arguments)}
+    return {"task": function, **options, "input": as_data(arguments)}
 
 
 def _accept(function: str, given: Fields) -> Fields:
