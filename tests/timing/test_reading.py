@@ -94,9 +94,9 @@ def test_moments(typed, utc):
 @pytest.mark.parametrize(
     ("typed", "cause"),
     [
-        ("2027-02-30T09:00Z", "day is out of range"),
+        ("2027-02-30T09:00Z", "day .* range"),
         ("2027-01-04 25:00", "hour must be in"),
-        ("2027-01-04 24:01", "hour must be in"),
+        ("2027-01-04 24:01", "must be .*hour|hour must be"),
         ("9999-12-31 24:00", "outside the years"),
         ("01/04/2027", "the day or the month first"),
         ("9999-01-01", "outside the years"),

@@ -49,7 +49,7 @@ class Definitions:
         """Load a folder now, make its modules importable, and have `node` load it again whenever it changes."""
         return Watcher(self._core, absolute(folder)).start(node)
 
-    def list(self, kind: DefinitionKind | None = None) -> list[DefinitionView]:
+    def list(self, kind: DefinitionKind | None = None) -> builtins.list[DefinitionView]:
         """The newest version of each process, data service and data source, by name."""
         with self._core.database.reading() as tx:
             current = definitions.current(tx, kind and _checked(kind))

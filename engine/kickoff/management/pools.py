@@ -1,5 +1,6 @@
 """Defining pools, looking into them, and holding them."""
 
+import builtins
 from collections.abc import Collection, Iterator
 
 from kickoff.management import changes
@@ -62,7 +63,7 @@ class Pools:
     def __init__(self, core: Core) -> None:
         self._core = core
 
-    def list(self) -> list[PoolView]:
+    def list(self) -> builtins.list[PoolView]:
         """Those that are defined, or still have calls, by name."""
         now = self._core.clock.now()
         with self._core.database.reading() as tx:

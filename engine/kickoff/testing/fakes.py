@@ -7,7 +7,7 @@ from typing import Any
 
 from kickoff.activities import Performer
 from kickoff.activities.task.calls import find
-from kickoff.activities.task.signature import signature_of
+from kickoff.activities.task.signature import read_signature, signature_of
 from kickoff.model.context import Context
 from kickoff.model.faults import to_fault
 from kickoff.model.values import Fields, Json, storable
@@ -51,7 +51,7 @@ def _call_like(name: str, fake: Fake, input: Fields, context: Context) -> Any:
     """With the arguments that the real function would get, by position where it takes them so, and no context."""
     real = find(name)
     args, kwargs = signature_of(real).to_arguments(input, context)
-    parameters = [it for it in inspect.signature(real).parameters.values() if kwargs.get(it.name) is not context]
+    parameters = [it for it in read_signature(real).parameters.values() if kwargs.get(it.name) is not context]
     bound = inspect.Signature(parameters).bind(
         *(it for it in args if it is not context), **{name: it for name, it in kwargs.items() if it is not context}
     )

@@ -8,7 +8,7 @@ from typing import Any, get_args
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic.alias_generators import to_snake
 
-from kickoff.activities.task.signature import Annotation, signature_of
+from kickoff.activities.task.signature import Annotation, read_annotations, read_signature, signature_of
 from kickoff.model.errors import Fault, InvalidInput, quoted, suggestion
 from kickoff.model.values import Fields, Json
 from kickoff.model.xml import Element, parse_xml
@@ -22,7 +22,7 @@ _LENIENT = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
 
 def construct(task_class: type, properties: Fields) -> Any:
     arguments, others = {}, {}
-    parameters = inspect.signature(task_class).parameters
+    parameters = read_signature(task_class).parameters
     for name, value in properties.items():
         parameter = parameters.get(name) or parameters.get(_snake(name))
         if (
@@ -76,7 +76,7 @@ def _properties_of(task: object) -> list[str]:
 
 def _attributes_of(task: object) -> set[str]:
     """The public ones that can be set."""
-    annotated = {name for base in type(task).__mro__ for name in inspect.get_annotations(base)}
+    annotated = {name for base in type(task).__mro__ for name in read_annotations(base)}
     found = {name: inspect.getattr_static(task, name, None) for name in (*dir(task), *annotated) if name[:1] != "_"}
     return {
         name
@@ -89,15 +89,15 @@ def _type_of(task_class: type, attribute: str) -> Any:
     accessor = getattr(task_class, attribute, None)
     if isinstance(accessor, property) and accessor.fset and accessor.fget:
         taken = _type_taken_by(accessor.fset)
-        return _resolve(inspect.signature(accessor.fget).return_annotation, accessor.fget) if taken is Any else taken
+        return _resolve(read_signature(accessor.fget).return_annotation, accessor.fget) if taken is Any else taken
     for base in task_class.__mro__:
-        if attribute in (annotations := inspect.get_annotations(base)):
+        if attribute in (annotations := read_annotations(base)):
             return _resolve(annotations[attribute], base)
     return Any
 
 
 def _type_taken_by(setter: Callable[..., Any]) -> Any:
-    parameters = [parameter for parameter in inspect.signature(setter).parameters.values() if parameter.name != "self"]
+    parameters = [parameter for parameter in read_signature(setter).parameters.values() if parameter.name != "self"]
     return _resolve(parameters[0].annotation, setter) if parameters else Any
 
 

@@ -4,7 +4,7 @@ import inspect
 import re
 import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from inspect import Parameter
 from types import FunctionType, MethodType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
@@ -20,6 +20,15 @@ Code = Callable[..., Any]
 
 _CONTEXT_AS_TEXT = re.compile(r"(Optional\[)?(\w+\.)*Context\]?( \| None)?")
 
+if sys.version_info >= (3, 14):
+    from annotationlib import Format
+
+    # Annotations are evaluated when they are read, and a name that only type checkers know would raise.
+    read_signature = partial(inspect.signature, annotation_format=Format.FORWARDREF)
+    read_annotations = partial(inspect.get_annotations, format=Format.FORWARDREF)
+else:
+    read_signature, read_annotations = inspect.signature, inspect.get_annotations
+
 
 class Signature:
     """Its methods raise `InvalidInput` with the parameter as the path, and never quote a value, which may be secret."""
@@ -27,7 +36,7 @@ class Signature:
     def __init__(self, code: Code, skip: int = 0) -> None:
         """`skip` is the number of leading parameters that are bound already, as a method's `self` is."""
         try:
-            self._signature = inspect.signature(code)
+            self._signature = read_signature(code)
         except ValueError:  # some built-in functions have none
             self._signature = inspect.Signature()
         parameters = [*self._signature.parameters.values()]
@@ -164,7 +173,8 @@ class Annotation:
     @property
     def is_context(self) -> bool:
         if self.type is Any:
-            return isinstance(self._annotation, str) and bool(_CONTEXT_AS_TEXT.fullmatch(self._annotation))
+            written = getattr(self._annotation, "__forward_arg__", self._annotation)
+            return isinstance(written, str) and bool(_CONTEXT_AS_TEXT.fullmatch(written))
         wrapped = get_args(self.type) if get_origin(self.type) in (Union, UnionType, Annotated) else ()
         return Context in (self.type, *wrapped)
 
