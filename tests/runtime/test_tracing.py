@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 
@@ -5,10 +6,12 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.sdk.trace import TracerProvider
 
+from kickoff import Engine, step, workflow
 from kickoff.console import create_app
 from kickoff.model import tracing
 from kickoff.testing import Timeline
 from tests.support.api import with_token
+from tests.support.server import Server
 from tests.support.tasks import TASK
 from tests.support.web import WebServer
 
@@ -35,8 +38,12 @@ def traced(collector, sqlite_db, calls):
 
 
 def arrived(timeline, collector):
-    """Each span with its path from the outermost one that was sent."""
     timeline.node.loop.workload.tracer.flush()
+    return received(collector)
+
+
+def received(collector):
+    """Each span with its path from the outermost one that was sent."""
     batches = [ExportTraceServiceRequest.FromString(request.body) for request in collector.requests]
     spans = [span for it in batches for each in it.resource_spans for scope in each.scope_spans for span in scope.spans]
     by_id = {span.span_id: span for span in spans}
@@ -107,3 +114,17 @@ with Timeline("2027-01-04T08:55:00Z") as timeline:
     print(len(timeline.engine.history().items), "opentelemetry" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "1 False\n"
+
+
+@workflow
+async def quadruple(number: int) -> int:
+    return await step(double, await step(double, number))
+
+
+@pytest.mark.slow
+def test_a_served_workflow_has_a_span_for_each_step_and_sends_them_before_it_exits(collector, sqlite_db, tmp_path):
+    with Server(sqlite_db, tmp_path) as server, Engine(sqlite_db) as engine:
+        assert engine.enqueue(quadruple, 2).result(timeout=60) == 8
+        server.kill(signal.SIGTERM)
+    name = f"{__name__}:quadruple"
+    assert [path for path, _ in received(collector)] == [name, f"{name}/double", f"{name}/double"]

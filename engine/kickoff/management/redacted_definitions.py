@@ -21,7 +21,8 @@ def safe_definition(document: Document) -> str:
         return _safe_bpel(str(document.body["process"]))
     if document.kind == "process":
         return dump_yaml({"processes": {document.name: _safe_steps(document.body, secret_variables(document))}})
-    return dump_yaml(_safe_source(document.body) if document.kind == "dataSource" else _safe_service(document.body))
+    redact = {"dataSource": _safe_source, "dataService": _safe_service}.get(document.kind, safe_data)
+    return dump_yaml(redact(document.body))
 
 
 def requests_in(steps: Json) -> Iterator[Fields]:

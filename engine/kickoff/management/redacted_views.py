@@ -1,6 +1,6 @@
 """Views as viewers and operators are shown them. `model.redaction` says what is safe."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -13,25 +13,18 @@ from kickoff.model.inputs import Model
 from kickoff.model.redaction import credentials_in, safe_data, safe_fields, without_quotations
 from kickoff.model.secrets import Secrets
 from kickoff.model.values import Fields, Json, readable
-from kickoff.store import definitions, history, instances, schedules
+from kickoff.store import changes, definitions, history, instances, listings, schedules
+from kickoff.store.changes import Change
+from kickoff.store.database import Transaction
 from kickoff.store.instances import Instance
 from kickoff.store.schedules import Schedule
 
 _WRITTEN_BY_AN_ADMIN = {"fields", "settled", "before", "after", "request"}
 _GIVEN_BY_RUNS = {
-    "input",
-    "variables",
-    "output",
-    "result",
-    "data",
-    "reason",
-    "message",
-    "error",
-    "trace",
-    "text",
-    "answer",
-    "match",
+    *("input", "variables", "output", "result", "data", "match"),
+    *("reason", "message", "error", "trace", "text", "answer"),
 }
+_CHANGES_LOOKED_AT = 100
 _SHORTEST_CREDENTIAL = 8
 """A shorter text would turn up everywhere by chance."""
 
@@ -104,8 +97,10 @@ class Redactor:
             id = parse_id(name_or_id)
             schedule = schedules.get(tx, id[0]) if id else schedules.named(tx, [name_or_id]).get(name_or_id)
             found = schedule or (instances.find(tx, id) or history.of_instance(tx, *id) if id else None)
+            edits = _latest_changes(tx, schedule) if schedule else ()
         if isinstance(found, Schedule):
             yield found.declared_fields
+            yield from (readable(edit.old) for edit in edits)  # its earlier runs had these
         elif found:
             stored = StoredInstance(readable(found.state if isinstance(found, Instance) else found.detail))
             if isinstance(fields := stored.input.get("schedule"), dict):
@@ -121,6 +116,11 @@ class Redactor:
         with self._core.database.reading() as tx:
             version = definitions.numbered(tx, view.kind, view.name, view.version)
         return safe_definition(self._core.catalog.document(version.id)) if version else ""
+
+
+def _latest_changes(tx: Transaction, schedule: Schedule) -> Iterable[Change]:
+    listing = listings.of_changes(tx, schedule.id, None, None, listings.Period())
+    return changes.by_id(tx, listing.ids(tx, None, _CHANGES_LOOKED_AT)).values()
 
 
 def _is_an_id(value: object) -> bool:

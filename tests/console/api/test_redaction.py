@@ -49,6 +49,7 @@ def written_out(timeline, web, calls, tmp_path):
 def test_no_route_gives_away_what_was_written_out(app, timeline, written_out, caplog):
     caplog.set_level(logging.DEBUG, "kickoff")
     timeline.settle()
+    timeline.engine.edit("command", env={"PGPASSWORD": "s3cr3t-of-the-next-run"})
     engine, person = timeline.engine, Person(app, "operator")
     ids = [it.instance for it in engine.history().items] + [it.id for it in engine.instances().items]
     values = {"name": [*written_out, "Flow", "hr"], "id": ids, "kind": ["process", "dataSource"], "process": ["Flow"]}

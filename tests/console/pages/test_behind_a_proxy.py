@@ -8,6 +8,7 @@ import pytest
 import sqlalchemy as sa
 from playwright.sync_api import expect
 
+from tests.support.browser import fill, follow, press
 from tests.support.databases import new_database, sql
 from tests.support.needs import program
 from tests.support.server import Server
@@ -69,19 +70,6 @@ def deployed(open_console, tmp_path):
         page = open_console(f"{url}/", ignore_https_errors=True)
         yield page, servers
         page.close()
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name, exact=True).click()
-
-
-def fill(page, **texts):
-    for name, text in texts.items():
-        page.fill(f"[name={name}]", text)
 
 
 def test_a_postgres_source_is_added_scheduled_and_run(deployed, tmp_path):

@@ -3,21 +3,9 @@ from datetime import UTC, datetime, timedelta
 import sqlalchemy as sa
 from playwright.sync_api import expect
 
+from tests.support.browser import fill, follow, press
 from tests.support.databases import new_database, sql
 from tests.support.server import Server
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name, exact=True).click()
-
-
-def fill(page, **texts):
-    for name, text in texts.items():
-        page.fill(f"[name={name}]", text)
 
 
 def test_timer_kickoff_is_started_seen_waiting_and_aborted(open_console, sqlite_db, tmp_path):

@@ -24,15 +24,19 @@ class Box(NamedTuple):
         return self.mark == "faulted" or any(part.has_fault for _, part in self.parts)
 
 
-def draw(process: Process, trail: Iterable[Step] = (), faulted_steps: Collection[str] = ()) -> Box:
+def draw(
+    process: Process, trail: Iterable[Step] = (), faulted_steps: Collection[str] = (), is_blocked: bool = False
+) -> Box:
     marks = {step.activity: step.outcome for step in trail}
 
     def box(activity: Activity, is_repeated: bool = False) -> Box:
         repeats = is_repeated or activity.kind in _LOOPS
         parts = [(_NAMESPACE.sub("", role), box(part, repeats)) for role, part in activity.parts()]
         label, mark = _NAMESPACE.sub("", activity.label), marks.get(activity.index)
-        has_faulted_once = is_repeated and activity.step_id in faulted_steps and mark not in ("waiting", "running")
-        if has_faulted_once or (activity.kind == "forEach" and any(part.has_fault for _, part in parts)):
+        fault_counts = is_blocked if mark in ("waiting", "running") else is_repeated
+        if (fault_counts and activity.step_id in faulted_steps) or (
+            activity.kind == "forEach" and any(part.has_fault for _, part in parts)
+        ):
             mark = "faulted"
         match parts:
             case [("", only)] if not mark and label in (activity.kind, only.label):

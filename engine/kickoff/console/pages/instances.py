@@ -45,7 +45,9 @@ def instance(id: str) -> str:
         instance=found,
         schedule=schedule,
         process=process,
-        drawing=process and not process.function and diagram.draw(process, found.trail, found.faulted_steps),
+        drawing=process
+        and not process.function
+        and diagram.draw(process, found.trail, found.faulted_steps, found.status == "blocked"),
         steps=steps,
         time_line=time_line.draw(found, steps.items, engine.now()),
         reply=reply_asked_for(),

@@ -14,6 +14,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.sdk.trace.sampling import Decision
 
+from kickoff.interpreter.activity import STEP_NAME
 from kickoff.interpreter.trail import finished_steps
 from kickoff.model import tracing
 from kickoff.model.clock import Instant, to_iso
@@ -66,9 +67,9 @@ class Spans:
 
     def of_attempt(self, claimed: ClaimedInstance, ended: Attempt, now: Instant) -> None:
         frame, span = claimed.state.frames.get(ended.call.step), ended.context.traceparent
-        if span and frame:
+        if span and frame and ended.call.kind != "workflow":  # that is the code between a workflow's steps
             facts = {"activity": ended.call.kind, "attempt": ended.context.attempt}
-            name, secrets = frame.activity.label, [*ended.secrets]
+            name, secrets = (frame.variables or {}).get(STEP_NAME) or frame.activity.label, [*ended.secrets]
             error = ended.fault and masked(str(ended.fault), secrets)
             self._emit(claimed, name, span, claimed.identity.trace, (ended.began or now, now), error, facts)
 
