@@ -218,6 +218,6 @@ class State:
             record.update(recovery=self.recovery.dump(), lineage=(*self.lineage,), lastFrame=self.last_frame)
             record["hasSuccessor"] = self.successor is not None
             record["isStarting"] = bool(self.conversation and self.conversation.is_starting)
-        if self.lineage.parent:
+        if self.lineage.parent or (self.lineage.group and self.outcome != "completed"):  # a retry stays in its group
             record["lineage"] = (*self.lineage,)
         return record

@@ -62,7 +62,7 @@ class StoredInstance:
 
     @property
     def lineage(self) -> Lineage:
-        """A record has one only if it is a child's."""
+        """Most records of completed instances have none."""
         return Lineage(*self._document.get("lineage", [""]))
 
     @property

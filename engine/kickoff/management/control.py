@@ -67,12 +67,16 @@ def _start_quickly(core: Core, process: str, input: Fields) -> Instance | None:
         seen, deployed = catalog.seen, catalog.newest(as_name(process))
         if deployed.process.is_schedule or deployed.process.held_sets or not isinstance(input, dict):
             return None
-        new = new_instances.for_input(deployed, deployed.process.accept(input), Lineage(random_root()), now)
+        new = new_instances.for_input(deployed, deployed.process.accept(input), _new_lineage(), now)
     except (InvalidInput, NotFound):
         return None
     change = changes.change(now, "start", "", after={"process": new.process})
     id = None if new.group else starts.start(core.database, new, change, seen)
     return None if id is None else Instance.stored_as(id, new)
+
+
+def _new_lineage() -> Lineage:
+    return Lineage(random_root(), trace=tracing.of_caller())
 
 
 def _checked_start(
@@ -88,7 +92,7 @@ def _checked_start(
     if not isinstance(input, dict):
         raise InvalidInput(f"expected a mapping of names to values, not {quoted(input)}", "input")
     name, accepted = None if name is None else check_name(name), deployed.process.accept(input)
-    new = new_instances.for_input(deployed, accepted, Lineage(random_root(), trace=tracing.of_caller()), now, name)
+    new = new_instances.for_input(deployed, accepted, _new_lineage(), now, name)
 
     def write(tx: Transaction, now: Instant) -> Instance:
         row = start_named(tx, name, new, deployed, now) if name else start_unnamed(tx, new)

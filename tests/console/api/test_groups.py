@@ -3,6 +3,7 @@
 import pytest
 import sqlalchemy as sa
 
+from kickoff import task
 from kickoff.console import create_app
 from kickoff.model.errors import Fault, InvalidInput
 from kickoff.store import groups
@@ -107,6 +108,19 @@ def test_a_repair_in_bulk_reaches_only_ones_own(app, timeline, calls):
     fill(timeline, calls, "their", "crm", HIDDEN)
     found = Person(app, "operator", ["billing"]).ask("POST", "/api/instances/bulk/retry", json={"since": "2027-01-01"})
     assert sorted(found.json["ids"]) == sorted([ours[2], ours[4]])
+
+
+def decline():
+    raise Fault("declined")
+
+
+def test_a_job_and_its_retry_are_in_the_group_that_it_was_given(app, timeline):
+    person, job = Person(app, "operator", ["billing"]), timeline.engine.enqueue(task(decline).using(group="billing"))
+    timeline.engine.enqueue(decline)
+    timeline.settle()
+    retry = person.ask("POST", f"/api/instances/{job.id}/retry").json["id"]
+    timeline.settle()
+    assert [it["instance"] for it in person.ask("GET", "/api/history").json["items"]] == [retry, job.id]
 
 
 def test_a_child_is_in_its_callers_group_and_a_schedule_takes_its_history_along(app, timeline):

@@ -5,6 +5,7 @@ from kickoff.management import changes, control, manual_runs
 from kickoff.management.core import Core
 from kickoff.management.repair.opened import public, read_document
 from kickoff.management.repair.resuming import no_instance, standing_retry
+from kickoff.model import tracing
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Conflict, quoted
 from kickoff.model.identity import Lineage, random_root
@@ -73,7 +74,8 @@ def _start_anew(core: Core, tx: Transaction, record: Record, named: Schedule | N
     newest = core.catalog.newest_like(own.process.name, own.id)
     input = document["input"] if newest.id == own.id else input_for(newest.process, own.process, document["input"])
     # Its calls get new keys, since the first run's may have been undone.
-    lineage = Lineage(*document.get("lineage", ("", record.slot)))._replace(root=random_root())
+    lineage = Lineage(*document.get("lineage", ("", record.slot)))
+    lineage = lineage._replace(root=random_root(), parent=None, trace=tracing.of_caller())
     name = named.name if named and not named.is_live and named.declared is None else None
     new = new_instances.for_input(newest, input, lineage, now, name, document.get("secrets", ()))._replace(lane=lane)
     row = control.start_named(tx, name, new, newest, now) if name else control.start_unnamed(tx, new)
