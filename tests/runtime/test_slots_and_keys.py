@@ -61,6 +61,24 @@ def test_a_parent_waits_for_the_whole_chain_of_a_child_that_re_instantiates_itse
     assert engine.instances().items == []
 
 
+def test_a_parent_hears_of_what_a_child_does_after_it_has_re_instantiated_itself(each_timeline, calls):
+    engine = each_timeline.engine
+    calls.on("Page", lambda context: len(calls) == 2 and fail(context))
+    steps = [
+        {"if": "{{ n < 3 }}", "then": {"reinstantiate": {"n": "{{ n + 1 }}"}}},
+        {"wait": {"for": "PT{{ 4 - n }}M"}},
+        {"invoke": {"task": TASK, "input": {"n": "{{ n }}"}}},
+    ]
+    engine.define("Page", {"inputs": {"n": "integer"}, "sequence": steps, "output": "{{ n }}"})
+    engine.define("Parent", {"invoke": {"process": "Page", "input": {"n": 1}}, "output": "last"})
+    id = engine.start("Parent").id
+    each_timeline.advance("PT1H")
+    assert (engine.instance(id).status, engine.instances().items) == ("faulted", [])
+    engine.resume(id)
+    each_timeline.advance("PT1H")
+    assert (engine.instance(id).output, [context.input["n"] for context in calls.contexts]) == (3, [1, 2, 2, 3])
+
+
 def test_every_call_has_a_key_of_its_own_and_a_retry_keeps_it(timeline, calls):
     engine, same = timeline.engine, {"invoke": {"task": TASK, "retries": 1}}
     calls.on("Child", lambda context: context.attempt == 1 and fail(context))

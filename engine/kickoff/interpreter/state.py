@@ -216,7 +216,10 @@ class State:
             record["olderSteps"] = self.steps_on_older_versions
         if self.recovery:
             record.update(recovery=self.recovery.dump(), lineage=(*self.lineage,), lastFrame=self.last_frame)
-            record["hasSuccessor"] = self.successor is not None
+            if self.lineage.parent:
+                record["successor"] = self.successor  # a child's is started only once it has completed
+            else:
+                record["hasSuccessor"] = self.successor is not None
             record["isStarting"] = bool(self.conversation and self.conversation.is_starting)
         if self.lineage.parent or (self.lineage.group and self.outcome != "completed"):  # a retry stays in its group
             record["lineage"] = (*self.lineage,)

@@ -24,6 +24,7 @@ def restore(process: Process, record: Fields, checkpoint: Checkpoint) -> State:
     """The state is blocked at the steps that failed. Those that were cut off are pending."""
     state = State.load({**record, "frames": [], "timers": [], "recovery": None}, process.activities)
     state.variables, state.trail, state.steps = record["variables"], record["trail"], record.get("steps", 0)
+    state.successor = record.get("successor")
     recovery = state.recovery = Recovery(blocked=[*checkpoint.failures])
     if process.operations:
         state.conversation = Conversation(record.get("isStarting", False))

@@ -124,9 +124,7 @@ class Commit:
         else:
             if claimed.state.outcome:
                 self._end(claimed, row, schedule)
-            elif claimed.state.successor is not None and not (
-                row.run_of or claimed.attempts or (row.caller and claimed.state.is_stopping)
-            ):
+            elif claimed.state.successor is not None and not (row.run_of or row.caller or claimed.attempts):
                 self._split(claimed, row, schedule, claimed.state.successor)
             elif claimed.state.recovery and claimed.state.is_blocked and not claimed.attempts:
                 self._park(claimed, row, schedule)
@@ -190,8 +188,8 @@ class Commit:
     def _end(self, claimed: ClaimedInstance, row: Claim, schedule: Schedule | None) -> None:
         state, now = claimed.state, self._now
         record, changed = self._record(claimed, row), state.successor
-        if (state.is_stopping or state.outcome == "aborted") and row.caller:
-            changed = None  # its caller waits for the whole chain, so the stop is meant for that
+        if row.caller and (state.is_stopping or state.fault):
+            changed = None  # its caller waits for the whole chain, so a stop or a fault ends that
         elif state.outcome == "aborted" and changed is None and claimed.process.is_schedule:
             changed = scheduling.after_stop(state.input, claimed.identity, now)
         if row.run_of:
