@@ -113,8 +113,8 @@ def _start(request: Fields, context: Context) -> ProcessGroup:
             )
         except (OSError, ValueError) as error:
             program, place = context.masked([arguments[0], folder])
-            blames_folder = folder is not None and getattr(error, "filename", None) == folder
-            what = f"enter the folder {quoted(place)}" if blames_folder else f"run {quoted(program)}"
+            is_the_folder = folder is not None and getattr(error, "filename", None) == folder
+            what = f"enter the folder {quoted(place)}" if is_the_folder else f"run {quoted(program)}"
             raise Fault("commandNotStarted", f"cannot {what}: {getattr(error, 'strerror', error)}") from None
 
 

@@ -13,19 +13,19 @@ THREADS = sum(LIMITS.values()) + 16
 
 
 def install(app: Flask) -> None:
-    app.extensions["kickoff.places"] = {kind: BoundedSemaphore(limit) for kind, limit in LIMITS.items()}
+    app.extensions["kickoff.semaphores"] = {kind: BoundedSemaphore(limit) for kind, limit in LIMITS.items()}
 
 
 @contextmanager
 def place(kind: str) -> Iterator[bool]:
     """Says whether one was free."""
-    places: BoundedSemaphore = current_app.extensions["kickoff.places"][kind]
-    is_taken = places.acquire(blocking=False)
+    semaphore: BoundedSemaphore = current_app.extensions["kickoff.semaphores"][kind]
+    is_taken = semaphore.acquire(blocking=False)
     try:
         yield is_taken
     finally:
         if is_taken:
-            places.release()
+            semaphore.release()
 
 
 @contextmanager

@@ -51,17 +51,17 @@ class _ThisNode(Collector):
         self._node = node
 
     def collect(self) -> Iterator[Metric]:
-        tally = self._node.metrics
+        metrics = self._node.metrics
         yield GaugeMetricFamily("kickoff_node_ready", "Whether this node is scheduling.", self._node.trouble is None)
         runs = CounterMetricFamily(
             "kickoff_runs", "Instances ended on this node, and slots skipped.", labels=["outcome"]
         )
-        for outcome, count in tally.runs.items():
+        for outcome, count in metrics.runs.items():
             runs.add_metric([outcome], count)
         yield runs
-        buckets = [("+Inf" if bound == inf else str(bound), count) for bound, count in tally.lateness_buckets()]
+        buckets = [("+Inf" if bound == inf else str(bound), count) for bound, count in metrics.lateness_buckets()]
         meaning = "From a slot to the start of its run on this node."
-        yield HistogramMetricFamily("kickoff_lateness_seconds", meaning, buckets, tally.lateness_sum)
+        yield HistogramMetricFamily("kickoff_lateness_seconds", meaning, buckets, metrics.lateness_sum)
 
 
 def register(app: Flask, node: Node | None) -> None:

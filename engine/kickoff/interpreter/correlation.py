@@ -54,7 +54,7 @@ def require_initiated(run: Run, correlations: Sequence[Correlation]) -> None:
 
 
 def listen(run: Run, frame: Frame) -> None:
-    """Have the acting frame wait for its activity's messages."""
+    """Have the current frame wait for its activity's messages."""
     activity, keys = frame.activity, []
     for inbound in activity.inbounds:
         known = _known_values(run, inbound.correlations, activity.own_sets)
@@ -72,12 +72,12 @@ def unlisten(run: Run, frame: Frame) -> None:
 
 
 def _listen_anew(run: Run) -> None:
-    acting = run.frame
+    current = run.frame
     for id in sorted(run.conversation.unsettled):
         run.frame = frame = run.state.frames[id]
         unlisten(run, frame)
         listen(run, frame)
-    run.frame = acting
+    run.frame = current
 
 
 def _known_values(run: Run, uses: Sequence[Correlation], not_yet_declared: Collection[str]) -> dict[str, Json]:

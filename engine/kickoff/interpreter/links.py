@@ -98,11 +98,11 @@ def hold_back(frame: Frame, links: Iterable[str]) -> None:
 
 
 def let_out(run: Run, frame: Frame, links: Iterable[str]) -> None:
-    acting, run.frame = run.frame, frame
+    current, run.frame = run.frame, frame
     for name in links:
         if isinstance(status := (frame.variables or {}).pop(link_variable(name), None), bool):
             _settle(run, name, status)
-    run.frame = acting
+    run.frame = current
 
 
 def eliminate(run: Run, links: Iterable[str]) -> None:

@@ -24,7 +24,7 @@ class Run:
     __slots__ = ("budget", "creating", "effects", "finished", "frame", "instance", "now", "process", "state")
 
     frame: Frame
-    """The frame that is acting: variables are seen, and faults are raised, from here."""
+    """The current one: variables are seen, and faults are raised, from here."""
 
     def __init__(self, process: Process, state: State, instance: Identity, now: Instant, creating: bool) -> None:
         self.process = process
@@ -251,7 +251,7 @@ class Run:
             self.note(self.frame, error=shorten(str(fault)))
 
     def propagate(self, fault: Fault, failure: Failure | None = None) -> None:
-        """Pass a fault outwards from the acting frame until one catches it."""
+        """Pass a fault outwards from the current frame until one catches it."""
         frame: Frame | None = self.frame
         while frame is not None:
             self.frame = frame

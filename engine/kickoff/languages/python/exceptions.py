@@ -25,7 +25,7 @@ def rebuild(stored: Fields) -> BaseException:
     return fault
 
 
-def blame(error: BaseException, event: int, fault: Fields | None = None) -> BaseException:
+def with_origin(error: BaseException, event: int, fault: Fields | None = None) -> BaseException:
     """Note the event that an exception goes back to, and the step's fault that it stands for."""
     vars(error).setdefault(_ORIGIN, (event, fault))
     return error

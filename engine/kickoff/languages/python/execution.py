@@ -14,7 +14,7 @@ import orjson
 from kickoff.activities.task.capture import begin_capture
 from kickoff.activities.task.signature import Annotation
 from kickoff.languages.python.context import WorkflowContext
-from kickoff.languages.python.exceptions import blame, ending_for, rebuild
+from kickoff.languages.python.exceptions import ending_for, rebuild, with_origin
 from kickoff.languages.python.functions import Workflow
 from kickoff.languages.python.loop import Callback, DeterministicLoop, Future, not_durable
 from kickoff.languages.python.records import MAX_CALLS, Ending, Record, for_its_steps
@@ -147,10 +147,10 @@ class Execution(DeterministicLoop):
         try:
             event: Record = await call
         except asyncio.CancelledError as error:
-            blame(error, self.event if call.cancelled_at is None else call.cancelled_at)
+            with_origin(error, self.event if call.cancelled_at is None else call.cancelled_at)
             raise
         if "fault" in event:
-            raise blame(rebuild(event["fault"]), self.event, event["fault"])
+            raise with_origin(rebuild(event["fault"]), self.event, event["fault"])
         if "envelope" in event:
             return event["envelope"]["message"]
         if "result" in event:
@@ -202,7 +202,7 @@ class Execution(DeterministicLoop):
     def _note_handler(self) -> None:
         """Steps that an `except` or a `finally` runs may undo earlier ones, which `resume` needs to know."""
         if error := sys.exception():
-            blame(error, self.event)
+            with_origin(error, self.event)
 
     async def _run(self) -> None:
         try:

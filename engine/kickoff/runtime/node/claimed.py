@@ -171,7 +171,7 @@ class ClaimedInstance:
         if row.crashes > CRASHES_BEFORE_BLOCKING:
             self.problem = f"{row.crashes} nodes in a row died while they had it"
             return
-        # A claim stands in for a checkpoint. The interpreter is pure, so after a crash the same state and the same
+        # A claim stands in for a save. The interpreter is pure, so after a crash the same state and the same
         # time lead to the same calls, with the same idempotency keys. Anything more than calls is saved first.
         claimed_at = row.claimed_at or now
         if not mail or mail[0].sent_at > claimed_at:

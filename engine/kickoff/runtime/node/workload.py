@@ -27,7 +27,7 @@ from kickoff.store.tables import InstanceId
 
 # All in seconds.
 PATIENCE = 0.25  # a call that no worker has started by then goes back to the database, where another node can take it
-SHOW_AFTER = 1.0  # a claim needs no checkpoint before its first call, but one that lasts is saved, to be seen
+SHOW_AFTER = 1.0  # a claim needs no save before its first call, but one that lasts is saved, to be seen
 TURN_WAIT = 0.1  # a step's result waits no longer than this to be saved together with the step that follows it
 SLICE = 0.5  # the interpreter gets no more at a time, so that heartbeats do not wait for it
 

@@ -113,17 +113,17 @@ class Granting:
             uses.remove_ended(tx, pool.name, now)
         # A key that is full gets its next turn from the call that makes room.
         if open_keys := [key for key in free if pool.concurrency is None or running[key] < pool.concurrency]:
-            heads = calls.first_in_line(tx, pool.name, open_keys if pool.per_key else None, 1)
-            following = [self._next_turn(pool, heads[key][0].call, usage[key]) for key in open_keys if heads[key]]
+            firsts = calls.first_in_line(tx, pool.name, open_keys if pool.per_key else None, 1)
+            following = [self._next_turn(pool, firsts[key][0].call, usage[key]) for key in open_keys if firsts[key]]
             self._grants.is_stuck |= any(turn.due_at <= now for turn in following)
             # One that found no worker free has not had its turn.
             kept = {key: due[key] for key in self._without_worker - {call.pool_key for call in granted} if key in due}
             turns.add(tx, [turn._replace(due_at=kept.get(turn.pool_key, turn.due_at)) for turn in following])
 
-    def _next_turn(self, pool: Limits, head: PoolCall, usage: Usage) -> Turn:
+    def _next_turn(self, pool: Limits, first: PoolCall, usage: Usage) -> Turn:
         is_spent = pool.rate is not None and usage.starts >= pool.rate
         not_before = max(usage.held_until or 0, (is_spent and usage.first_end) or 0)
-        return Turn(pool.name, head.pool_key, not_before) if not_before else head.turn(self._now)
+        return Turn(pool.name, first.pool_key, not_before) if not_before else first.turn(self._now)
 
     def _choose(self, pool: Limits, free: Mapping[str, int], placed: list[PoolCall]) -> list[InLine]:
         self._without_worker = set()

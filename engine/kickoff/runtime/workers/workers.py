@@ -30,7 +30,7 @@ class Workers:
         self._reports = Reports(wakeup)
         self._rooms = {kind: Room(size) for kind in ACTIVITIES}
         self._threads = {kind: Threads(kind, room, self._reports) for kind, room in self._rooms.items()}
-        self._places: list[Threads | Supervisor] = [*self._threads.values()]
+        self._executors: list[Threads | Supervisor] = [*self._threads.values()]
         self._failed_imports: dict[str, tuple[float, str]] = {}
         """By code: when, and why."""
         self._turned_away: dict[str, tuple[float, str]] = {}
@@ -45,12 +45,12 @@ class Workers:
     def _processes(self) -> "Supervisor":
         from kickoff.runtime.workers.processes.supervisor import Supervisor  # needs POSIX, and many nodes need none
 
-        self._places.append(supervisor := Supervisor(self._size, self._reports))
+        self._executors.append(supervisor := Supervisor(self._size, self._reports))
         return supervisor
 
     @property
     def has_backlog(self) -> bool:
-        return any(place.has_backlog for place in self._places)
+        return any(executor.has_backlog for executor in self._executors)
 
     def room(self, kind: str, now: float) -> int | None:
         """How many more calls of this kind would start soon. None if `kind` is not an activity."""
@@ -112,7 +112,9 @@ class Workers:
 
     def withdraw(self, wanted: Callable[[Attempt], bool]) -> list[Attempt]:
         """Take back those of the attempts that have not started which are `wanted`."""
-        withdrawn = [attempt for place in self._places if place.has_backlog for attempt in place.withdraw(wanted)]
+        withdrawn = [
+            attempt for executor in self._executors if executor.has_backlog for attempt in executor.withdraw(wanted)
+        ]
         for attempt in withdrawn:
             self._rooms[attempt.call.kind].release(attempt)
         return withdrawn
@@ -122,8 +124,8 @@ class Workers:
         return min((deadline for deadline in deadlines if deadline is not None and deadline > now), default=None)
 
     def close(self) -> None:
-        for place in self._places:
-            place.close()
+        for executor in self._executors:
+            executor.close()
 
     def _note_missing(self, attempt: Attempt, cause: str, now: float) -> None:
         if attempt.started is not None:
@@ -132,7 +134,7 @@ class Workers:
             self._turned_away[attempt.name] = (now, cause)
 
     def _running(self, kind: str) -> list[Attempt]:
-        return [attempt for place in self._places for attempt in place.running() if attempt.call.kind == kind]
+        return [attempt for executor in self._executors for attempt in executor.running() if attempt.call.kind == kind]
 
     def _watched(self) -> list[Attempt]:
         """Those that have started, and have a deadline."""
