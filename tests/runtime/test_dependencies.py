@@ -2,7 +2,7 @@
 
 import pytest
 
-from kickoff import InvalidInput
+from kickoff import Conflict, InvalidInput
 from tests.support.tasks import TASK, fail
 
 
@@ -134,3 +134,24 @@ def test_coming_slots_show_the_pairing_and_warn_of_yesterdays_slot(timeline):
     assert outlook.warnings == [
         "its 02:00 slot waits for yesterday's slot of extract, not for that day's 03:00, which comes later"
     ]
+
+
+def test_resuming_the_upstream_run_releases_the_slot(timeline, calls):
+    calls.on("extract", fail)
+    daily(timeline.engine, "extract", 9)
+    daily(timeline.engine, "report", 10, after="extract")
+    timeline.advance_to("2027-01-04T11:00Z")
+    calls.on("extract", lambda context: None)
+    timeline.engine.resume(timeline.history("extract")[0].instance)
+    timeline.settle()
+    assert ran(calls) == ["extract 04", "extract 04", "report 04"]
+
+
+def test_a_schedule_that_others_wait_for_cannot_be_deleted(timeline):
+    daily(timeline.engine, "extract", 9)
+    daily(timeline.engine, "report", 10, after="extract")
+    with pytest.raises(Conflict, match="'extract' is waited for by 'report'"):
+        timeline.engine.delete_schedule("extract")
+    for name in ("report", "extract"):
+        timeline.engine.delete_schedule(name)
+    assert timeline.engine.schedules().items == []

@@ -14,7 +14,7 @@ from kickoff.store.pools.turns import Turn
 from kickoff.store.tables import among, marks_for, metadata
 
 WAITING = 0
-POLLING = -1
+POLLING = 2**62
 """As a call's `node`: its work goes on elsewhere, and it keeps its place while no node has it."""
 FIRST_CALL = -1
 """As a call's `step`: whichever a new instance makes first."""
@@ -76,7 +76,6 @@ _IN_LINE = (
     " LEFT JOIN kickoff_instances i ON i.id = c.instance AND i.generation = c.generation"
     f" WHERE c.node = {WAITING} AND c.pool = ? AND (i.id IS NULL OR i.status = 'waiting')"
 )
-_ORDER = "ORDER BY c.precedence, c.queued_at, c.id"
 
 
 def where(tx: Transaction, condition: str, *parameters: object) -> list[PoolCall]:
@@ -115,8 +114,10 @@ def first_in_line(
 ) -> dict[str, list[InLine]]:
     """The first of each key, or without `keys` of the whole pool, under the empty key. `pin` is a node's."""
     pinned = "" if pin is None else " AND (i.pinned IS NULL OR replace(i.pinned, ?, '') <> i.pinned)"
-    one = f"{_IN_LINE}{pinned}{'' if keys is None else ' AND c.pool_key = ?'} {_ORDER} LIMIT {limit}"
-    lines: list[tuple[str | None, ...]] = [(pool, pin, None)] if keys is None else [(pool, pin, key) for key in keys]
+    # Given `pool_key = ?`, PostgreSQL may walk the whole pool's line in search of a key. A range rules that out.
+    of_a_key, by_key = ("", "") if keys is None else (" AND c.pool_key BETWEEN ? AND ?", "c.pool_key, ")
+    one = f"{_IN_LINE}{pinned}{of_a_key} ORDER BY {by_key}c.precedence, c.queued_at, c.id LIMIT {limit}"
+    lines: list[tuple[str | None, ...]] = [(pool, pin)] if keys is None else [(pool, pin, key, key) for key in keys]
     statement = " UNION ALL ".join(f"SELECT * FROM ({one}) line{number}" for number in range(len(lines)))
     found = defaultdict(list)
     for *columns, owner in tx.sql(statement, *(value for line in lines for value in line if value is not None)).all():
@@ -130,7 +131,7 @@ def first_in_line(
 def placed(tx: Transaction, pool: str, keys: Collection[str] | None) -> list[PoolCall]:
     """The calls that have a place."""
     of_keys = "" if keys is None else f" AND pool_key IN {marks_for(keys)}"
-    return where(tx, f"(node < {WAITING} OR node > {WAITING}) AND pool = ?{of_keys}", pool, *keys or ())
+    return where(tx, f"node > {WAITING} AND pool = ?{of_keys}", pool, *keys or ())
 
 
 def release_all(tx: Transaction, node: int, now: Instant, *, crashed: bool) -> None:
