@@ -87,8 +87,10 @@ def backfill(
     """Have a node run every slot of a past range, in order."""
     slots = engine.backfill_slots(name, start, end)
     count = f"{len(slots):,} slots, from {when(slots[0])} to {when(slots[-1])}" if slots else "no slot in that range"
+    if note := engine.insight.backfill_note(name, start, end):
+        count += f" ({note[0].lower()}{note[1:]})"
     if dry_run or not slots:
-        emit(as_json, {"count": len(slots), "slots": slots}, f"{name}: {count}")
+        emit(as_json, {"count": len(slots), "slots": slots, "note": note}, f"{name}: {count}")
         return
     is_interactive = sys.stdin.isatty()
     if is_interactive and not yes:

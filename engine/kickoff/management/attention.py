@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kickoff.activities import ACTIVITIES
 from kickoff.interpreter.stored import StoredInstance
-from kickoff.management import views
+from kickoff.management import views, waiting
 from kickoff.management.core import Core
 from kickoff.management.deadlines import has_missed_deadline, missed_deadline
 from kickoff.model.clock import HOUR, MINUTE, SECOND, Instant
@@ -112,7 +112,9 @@ def _concerns(tx: Transaction, live: LiveNodes, now: Instant) -> Iterator[Concer
         yield _about(row, "overdue", hold_up(row, live), row.wake_at)
     for row in overview.under_way_outside(tx, now - STUCK_AFTER, now + SET_BACK, MOST_OF_A_KIND):
         began = row.began_at or row.claimed_at or now
-        yield _about(row, "stuck", _BEGAN_AHEAD if began > now else "it has been running for over an hour", began)
+        cause = waiting.in_pool(tx, row, now)
+        message = f"it began over an hour ago, and {cause}" if cause else "it has been running for over an hour"
+        yield _about(row, "stuck", _BEGAN_AHEAD if began > now else message, began)
 
 
 def _about(it: Instance | Schedule, kind: ConcernKind, message: str, since: Instant | None = None) -> Concern:

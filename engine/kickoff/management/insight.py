@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from kickoff.management import attention, changes, schedules, views, why
+from kickoff.management import attention, changes, manual_runs, schedules, views, why
 from kickoff.management.core import Core, find_schedule
 from kickoff.management.editing import plan_edit
 from kickoff.management.pairing import paired
@@ -80,11 +80,16 @@ class Insight:
         with self._core.database.reading() as tx:
             return paired(tx, slots, resolved, now)
 
+    def backfill_note(self, name: str, start: str, end: str) -> str | None:
+        """The days off whose slots a backfill of this range leaves out or moves, in words."""
+        return manual_runs.backfill_note(self._core, name, start, end)
+
     def dependencies(self, name: str) -> Dependencies:
         """The schedules that this one runs after, and those that run after it."""
         with self._core.database.reading() as tx:
             schedule = find_schedule(tx, name)
-            awaited_by = sorted(it.name for it in dependencies.downstream_of(tx, schedule.id))
+            downstream = dependencies.downstream_of(tx, schedule.id)
+            awaited_by = sorted(it.name for it in downstream if groups.is_visible(tx, it.id))
         return Dependencies(waits_for=schedule.resolved_fields.get("after", []), awaited_by=awaited_by)
 
     def why(self, name: str, time: str) -> Explanation:

@@ -15,6 +15,7 @@ from kickoff.store import instances
 from kickoff.store.database import Transaction
 from kickoff.store.schedules import Schedule
 from kickoff.timing.moments import find_zone, parse_moment
+from kickoff.timing.preview import days_off_in
 from kickoff.timing.rule import Rule
 from kickoff.timing.trigger import slots_from
 
@@ -40,7 +41,13 @@ def backfill_slots(core: Core, name: str, start: str, end: str) -> list[Instant]
         return _past_slots(find_schedule(tx, name), start, end, core.clock.now())
 
 
-def _past_slots(schedule: Schedule, start: str, end: str, now: Instant) -> list[Instant]:
+def backfill_note(core: Core, name: str, start: str, end: str) -> str | None:
+    with core.database.reading() as tx:
+        rule, first, last = _past_range(find_schedule(tx, name), start, end, core.clock.now())
+    return days_off_in(rule, first, last)
+
+
+def _past_range(schedule: Schedule, start: str, end: str, now: Instant) -> tuple[Rule, Instant, Instant]:
     fields = schedule.resolved_fields
     zone = find_zone(fields["timezone"])
     with within("from"):
@@ -51,8 +58,12 @@ def _past_slots(schedule: Schedule, start: str, end: str, now: Instant) -> list[
         last = min(now, last if "." in end or last % SECOND else last + SECOND - 1)
         if last < to_instant(first):
             raise InvalidInput("the range is empty, or lies in the future")
-    rule = Rule(fields).for_the_past().without_limits()
-    following = slots_from(rule, rule.after(to_instant(first) - 1), 0)
+    return Rule(fields).for_the_past().without_limits(), to_instant(first), last
+
+
+def _past_slots(schedule: Schedule, start: str, end: str, now: Instant) -> list[Instant]:
+    rule, first, last = _past_range(schedule, start, end, now)
+    following = slots_from(rule, rule.after(first - 1), 0)
     slots = list(islice(takewhile(lambda slot: slot <= last, following), MAX_BACKFILL + 1))
     if len(slots) > MAX_BACKFILL:
         raise InvalidInput(f"the range holds more than {MAX_BACKFILL:,} slots; backfill it in parts", "to")

@@ -172,7 +172,7 @@ class _Question:
         rule = self.rule
         if rule.days is None or "onHoliday" not in rule.schedule:
             return None
-        plain = Rule({field: value for field, value in rule.schedule.items() if field != "onHoliday"})
+        plain = rule.unmoved()
         slot = plain.after(self.period.start - 1)
         if slot is None or not self.period.holds(slot) or (holiday := plain.holiday(slot)) is None:
             return None

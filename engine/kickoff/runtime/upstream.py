@@ -19,7 +19,9 @@ def awaited(tx: Transaction, schedule: Schedule, slot: Instant, *, is_backfill: 
         if name not in found or not found[name].resolved_fields:
             lacking.append(f"{quoted(name)}, which is not a schedule that can be read")
         elif unmet := _unmet(tx, found[name], slot, is_backfill):
-            lacking.append(f"{name_slot(name, unmet[0], rule)}, which {unmet[1]}")
+            # One group's people may not read another's faults.
+            standing = unmet[1] if schedule.group_name in (None, found[name].group_name) else "has not succeeded"
+            lacking.append(f"{name_slot(name, unmet[0], rule)}, which {standing}")
     return shorten("; and for ".join(lacking)) or None
 
 

@@ -68,15 +68,23 @@ def moved_from(rule: Rule, slot: Instant) -> str:
     return f"{how} {_listed(days_off)}" if days_off else ""
 
 
-def days_left_out(rule: Rule, first: Instant | None, until: Instant) -> str:
-    """The days off on which slots lie, in words."""
-    stretches = rule.stretches(first, until) if rule.days else ()
-    return _listed([name_day(day_of(span.first, rule.zone), name) for name, span in stretches if name])
+def days_off_in(rule: Rule, first: Instant, last: Instant) -> str | None:
+    """What the calendar does to the slots of a range, in words."""
+    if rule.days is None or "businessDay" in rule.schedule:
+        return None
+    plain = rule.unmoved()
+    days = _days_off(plain, plain.after(first - 1), last)
+    return f"{'Moved from' if 'onHoliday' in rule.schedule else 'Left out:'} {days}" if days else None
 
 
 def _left_out(rule: Rule, since: Instant, slot: Instant) -> str:
-    days = rule.days and days_left_out(rule, rule.after(since), slot)
+    days = rule.days and _days_off(rule, rule.after(since), slot)
     return f"after leaving out {days}" if days else ""
+
+
+def _days_off(rule: Rule, first: Instant | None, until: Instant) -> str:
+    stretches = rule.stretches(first, until)
+    return _listed([name_day(day_of(span.first, rule.zone), name) for name, span in stretches if name])
 
 
 def _listed(days: list[str]) -> str:

@@ -71,6 +71,10 @@ class Rule:
     def without_limits(self) -> "Rule":
         return Rule({field: value for field, value in self.schedule.items() if field not in ("endDate", "count")})
 
+    def unmoved(self) -> "Rule":
+        """With the slots of days off where they would lie."""
+        return Rule({field: value for field, value in self.schedule.items() if field != "onHoliday"})
+
     def for_the_past(self) -> "Rule":
         """The rule that a backfill follows. A cron's slots are just as well defined before the schedule was made."""
         return Rule({**self.schedule, "startDate": to_iso(BEGINNING_OF_TIME)}) if self.cron else self

@@ -95,14 +95,14 @@ def divide(number: int) -> float:
 
 
 @pytest.mark.parametrize("ending", [None, "stop", "abort"])
-def test_work_that_is_asked_after_keeps_its_place(timeline, monkeypatch, calls, ending):
+def test_work_that_is_asked_after_keeps_its_place(timeline, monkeypatch, calls, web, ending):
     def perform(self, request, context):
         return "done" if "sent" in request else Poll({**request, "sent": True}, 60_000_000)
 
-    monkeypatch.setattr("kickoff.activities.celery.CeleryTask.perform", perform)
+    monkeypatch.setattr("kickoff.activities.http.call.HttpCall.perform", perform)
     engine = timeline.engine
     engine.pool("vendor", concurrency=1)
-    engine.schedule("remote", celery="slow", pool="vendor", priority=1)
+    engine.schedule("remote", url=web.url, pool="vendor", priority=1)
     engine.schedule("next", task=TASK, pool="vendor")
     timeline.advance("PT59S")
     assert (len(calls), engine.pools.get("vendor").running) == (0, 1)

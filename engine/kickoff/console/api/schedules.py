@@ -46,6 +46,8 @@ class Changes(RootModel[dict[str, Change]]):
 class PastSlots(Model):
     count: int
     slots: list[datetime]
+    note: str | None
+    """The days off whose slots are left out or moved."""
 
 
 class Backfill(Model):
@@ -153,7 +155,7 @@ def retry_schedule(engine: Engine, name: str) -> InstanceDetail:
 def count_backfill(engine: Engine, name: str, query: Range) -> PastSlots:
     """Count the slots that a backfill would run."""
     slots = engine.backfill_slots(name, query.start, query.end)
-    return PastSlots(count=len(slots), slots=slots)
+    return PastSlots(count=len(slots), slots=slots, note=engine.insight.backfill_note(name, query.start, query.end))
 
 
 @route("POST /schedules/<name>/backfill", "operator")

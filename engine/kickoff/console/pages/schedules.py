@@ -90,7 +90,7 @@ def revert(name: str) -> ResponseReturnValue:
 def backfill(name: str) -> ResponseReturnValue:
     """It runs nothing until the operator has seen the count for just the range that is sent."""
     engine, form = current_engine(), Form(_RANGE, request.args)
-    found, slots, counted_range = engine.get_schedule(name), None, ""
+    found, slots, note, counted_range = engine.get_schedule(name), None, None, ""
     if form.is_posted:
         with form.catching():
             start, end = form["from"] or "", form["to"] or "now"
@@ -99,10 +99,11 @@ def backfill(name: str) -> ResponseReturnValue:
                 started = engine.backfill(name, start, form["_last"] or end)  # "now" has moved on since the count
                 tell(f"Queued {counted(len(started), 'run')} of {name}.")
                 return go_to("schedule", name=name)
-            slots = engine.backfill_slots(name, start, end)
+            slots, note = engine.backfill_slots(name, start, end), engine.insight.backfill_note(name, start, end)
     return form.render(
         "backfill.html",
         schedule=found,
         slots=slots and [slot.astimezone(find_zone(found.timezone)) for slot in slots],
+        note=note,
         counted_range=counted_range,
     )

@@ -33,8 +33,9 @@ from kickoff.runtime.catalog import Catalog
 from kickoff.runtime.pools.permits import Permit
 from kickoff.runtime.workers.attempt import Attempt
 from kickoff.store import inbox
+from kickoff.store.claims import JOINS_A_POOL
 from kickoff.store.inbox import Mail
-from kickoff.store.instances import Claim
+from kickoff.store.instances import Claim, Instance
 from kickoff.store.tables import InstanceId
 
 log = logging.getLogger("kickoff")
@@ -101,7 +102,8 @@ class ClaimedInstance:
         self.values = values
         self.permits = permits
         """Those that no call has been started with."""
-        self.uses_pools = bool(permits)
+        # A job stands in line before it has made its call, and may be woken there by a stop.
+        self.uses_pools = bool(permits or (row.has_mail and isinstance(row, Instance) and row.lane == JOINS_A_POOL))
         self.pools_only = pools_only
         """Whether its node leaves calls in no pool to others."""
         self.attempts: dict[int, Attempt] = {}
