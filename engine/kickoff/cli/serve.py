@@ -156,7 +156,9 @@ class _JsonFormatter(logging.Formatter):
             "message": record.getMessage().encode(errors="replace").decode(),
             **getattr(record, "fields", {}),
         }
-        return dumps({**entry, "error": self.formatException(record.exc_info)} if record.exc_info else entry)
+        return dumps(
+            {**entry, "error": record.exc_text or self.formatException(record.exc_info)} if record.exc_info else entry
+        )
 
 
 def _set_up_logging(log_format: str, verbose: bool) -> None:

@@ -6,6 +6,7 @@ That is names, hosts, timing, and references such as `${env:NAME}`. Whatever is 
 import logging
 import re
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from urllib.parse import unquote
 
 from kickoff.model.errors import MASK
@@ -83,7 +84,8 @@ def credentials_in(fields: Fields) -> Iterator[str]:
     headers = fields.get("headers")
     if isinstance(headers, dict):
         headers = [value for name, value in headers.items() if name.lower() not in _SAFE_HEADERS]
-    texts = [*texts_in([headers, fields.get("env"), fields.get("input")])]
+    texts = [*texts_in([headers, *map(fields.get, ("env", "input", "body", "args", "stdin"))])]
+    texts += _option_values(fields.get("command"))
     urls = fields.get("alert")
     for url in (fields.get("url"), *(urls if isinstance(urls, list) else ())):
         if parts := _URL.fullmatch(str(url)):
@@ -93,6 +95,16 @@ def credentials_in(fields: Fields) -> Iterator[str]:
     for text in texts:
         for written in _REFERENCES.split(text)[::2]:
             yield from (written, _SCHEME_OF_A_LOGIN.sub("", written), written.partition("=")[2])
+
+
+def _option_values(command: Json) -> Iterator[str]:
+    """As in `--key VALUE`, `--key=VALUE` and `-pVALUE`. A command's other words are often what it is to print."""
+    words = [*texts_in(command)] if isinstance(command, list) else str(command or "").split()
+    for before, word in pairwise(words):
+        if word.startswith("-"):
+            yield word.partition("=")[2] if word.startswith("--") else word[2:]
+        elif before.startswith("-") and " " not in word:
+            yield word.strip("'\"")
 
 
 def _references_only(text: str) -> str:

@@ -17,13 +17,16 @@ HEADERS = {"X-Auth": "s3cr3t-header", "Cookie": "id=s3cr3t-cookie", "Authorizati
 @pytest.fixture
 def written_out(timeline, web, calls, tmp_path):
     engine = timeline.engine
-    web.respond = lambda request: (500, {}, f"{request.path} {dict(request.headers)}".encode())
+    web.respond = lambda request: (500, {}, f"{request.path} {dict(request.headers)} {request.body}".encode())
     request = {
         "url": f"{web.url.replace('//', '//bob:s3cr3t-login@')}/s3cr3t-path?sig=s3cr3t-query",
         "headers": HEADERS,
     }
-    code = "import os, sys; sys.exit(os.environ['PGPASSWORD'])"
-    command = {"command": [sys.executable, "-c", code, "s3cr3t-argument"], "env": {"PGPASSWORD": "s3cr3t-variable"}}
+    code = "import os, sys; sys.exit([os.environ['PGPASSWORD'], sys.argv])"
+    command = {
+        "command": [sys.executable, "-c", code, "--key=s3cr3t-argument"],
+        "env": {"PGPASSWORD": "s3cr3t-variable"},
+    }
 
     def fail(context):
         raise OSError(f"no answer from {request['url']}")
