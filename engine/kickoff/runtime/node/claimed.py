@@ -314,7 +314,8 @@ class ClaimedInstance:
         self.values = unpack(stored, lambda names: read_values(row.key, names), self.values)
         state = self.state = State.load(stored, process.activities)
         self.calls, self.effects = [*filter(self._may_start, state.calls.values())], []
-        self.uses_pools = self.uses_pools or bool(self.polling_steps())
+        if row.began_at and self.polling_steps():
+            self.uses_pools = True
         if not process.is_schedule:
             began = row.began_at or now
         elif state.calls or row.claimed_at:
