@@ -45,6 +45,8 @@ def advance(process: Process, state: State, event: Event, instance: Identity, no
     run = Run(process, state, instance, now, False)
     if state.recovery is not None:
         _go_on(run, state.recovery)
+        if isinstance(event, Tick) and any(isinstance(effect, Listen) for effect in run.effects):
+            event = Event()  # no deadline passes until the messages that were kept meanwhile have been looked for
     if not state.outcome:
         run.attempt(_apply, run, event)
     elif isinstance(event, Delivered):

@@ -148,6 +148,14 @@ def test_a_resumed_instance_waits_for_its_messages_again(each_shop):
     assert shop.resume(id).output == 7
 
 
+def test_a_message_that_came_before_its_deadline_counts_though_the_resume_comes_after(shop):
+    pick = f"{{pick: [{{receive: go, then: {call('mail')}}}, {{wait: {{for: PT1H}}, then: {call('escalate')}}}]}}"
+    id = shop.start(f"flow: [{pick}, {call('ship')}]")
+    shop.engine.messages.send("Order", "go")
+    shop.timeline.advance("PT2H")
+    assert (shop.resume(id).status, sorted(shop.steps)) == ("completed", ["mail", "ship", "ship"])
+
+
 @pytest.mark.parametrize("process", ["TimerKickoff", "Order"])
 def test_a_schedules_run_keeps_its_slot_and_waits_its_turn(each_shop, process):
     shop, engine, timeline = each_shop, each_shop.engine, each_shop.timeline

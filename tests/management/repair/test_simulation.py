@@ -41,7 +41,7 @@ class Simulation(TwoNodes):
         super().__init__(db, calls)
         self.version, self.ids, self.deleted = 0, [], []
         self.approved, self.aborted, self.failed = set(), set(), set()
-        self.successes = Counter()
+        self.successes, self.begun_before_a_crash = Counter(), set()
         self.engine.define("Shipping", SHIPPING)
         self.engine.define("Order", order_process(0))
         for name in ("Order", "Shipping", "report"):
@@ -104,7 +104,9 @@ class Simulation(TwoNodes):
             if context.name != "report":
                 keys[context.input["order"], context.input["step"]].add(context.idempotency_key)
         assert all(len(own) == 1 for own in keys.values())
-        assert self.has_failed or all(self.successes[made] <= 1 for made in keys)
+        if self.has_failed:
+            self.has_failed, self.begun_before_a_crash = False, {*keys}
+        assert [made for made in keys if self.successes[made] > 1 and made not in self.begun_before_a_crash] == []
 
     @invariant()
     def an_instance_is_live_or_ended_and_none_outlives_its_schedule(self):
@@ -116,7 +118,8 @@ class Simulation(TwoNodes):
     def teardown(self):
         with self.cleanup:
             self.mend_connections()
-            self.engine.delete_schedule("report") if self.ids else None
+            if self.ids:
+                self.engine.delete_schedule("report")
             for order in range(len(self.ids)):
                 self.approve(order)
             wanted = [order for order in range(len(self.ids)) if order not in self.aborted]
@@ -124,6 +127,7 @@ class Simulation(TwoNodes):
                 if any(self.engine.instance(self.ids[order]).status != "completed" for order in wanted):
                     self.resume_in_bulk({"process": "Order"})
                     self.work()
+            self.a_step_has_one_key_and_succeeds_twice_only_after_a_crash()
             for order in wanted:
                 assert self.engine.instance(self.ids[order]).status == "completed"
                 assert all(self.successes[order, step] for step in STEPS)

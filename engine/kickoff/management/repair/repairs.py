@@ -108,20 +108,19 @@ def _instance_id(tx: Transaction, name_or_id: str) -> InstanceId:
 
 def _failed_instance(tx: Transaction, name_or_id: str, is_mended: bool) -> InstanceId | None:
     """The instance that is meant, or None if it is a paused or blocked chain that is to go on."""
-    id = _instance_id(tx, name_or_id)
-    row, schedule = instances.find(tx, id), schedules.get(tx, id[0])
-    is_schedule = bool(schedule and schedule.declared is not None and id[1] == schedule.generation)
-    if is_schedule and schedule and not is_mended and schedule.status == "paused" and (row or not parse_id(name_or_id)):
-        return None
-    if row and not stands_at_a_fault(row):
-        if waited_for := _blocked_child(tx, row):
-            return waited_for.key
-        is_chain = row.status == "blocked" or is_schedule or not parse_id(name_or_id)
-        return None if is_chain and not is_mended else id
-    if not row and not is_mended and not failures.get(tx, id):
-        # A schedule with no instance, or a name whose last instance has not faulted.
-        return None if schedule and (not parse_id(name_or_id) or not history.of_instance(tx, *id)) else id
-    return None if is_schedule and not (row or is_mended or parse_id(name_or_id)) else id
+    id, is_by_name = _instance_id(tx, name_or_id), not parse_id(name_or_id)
+    row, named = instances.find(tx, id), schedules.get(tx, id[0])
+    schedule = named if named and named.declared is not None and id[1] == named.generation else None
+    is_paused = schedule is not None and schedule.status == "paused"
+    if row and (is_mended or not is_paused) and (blocked := row if stands_at_a_fault(row) else _blocked_child(tx, row)):
+        return blocked.key
+    if row:
+        means_chain = bool(is_by_name or schedule or row.status == "blocked")
+    elif is_by_name:
+        means_chain = bool(schedule or not failures.get(tx, id))
+    else:
+        means_chain = bool(named and not history.of_instance(tx, *id))  # the id that a manual schedule shows
+    return None if means_chain and not is_mended else id
 
 
 def _blocked_child(tx: Transaction, row: Instance) -> Instance | None:
