@@ -68,7 +68,7 @@ def test_a_schedules_failures_backfills_and_end(kickoff, shop):
 
 def test_kept_messages_are_listed_and_dropped(kickoff, shop):
     shop.define("receive: go")
-    assert kickoff("send", "Order", "go", "n=7").startswith("Kept, since no instance waits for it yet")
+    assert kickoff("send", "Order", "go", "n=7").startswith("Kept until an instance waits")
     [kept] = kickoff("messages", "--json")["items"]
     kickoff("messages", "--drop", str(kept["id"]))
     assert kickoff("messages") == "There are none.\n"

@@ -47,7 +47,7 @@ def send(
     receipt = engine.messages.send(process, operation, content, patience=timeout if wait else None)
     if not (wait and receipt.ticket):
         texts = {"started": "Started instance {}", "delivered": "Delivered to instance {}"}
-        kept = "Kept, since no instance waits for it yet; `kickoff messages` lists it"
+        kept = "Kept until an instance waits for it"
         emit(as_json, receipt, texts.get(receipt.outcome, kept).format(receipt.instance))
         return
     try:
