@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.databases import sql
 from tests.support.history import next_slot, story
 from tests.support.tasks import TASK
 
@@ -121,3 +122,11 @@ def test_jitter_delays_runs_but_skips_none(timeline, calls):
     assert len(set(delays)) == 20
     assert 0 <= min(delays) < 300 < max(delays) < 600
     assert all("completed" in line for line in story(timeline.engine, "job"))
+
+
+def test_a_slot_that_is_passed_over_leaves_no_large_value_behind(timeline, sqlite_db):
+    start, input = "2027-01-04T09:00Z", {"text": "x" * 100_000}
+    timeline.engine.schedule("job", start_date=start, interval="PT1H", catch_up="none", task=TASK, input=input)
+    timeline.outage(until="2027-01-04T09:30Z")
+    assert [item.outcome for item in timeline.history("job")] == ["skipped"]
+    assert sql(sqlite_db, "SELECT count(*) FROM kickoff_values") == [(0,)]

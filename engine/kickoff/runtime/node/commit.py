@@ -187,7 +187,7 @@ class Commit:
 
     def _end(self, claimed: ClaimedInstance, row: Claim, schedule: Schedule | None) -> None:
         state, now = claimed.state, self._now
-        record, changed = self._record(claimed, row), state.successor
+        changed, is_blocked = state.successor, False
         if row.caller and (state.is_stopping or state.fault):
             changed = None  # its caller waits for the whole chain, so a stop or a fault ends that
         elif state.outcome == "aborted" and changed is None and claimed.process.is_schedule:
@@ -197,14 +197,14 @@ class Commit:
         elif changed is not None:
             following = succession.succeed(self._catalog, claimed, row, schedule, changed, now)
         elif state.fault and claimed.process.reinstantiates and not row.caller:
-            reason = f"it failed before it could re-instantiate: {record.reason}"
+            reason, is_blocked = f"it failed before it could re-instantiate: {_reason(claimed)}", True
             following = succession.blocked_successor(self._catalog, claimed, row, reason, now)
-            record = record._replace(slots=0)  # the slot is still to run
             self._tell_of_block(row, schedule, reason)
         else:
             following = Succession(None, row.runs + 1)
         if following is None or following.has_run:
-            self.records.append(record)
+            record = self._record(claimed, row)
+            self.records.append(record._replace(slots=0) if is_blocked else record)  # its slot is then still to run
             if state.fault or schedule:
                 self._note_failure(claimed, row, schedule, record, is_last=bool(following and not following.successor))
             if schedule:
@@ -283,7 +283,6 @@ class Commit:
 
     def _record(self, claimed: ClaimedInstance, row: Claim) -> Record:
         state, identity = claimed.state, claimed.identity
-        reason = masked(str(Fault.load(state.fault)), state.secrets) if state.fault else None
         return Record(
             identity.chain,
             identity.generation,
@@ -292,9 +291,15 @@ class Commit:
             self._now,
             identity.slot,
             1 if identity.is_scheduled and not row.origin else 0,
-            reason and shorten(clean(reason), 500),
+            _reason(claimed) if state.fault else None,
             identity.began,
             self._label,
             row.origin,
             self._saving.record(claimed),
         )
+
+
+def _reason(claimed: ClaimedInstance) -> str:
+    state = claimed.state
+    assert state.fault
+    return shorten(clean(masked(str(Fault.load(state.fault)), state.secrets)), 500)
