@@ -128,3 +128,18 @@ def test_a_message_that_expires_is_in_the_history_and_raises_an_alert(each_timel
     [lost] = each_timeline.engine.history(outcome="skipped").items
     assert (lost.process, lost.output, lost.reason.startswith("expired: ")) == ("Approval", {"order": 7}, True)
     assert [b"has lost a message" in request.body for request in web.requests] == [True]
+
+
+def test_a_pools_limits_that_were_set_by_hand_hold_until_its_file_changes_them(each_timeline, tmp_path):
+    engine = each_timeline.engine
+
+    def deploy(concurrency, **options):
+        (tmp_path / "pools.yaml").write_text(f"pools: {{vendor: {{concurrency: {concurrency}}}}}")
+        warnings = engine.definitions.deploy([tmp_path], **options).warnings
+        return engine.pools.get("vendor").concurrency, len(warnings)
+
+    assert deploy(8) == (8, 0)
+    engine.pool("vendor", concurrency=1)
+    assert [deploy(8), deploy(8), deploy(6)] == [(1, 1), (1, 1), (6, 0)]
+    engine.pool("vendor", concurrency=1)
+    assert deploy(6, take_over=True) == (6, 0)

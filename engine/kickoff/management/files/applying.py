@@ -55,6 +55,7 @@ class Plan:
         with core.database.reading() as tx:
             self.stored = stored_schedules.named(tx, names | {name for kind, name in absent if kind == "schedule"})
         self._refuse_names_in_use()
+        self._edited_pools = set() if take_over else {*self._find_edited_pools()}
         if not take_over:
             self._refuse_names_of_other_files()
         absent = [key for key in absent if key[0] != "schedule" or self.stored[key[1]].status == "active"]
@@ -65,7 +66,7 @@ class Plan:
 
     def report(self) -> Report:
         changes: dict[Key, Change] = {("schedule", it.name): self._change(it) for it in self._schedules}
-        for document in (document for file in self.loaded.good for document in file.documents):
+        for document in self._documents():
             changes[document.kind, document.name] = self._document_change(document)
         present = [(key, file.path, changes.get(key, "unchanged")) for file in self.loaded.good for key in file.names()]
         for key in self._absent:
@@ -75,12 +76,27 @@ class Plan:
     def apply(self) -> None:
         """Each step may be done again, and by several nodes at once. Schedules start after what they call."""
         core = self._core
-        deploying.store_documents(core, [document for file in self.loaded.good for document in file.documents])
+        deploying.store_documents(core, self._documents())
         returned = [schedule.name for schedule in self._schedules if _is_absent(self.stored.get(schedule.name))]
         schedules.apply_from_files(core, self._schedules)
         self._in_batches(self._resume, returned)
         self._in_batches(self._pause, [name for kind, name in self._absent if kind == "schedule"])
         deploying.withdraw_documents(core, [self._versions[key] for key in self._absent if key in self._versions])
+
+    def _documents(self) -> list[Document]:
+        documents = (document for file in self.loaded.good for document in file.documents)
+        return [it for it in documents if (it.kind, it.name) not in self._edited_pools]
+
+    def _find_edited_pools(self) -> Iterator[Key]:
+        """Limits that an operator has set hold until the pool changes in its file."""
+        for file in self.loaded.good:
+            for pool in (it for it in file.documents if it.kind == "pool" and self._document_change(it) == "updated"):
+                with self._core.database.reading() as tx:
+                    in_file = next((it.digest for it in definitions.versions(tx, "pool", pool.name) if it.source), None)
+                if in_file == definitions.digest(pool):
+                    cause = "other limits have been set by hand; they hold until these change, or deploy --take-over"
+                    file.contents.warn(cause, "pools", pool.name)
+                    yield "pool", pool.name
 
     def _stored_schedule(self, name: str) -> Fields | None:
         with self._core.database.reading() as tx:
