@@ -50,7 +50,9 @@ class _Growing(NamedTuple):
     name: str
     parts: int
     items: list[Json]
-    """All that are stored. The live list may have fewer."""
+    """It is only ever added to, and is shared with later saves, which may not have been committed."""
+    length: int
+    """How many of those are stored. The live list may have fewer."""
     live: list[Json]
 
 
@@ -191,15 +193,16 @@ class Packer:
 
     def _list(self, live: list[Json], *path: str | int) -> list[Json] | None:
         stored = self.before.lists.get(id(live))
-        shared = min(len(live), len(stored.items)) if stored else 0
+        shared = min(len(live), stored.length) if stored else 0
         if not (stored and shared and live[shared - 1] is stored.items[shared - 1]):
-            stored, shared = _Growing(secrets.token_hex(8), 0, [], live), 0
+            stored, shared = _Growing(secrets.token_hex(8), 0, [], 0, live), 0
         if len(live) > shared:
             text = orjson.dumps(live[shared:])
             if not stored.parts and len(text) <= LARGE_IN_A_STATE:
                 return live
             parts = self._add_parts(stored.name, stored.parts, f"{text.decode()}\n")
-            stored = _Growing(stored.name, parts, live.copy(), live)
+            stored.items[shared:] = live[shared:]
+            stored = _Growing(stored.name, parts, stored.items, len(live), live)
         elif not stored.parts:
             return live
         self.after.lists[id(live)] = stored
@@ -215,14 +218,14 @@ def unpack(
     if not (apart := document.pop("apart", None)):
         return NOTHING
     values = {it.names[0][1]: it.value for it in at_hand.values.values() if it.rest is None}
-    lists = {(it.name, it.parts): it.items for it in at_hand.lists.values()}
+    lists = {(it.name, it.parts): it.items[: it.length] for it in at_hand.lists.values()}
     lacking = {name for _, name, *size in apart if ((name, size[1]) not in lists if size else name not in values)}
     parts, stored = read(lacking) if lacking else {}, Stored(names={name for _, name, *_ in apart})
     for path, name, *size in apart:
         if size:
             items = lists.get((name, size[1])) or _items(parts[name], size[1])
             value = items[: size[0]]
-            stored.lists[id(value)] = _Growing(name, size[1], items, value)
+            stored.lists[id(value)] = _Growing(name, size[1], items, len(items), value)
         else:
             value = values[name] = values[name] if name in values else orjson.loads(_joined(parts[name], 1))
             stored.values[id(value)] = _Split(value, None, (((), name),))

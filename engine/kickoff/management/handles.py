@@ -13,6 +13,7 @@ from kickoff.activities.task.signature import Annotation, signature_of
 from kickoff.interpreter.packing import unpack
 from kickoff.interpreter.signals import RESULT_NOT_KEPT, stopped
 from kickoff.interpreter.stored import StoredInstance
+from kickoff.languages.python.records import HANDED_ON
 from kickoff.management import control, views
 from kickoff.management.core import Core, find_named, parse_id
 from kickoff.management.messages import Messages, Receipt
@@ -20,7 +21,7 @@ from kickoff.model.errors import Fault, InvalidInput, NotFound, within
 from kickoff.model.secrets import masked
 from kickoff.model.values import Fields, Json, readable
 from kickoff.model.views import InstanceStatus
-from kickoff.store import history, instances, large_values
+from kickoff.store import history, instances, large_values, schedules
 from kickoff.store.history import Record
 from kickoff.store.instances import Instance
 from kickoff.store.waking import end_of
@@ -127,15 +128,18 @@ class Handle(Generic[R_co]):
             if first is None or self._stored(first).arguments != self._uncommitted:
                 raise NotFound(f"there is no job {self.id}: its transaction is not committed yet, or was rolled back")
             self._uncommitted = None
-        if (found := self._look(self._generation)) is None:
-            raise NotFound(f"there is no instance {self.id}")
-        if isinstance(found, Record) and found.outcome == "completed" and self._may_go_on(found):
+        found, generation = self._look(self._generation), self._generation
+        while found is None or _has_handed_on(found):
             with self._core.database.reading() as tx:
-                return instances.current(tx, self._chain) or history.last_of(tx, self._chain) or found
+                # A name may since have been given to an instance that has nothing to do with this one.
+                is_named = schedules.get(tx, self._chain) is not None
+                last = None if is_named else instances.current(tx, self._chain) or history.last_of(tx, self._chain)
+            generation += 1
+            following = self._look(generation) if is_named and found else last
+            if following is None or following.generation < generation:
+                raise NotFound(f"there is no instance {self.id}")
+            found, generation = following, following.generation
         return found
-
-    def _may_go_on(self, record: Record) -> bool:
-        return self._core.catalog.deployed(record.definition).process.function is not None
 
     def _look(self, generation: int) -> Instance | Record | None:
         id = self._chain, generation
@@ -165,6 +169,10 @@ class Handle(Generic[R_co]):
                 return annotation.read(value)  # type: ignore[no-any-return]
         except InvalidInput as error:
             raise Fault("invalidResult", f"{self.id} gave what does not fit its annotation: {error}") from None
+
+
+def _has_handed_on(found: Instance | Record) -> bool:
+    return isinstance(found, Record) and HANDED_ON in readable(found.detail).get("variables", ())
 
 
 def _result_of(function: str) -> Annotation | None:

@@ -2,8 +2,9 @@
 
 import threading
 from collections.abc import Callable, Coroutine, Iterable
+from functools import partial
 from typing import Any, ParamSpec, TypeVar, overload
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
 import sqlalchemy as sa
 
@@ -33,8 +34,8 @@ class Borrower:
         self.core = core
         self.jobs = jobs
         self._checked: set[object] = set()
-        self._watched: WeakSet[Any] = WeakSet()
-        self.has_deferred = False
+        self._watched: WeakKeyDictionary[Any, bool] = WeakKeyDictionary()
+        """True for those that have deferred a request."""
 
     def within(self, source: Any) -> "Within | AsyncWithin":
         if hasattr(source, "registry") and callable(source):  # a scoped session, such as Flask-SQLAlchemy's
@@ -58,26 +59,27 @@ class Borrower:
             self._checked.add(place)
         return borrowed.transaction()
 
-    def watch(self, source: Any, *, is_async: bool) -> None:
-        """It only saves time: nodes also look for themselves."""
+    def watch(self, source: Any, *, is_async: bool, has_deferred: bool) -> None:
+        """Act on the commit. That only saves time: nodes also look for themselves."""
         if hasattr(source, "vendor"):
-            source.on_commit(self._committed)
-        elif source not in self._watched:
-            is_connection = isinstance(source, sa.Connection)
+            source.on_commit(partial(self._committed, has_deferred))
+            return
+        is_connection = isinstance(source, sa.Connection)
 
-            def committed(_: object) -> None:
-                self._watched.discard(source)
-                if is_connection or is_async:
-                    threading.Timer(_COMMIT_TAKES if is_connection else 0, self._committed).start()
-                else:
-                    self._committed()
+        def committed(source: object) -> None:
+            act = partial(self._committed, self._watched.pop(source, False))
+            if is_connection or is_async:
+                threading.Timer(_COMMIT_TAKES if is_connection else 0, act).start()
+            else:
+                act()
 
-            self._watched.add(source)
+        if source not in self._watched:
             sa.event.listen(source, "commit" if is_connection else "after_commit", committed, once=True)
+        self._watched[source] = has_deferred or self._watched.get(source, False)
 
-    def _committed(self) -> None:
+    def _committed(self, has_deferred: bool) -> None:
         self.core.database.waking.ring([WORK])
-        if self.has_deferred:
+        if has_deferred:
             deferred.try_to_carry_out(self.core)
 
 
@@ -150,10 +152,9 @@ class Within:
         ]
 
     def _defer(self, request: Fields) -> None:
-        self._borrower.has_deferred = True
-        self._write(lambda tx, now: deferred.add(tx, request))
+        self._write(lambda tx, now: deferred.add(tx, request), is_deferred=True)
 
-    def _write(self, work: Callable[[Transaction, int], R]) -> R:
+    def _write(self, work: Callable[[Transaction, int], R], *, is_deferred: bool = False) -> R:
         tx, now = self._borrower.transaction(self._source), self._core.now()
         if hasattr(self._source, "vendor") and not self._source.in_atomic_block:
             from django.db.transaction import atomic
@@ -162,7 +163,7 @@ class Within:
                 result = work(tx, now)
         else:
             result = work(tx, now)
-        self._borrower.watch(self._source, is_async=self._is_async)
+        self._borrower.watch(self._source, is_async=self._is_async, has_deferred=is_deferred)
         return result
 
 

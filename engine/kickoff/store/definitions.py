@@ -66,8 +66,8 @@ def versions(tx: Transaction, kind: DefinitionKind, name: str, limit: int = 100)
 
 def ids_of_process(tx: Transaction, name: str) -> list[int]:
     """Of every version of a process, or of the function that jobs or workflows run. Newest first."""
-    kinds = definitions.c.kind.in_(("process", "job", "workflow"))
-    query = sa.select(definitions.c.id).filter_by(name=name).where(kinds, definitions.c.digest.is_not(None))
+    deployed = (definitions.c.kind == "process") & definitions.c.digest.is_not(None)
+    query = sa.select(definitions.c.id).filter_by(name=name).where(deployed | (definitions.c.id < 0))
     return [*tx.execute(query.order_by(definitions.c.id.desc())).scalars()]
 
 

@@ -46,13 +46,16 @@ from kickoff import step, workflow
 async def talk():
     print("before")
     await asyncio.sleep(0.01)
+    if not os.path.exists("crashed"):
+        os.mkdir("crashed")
+        os._exit(1)
     print("after")
     return os.getpid(), await step(os.getpid)
 """
 
 
 @pytest.mark.slow
-def test_the_body_runs_in_a_worker_and_its_log_is_not_repeated_by_a_replay(sqlite_db, tmp_path):
+def test_the_body_runs_in_a_worker_outlives_its_crash_and_its_log_is_not_repeated_by_a_replay(sqlite_db, tmp_path):
     (tmp_path / "talking.py").write_text(TALKING)
     (tmp_path / "talk.yaml").write_text("processes: {Talk: {workflow: 'talking:talk'}}")
     with Server(sqlite_db, tmp_path, "--definitions", tmp_path) as server, Engine(sqlite_db) as engine:

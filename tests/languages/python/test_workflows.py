@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import errno
+import functools
 import threading
 from dataclasses import dataclass
 from pathlib import Path
@@ -340,3 +341,74 @@ async def mutating(given):
 
 def test_changing_a_value_does_not_change_its_record(timeline):
     assert run(timeline, mutating, [], wait="PT1S") == [["more"], ["pen", "more"], ["more"]]
+
+
+def test_a_handle_follows_successors_but_not_a_later_holder_of_the_name(timeline):
+    engine = timeline.engine
+    engine.define("Counting", {"workflow": counting.name})
+    handles = []
+    for total in (10, 20):
+        handles.append(engine.handle(engine.start("Counting", {"n": 1, "total": total}, name="count").id))
+        handles[-1].send("add", 1)
+        timeline.settle()
+    assert [handle.result(timeout=0)[0] for handle in handles] == [11, 21]
+
+
+def test_a_handle_outlasts_the_history_of_its_first_instance(timeline):
+    handle = timeline.engine.enqueue(counting, 2)
+    handle.send("add", 1)
+    for _ in range(4):
+        timeline.advance("P10D")
+        timeline.do_chores()
+    assert timeline.history() == []
+    handle.send("add", 2)
+    timeline.settle()
+    assert handle.result(timeout=0)[0] == 3
+
+
+def logged(function):
+    return functools.wraps(function)(lambda *args, **kwargs: function(*args, **kwargs))
+
+
+@logged
+@task(retries=1, retry_delay="PT1S")
+def decorated():
+    raise ValueError(note("tried"))
+
+
+def test_another_decorator_does_not_hide_a_tasks_options(timeline, done):
+    with pytest.raises(Fault, match="tried"):
+        run(timeline, decorated, wait="PT1S")
+    assert done == ["tried"] * 2
+    with pytest.raises(InvalidInput, match="another decorator above @workflow"):
+        timeline.engine.enqueue(logged(wide), 1)
+
+
+@workflow
+async def pooled():
+    return await asyncio.gather(*(step(task(double).using(pool="slow"), n) for n in range(3)))
+
+
+def test_its_steps_keep_to_a_pool(timeline):
+    timeline.engine.pool("slow", rate=1, per="PT1M")
+    handle = timeline.engine.enqueue(pooled.using(priority=3))
+    timeline.advance("PT90S")
+    assert [status for _, status in steps_of(timeline, handle)].count("completed") == 2
+    timeline.advance("PT1M")
+    assert handle.result(timeout=0) == [0, 2, 4]
+
+
+@workflow
+async def giving_up_in_line():
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(10):
+            await step(task(note).using(pool="held"), "ran")
+
+
+def test_a_step_that_is_cancelled_while_it_waits_for_a_pool_never_runs(timeline, done):
+    timeline.engine.pool("held", concurrency=1)
+    timeline.engine.pools.pause("held")
+    assert run(timeline, giving_up_in_line, wait="PT10S") is None
+    timeline.engine.pools.resume("held")
+    timeline.settle()
+    assert (done, timeline.engine.pools.get("held").waiting) == ([], 0)

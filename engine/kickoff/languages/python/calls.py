@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from datetime import timedelta
+from functools import lru_cache
 from typing import Any, NoReturn, ParamSpec, TypeVar, overload
 
 from kickoff.activities.task.signature import Annotation
@@ -81,7 +82,7 @@ async def receive(
             command["length"] = parse_duration(str(duration_text(length))).length
     message = await execution.call(command, ["receive", command["name"], values])
     with within("message"):
-        return Annotation(type, None).read(message)
+        return _annotation(type).read(message)
 
 
 def patched(name: str) -> bool:
@@ -92,6 +93,11 @@ def patched(name: str) -> bool:
 def reinstantiate(*args: Any, **kwargs: Any) -> NoReturn:
     """End this instance, and go on in a new one with these arguments and an empty log."""
     raise Reinstantiation(_execution("reinstantiate").workflow.input(args, kwargs))
+
+
+@lru_cache(maxsize=1024)
+def _annotation(type: Any) -> Annotation:
+    return Annotation(type, None)
 
 
 def _execution(caller: str) -> Execution:

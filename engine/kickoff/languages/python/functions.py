@@ -59,7 +59,7 @@ class Task(Generic[P, R_co]):
     def name(self) -> str:
         """`module:function`."""
         try:
-            return name_of_code(self)
+            return name_of_code(self.__wrapped__ if inspect.ismethod(self.__wrapped__) else self)
         except ValueError as error:
             raise InvalidInput(str(error)) from None
 
@@ -126,7 +126,10 @@ def task(function: Any = None, /, **options: Any) -> Any:
         raise InvalidInput(f"{function.name} is a workflow; give it options with its own using()")
     if isinstance(function, type) or not callable(function):
         raise InvalidInput(f"expected a function, not {_described(function)}")
-    return Task(function, options)
+    inner = inspect.unwrap(function, stop=lambda it: isinstance(it, Task))
+    if isinstance(inner, Workflow):
+        raise InvalidInput(f"{quoted(function.__qualname__)} has another decorator above @workflow; put that below it")
+    return Task(function, inner.options | options if isinstance(inner, Task) else options)
 
 
 @overload

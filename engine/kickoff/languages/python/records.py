@@ -6,12 +6,14 @@ The log alternates: one event, and then the commands that the coroutine gave in 
 from collections.abc import Sequence
 from typing import Literal, NotRequired, TypedDict
 
-from kickoff.interpreter.state import OPTIONS, State
+from kickoff.interpreter.state import HIDDEN, OPTIONS, State
 from kickoff.model.clock import Instant
 from kickoff.model.values import Fields, Json, dumps, shorten
 
 MAX_CALLS = 50_000
 """Steps, sleeps and receives of one instance."""
+HANDED_ON = f"{HIDDEN}handedOn"
+"""A variable of an instance that has ended with `reinstantiate`."""
 
 
 class Record(TypedDict, total=False):

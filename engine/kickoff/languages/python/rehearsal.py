@@ -71,7 +71,8 @@ def _cause(function: str, instance: Fields, arguments: Fields, log: list[Record]
 
 
 def _main(given: str, answers: str, first: str, *path: str) -> None:
-    sys.path[:] = path
+    # Cached bytecode is trusted by its file's size and the second of its last change, which an edit may not alter.
+    sys.path[:], sys.pycache_prefix = path, str(Path(given).parent)
     set_up_django()
     with Path(given).open("rb") as cases, Path(answers).open("wb", buffering=0) as out:
         for line in itertools.islice(cases, int(first), None):

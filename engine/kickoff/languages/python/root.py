@@ -9,20 +9,22 @@ from kickoff.interpreter.run import MAX_OPEN_CALLS, Run
 from kickoff.interpreter.signals import RESULT_NOT_KEPT, Call, CancelCall, PassOn, Returned, stopped
 from kickoff.interpreter.state import OPTIONS
 from kickoff.languages.python.frames import Receive, Sleep, Step, attempt_of, open_command, open_frames
-from kickoff.languages.python.records import Answer, Ending, Record, Turn, arguments_and_options
+from kickoff.languages.python.records import HANDED_ON, Answer, Ending, Record, Turn, arguments_and_options
 from kickoff.languages.python.rewinding import calls_since, rewind
 from kickoff.model.errors import Conflict, Fault
 from kickoff.model.values import Json
 from kickoff.timing.durations import parse_duration
 
 _WAITS = ("sleep", "receive")
+# A worker may die for reasons of its own, and to advance a coroutine again does no harm.
+_RERUNS = 2
 
 
 class WorkflowRoot(Activity):
     """Its frame's data holds the `log`, the events that are still `unheard`, and the `token` of the live coroutine.
 
     Only so many steps run at once. Those in the log from `opened` on wait for their turn, unless they are `dropped`.
-    It may be `blocked`, have `timedOut`, or name the calls that have `undone` its steps after a fault.
+    It may be `blocked`, have `timedOut`, count `crashes`, or name the calls that have `undone` its steps.
     """
 
     kind = "workflow"
@@ -78,6 +80,11 @@ class WorkflowRoot(Activity):
             return
         heard: list[Record] = run.state.calls.pop(frame.id).request["input"]["events"]
         data.pop("token", None)
+        if event.fault and event.fault.name == "taskCrashed" and (crashes := data.pop("crashes", 0)) < _RERUNS:
+            data["crashes"] = crashes + 1
+            self._go_on(run, frame)
+            return
+        data.pop("crashes", None)
         if fault := event.fault or (
             event.unkept and Fault(RESULT_NOT_KEPT, f"what it asks for at once {event.unkept}")
         ):
@@ -184,6 +191,7 @@ class WorkflowRoot(Activity):
         if "successor" in ending:
             options = arguments_and_options(state)[1]
             state.successor = {**ending["successor"], OPTIONS: options} if options else ending["successor"]
+            state.variables[HANDED_ON] = True
         state.output = ending.get("result")
         run.finish(frame)
 
