@@ -63,6 +63,8 @@ class Stored:
     values: dict[int, _Split] = field(default_factory=dict)
     lists: dict[int, _Growing] = field(default_factory=dict)
     names: set[str] = field(default_factory=set)
+    size: int = 0
+    """Of their JSON. It may include some that have since been dropped."""
 
 
 NOTHING = Stored()
@@ -73,7 +75,7 @@ class Packer:
 
     def __init__(self, before: Stored) -> None:
         self.before = before
-        self.after = Stored()
+        self.after = Stored(size=before.size)
         self.new: dict[tuple[str, int], Part] = {}
         self.results: set[str] = set()
         """The values that finished steps refer to."""
@@ -186,6 +188,7 @@ class Packer:
 
     def _add_parts(self, name: str, parts: int, text: str) -> int:
         """Returns how many the value then has."""
+        self.after.size += len(text)
         for start in range(0, len(text), _PART_LENGTH):
             self.new[name, parts] = Part(name, parts, text[start : start + _PART_LENGTH])
             parts += 1
@@ -221,6 +224,7 @@ def unpack(
     lists = {(it.name, it.parts): it.items[: it.length] for it in at_hand.lists.values()}
     lacking = {name for _, name, *size in apart if ((name, size[1]) not in lists if size else name not in values)}
     parts, stored = read(lacking) if lacking else {}, Stored(names={name for _, name, *_ in apart})
+    stored.size = at_hand.size + sum(len(part) for value in parts.values() for part in value)
     for path, name, *size in apart:
         if size:
             items = lists.get((name, size[1])) or _items(parts[name], size[1])

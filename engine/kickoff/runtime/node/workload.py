@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 
-from kickoff.interpreter.packing import NOTHING, Stored
 from kickoff.interpreter.signals import TICK, Call, stopped
 from kickoff.model.clock import Clock, Instant
 from kickoff.model.context import Context, Host
@@ -13,6 +12,7 @@ from kickoff.runtime.catalog import Catalog
 from kickoff.runtime.node.claimed import ClaimedInstance
 from kickoff.runtime.node.commit import Commit
 from kickoff.runtime.node.cut_off import CutOffCalls
+from kickoff.runtime.node.recent_values import RecentValues
 from kickoff.runtime.node.reporting import Reporting
 from kickoff.runtime.node.telemetry import tracer_for
 from kickoff.runtime.pools.permits import Permit, PermittedAttempt
@@ -32,7 +32,6 @@ TURN_WAIT = 0.1  # a step's result waits no longer than this to be saved togethe
 SLICE = 0.5  # the interpreter gets no more at a time, so that heartbeats do not wait for it
 
 HANDED_BACK = Fault("handedBack", "its node is stopping")
-_INSTANCES_REMEMBERED = 8
 
 
 class Workload:
@@ -54,8 +53,7 @@ class Workload:
         self._next_give_back = 0.0
         self._unopened: deque[tuple[Claim, Sequence[Mail], Instant]] = deque()
         self._ended: deque[Attempt] = deque()
-        self._recent_values: dict[InstanceId, Stored] = {}
-        """Those of the instances that it gave up last, which often come back at once."""
+        self._recent_values = RecentValues()
         self._permits: dict[int, list[Permit]] = {}
         """For the instances that are yet to be opened, by row."""
         self.workers = workers
@@ -97,7 +95,7 @@ class Workload:
         began = clock.monotonic()
         while unopened and clock.monotonic() < began + SLICE:
             row, mail, claimed_at = unopened[0]
-            values, permits = self._recent_values.pop(row.key, NOTHING), self._permits.get(row.id, ())
+            values, permits = self._recent_values.take(row.key), self._permits.get(row.id, ())
             claimed = ClaimedInstance(row, began, values, permits, self.pools is not None)
             claimed.open(self._catalog, self._read_values, mail, claimed_at)
             if self.tracer and claimed.is_sound:
@@ -171,9 +169,7 @@ class Workload:
             for attempt in claimed.attempts.values():
                 attempt.cancel(stopped("its instance was set aside"))
             if written and written.values.names:
-                self._recent_values[claimed.row.key] = written.values
-                if len(self._recent_values) > _INSTANCES_REMEMBERED:
-                    del self._recent_values[next(iter(self._recent_values))]
+                self._recent_values.keep(claimed.row.key, written.values)
 
     def lose(self, claimed: ClaimedInstance) -> None:
         """An abort has taken its row. Once its calls have ended, it is saved one last time for their outcome."""
