@@ -146,7 +146,7 @@ def _detail(found: _Found, earlier: list[StoredInstance]) -> InstanceDetail:
         fault=stored.fault,
         trail=trail,
     )
-    return InstanceDetail.model_validate({**dict(summary), "slot": summary.slot or views.moment(stored.slot), **values})
+    return InstanceDetail.model_validate({**vars(summary), "slot": summary.slot or views.moment(stored.slot), **values})
 
 
 def _past_entry(found: _Found, part: StoredInstance, place: int) -> Fields:

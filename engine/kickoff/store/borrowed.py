@@ -1,7 +1,6 @@
 """Writing on a connection of the caller's, from SQLAlchemy or Django, whatever its driver."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any, NoReturn, cast
@@ -13,32 +12,9 @@ from kickoff.model.values import Fields
 from kickoff.store import settings
 from kickoff.store.database import Database, Transaction
 from kickoff.store.dialects.base import Rows
+from kickoff.store.drivers.base import Result
 
 _ROWS_IN_A_STATEMENT = 500
-
-
-@dataclass
-class Result:
-    """As much of SQLAlchemy's as the store uses."""
-
-    rows: list[Any]
-    rowcount: int
-    lastrowid: int | None
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self.rows)
-
-    def all(self) -> list[Any]:
-        return self.rows
-
-    def first(self) -> Any:
-        return self.rows[0] if self.rows else None
-
-    def scalar(self) -> Any:
-        return self.rows[0][0] if self.rows else None
-
-    def scalars(self) -> "Result":
-        return Result([row[0] for row in self.rows], self.rowcount, None)
 
 
 class Borrowed:
@@ -58,7 +34,7 @@ class Borrowed:
     def transaction(self) -> Transaction:
         return Transaction(cast(Any, self), cast(Any, self))
 
-    def exec_driver_sql(self, statement: str, parameters: Sequence[Any] = ()) -> Result:
+    def run(self, _: object, statement: str, parameters: Sequence[Any] = ()) -> Result:
         if self._style != "qmark":
             first, *rest = statement.split("?")
             marks = (f"${n}" if self._style == "numeric_dollar" else "%s" for n in count(1))
@@ -95,20 +71,20 @@ class Borrowed:
     def update_by_id(self, _: object, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
         changes = ", ".join(f"{column} = ?" for column in columns[1:])
         for id, *values in rows:
-            self.exec_driver_sql(f"UPDATE {table.name} SET {changes} WHERE id = ?", [*values, id])
+            self.run(self, f"UPDATE {table.name} SET {changes} WHERE id = ?", [*values, id])
 
     def require_same(self, database: Database, installation: str) -> None:
         """Nothing here can fail and so spoil the caller's transaction, or take a lock that it would have to upgrade."""
-        ours, run = database.engine.url, self.exec_driver_sql
+        ours, run = database.engine.url, self.transaction().sql
         if self.backend != ours.get_backend_name():
             _refuse(database, f"a {self.backend} database")
         if self.backend == "sqlite":
-            name = run("PRAGMA database_list").first()[2]
+            name = run("PRAGMA database_list").all()[0][2]
             if not (name and Path(name).samefile(str(ours.database))):
                 _refuse(database, name or "a database in memory")
             return
         if self.backend == "postgresql":
-            name, has_tables = run("SELECT current_database(), to_regclass('kickoff_settings') IS NOT NULL").first()
+            name, has_tables = run("SELECT current_database(), to_regclass('kickoff_settings') IS NOT NULL").one()
         else:
             name = run("SELECT database()").scalar()
             has_tables = name and run("SHOW TABLES LIKE 'kickoff_settings'").first()
@@ -123,7 +99,7 @@ class Borrowed:
     def _insert(self, table: sa.Table, columns: Sequence[str], rows: Rows, ending: str = "") -> Result:
         values = ", ".join([f"({', '.join('?' * len(columns))})"] * len(rows))
         statement = f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES {values} {ending}"
-        return self.exec_driver_sql(statement, [value for row in rows for value in row])
+        return self.run(self, statement, [value for row in rows for value in row])
 
 
 def _refuse(database: Database, other: str) -> NoReturn:

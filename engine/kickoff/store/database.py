@@ -20,12 +20,11 @@ from kickoff.model.values import Fields
 from kickoff.store.channels import LocalChannel
 from kickoff.store.connections import Connections
 from kickoff.store.dialects.base import Dialect
-from kickoff.store.drivers.base import Deferred
+from kickoff.store.drivers.base import Deferred, Result
 from kickoff.store.url import parse_url, without_secrets
 from kickoff.store.waking import Waking
 
 T = TypeVar("T")
-Result = sa.CursorResult[*tuple[Any, ...]]
 
 DEFAULT_URL = "sqlite:///kickoff.db"
 _DIALECTS = {
@@ -57,12 +56,12 @@ class Transaction:
         """Once this is committed, wake those who listen to any of `keys`; see `Waking`."""
         self.rings += keys
 
-    def execute(self, statement: sa.Executable, parameters: Any = None) -> Result:
+    def execute(self, statement: sa.Executable, parameters: Any = None) -> sa.CursorResult[*tuple[Any, ...]]:
         return self.connection.execute(statement, parameters)
 
     def sql(self, statement: str, *parameters: Any) -> Result:
         """Run SQL text with `?` for parameters. The hot path uses this, since building a statement costs more."""
-        return self.connection.exec_driver_sql(statement.replace("?", self.dialect.placeholder), parameters)
+        return self.dialect.run(self.connection, statement.replace("?", self.dialect.placeholder), parameters)
 
     def defer(self, statement: str, *parameters: Any) -> Deferred:
         """Like `sql`, but it travels with the next statement or the commit, which then raises its errors.

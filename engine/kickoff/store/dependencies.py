@@ -27,7 +27,7 @@ def upstream_of(tx: Transaction, ids: Collection[int]) -> list[tuple[int, int]]:
 
 
 def downstream_of(tx: Transaction, id: int, *, lock: bool = False) -> list[Schedule]:
-    ids = tx.sql("SELECT downstream FROM kickoff_dependencies WHERE upstream = ?", id).scalars().all()
+    ids = tx.sql("SELECT downstream FROM kickoff_dependencies WHERE upstream = ?", id).scalars()
     return schedules.where(tx, f"s.id IN {among(ids)}", lock=lock) if ids else []
 
 

@@ -48,7 +48,7 @@ def visible(tx: Transaction, *columns: str) -> str:
         return "1 = 1"
     own = f"FROM kickoff_groups g WHERE g.digest IN {among(map(digest, limit()))}"
     # A small group's rows are found by their chains. A large one's soon turn up among the newest.
-    few = tx.sql(f"SELECT g.chain {own} LIMIT {_FEW_CHAINS + 1}").scalars().all()
+    few = tx.sql(f"SELECT g.chain {own} LIMIT {_FEW_CHAINS + 1}").scalars()
     test = f"{{}} IN {among([-1, *few])}" if len(few) <= _FEW_CHAINS else f"EXISTS (SELECT 1 {own} AND g.chain = {{}})"
     return f"({' OR '.join(map(test.format, columns))})"
 

@@ -138,6 +138,17 @@ def redate(tx: Transaction, id: int, ended_at: Instant) -> None:
     tx.sql("UPDATE kickoff_history SET ended_at = ? WHERE id = ?", ended_at, id)
 
 
+class _Candidate(NamedTuple):
+    id: int
+    chain: int
+    generation: int
+    ended_at: Instant
+    outcome: str
+    has_more: bool
+    """Steps, large values or logs."""
+    is_needed: bool
+
+
 def prune(tx: Transaction, after: int, limit: int, cutoff: Instant, now: Instant) -> int | None:
     """Of the `limit` records that follow the id `after`, remove those that ended before `cutoff`, with their steps.
 
@@ -145,7 +156,7 @@ def prune(tx: Transaction, after: int, limit: int, cutoff: Instant, now: Instant
     so this returns the id to go on from only while it finds old ones, or ones that a wrong clock has dated.
     """
     same = "chain = h.chain AND generation = h.generation"
-    rows = tx.sql(
+    found = tx.sql(
         "SELECT h.id, h.chain, h.generation, h.ended_at, h.outcome, h.outcome <> 'skipped' AND ("
         f"EXISTS (SELECT 1 FROM kickoff_steps WHERE {same}) OR EXISTS (SELECT 1 FROM kickoff_values WHERE {same})"
         f" OR EXISTS (SELECT 1 FROM kickoff_logs WHERE {same})),"
@@ -156,12 +167,13 @@ def prune(tx: Transaction, after: int, limit: int, cutoff: Instant, now: Instant
         " FROM (SELECT id, chain, generation, outcome, ended_at FROM kickoff_history"
         f" WHERE id > ? ORDER BY id LIMIT {limit}) h LEFT JOIN kickoff_schedules s ON s.id = h.chain",
         after,
-    ).all()
-    if unwanted := [row for row in rows if row.ended_at < cutoff and not row[-1]]:
+    )
+    rows = [_Candidate(*row) for row in found]
+    if unwanted := [row for row in rows if row.ended_at < cutoff and not row.is_needed]:
         tx.sql(f"DELETE FROM kickoff_history WHERE id IN {among(row.id for row in unwanted)}")
         keys.remove_for(tx, {row.chain for row in unwanted})
         failures.remove(tx, [(row.chain, row.generation) for row in unwanted if row.outcome == "faulted"])
-        with_steps = {(row.chain, row.generation) for row in unwanted if row[-2]}
+        with_steps = {(row.chain, row.generation) for row in unwanted if row.has_more}
         for id in with_steps - instances.find_all(tx, with_steps).keys():
             if _id_of(tx, *id) is None:
                 steps.remove(tx, id)
@@ -178,4 +190,6 @@ def _newest(tx: Transaction, chain: int, limit: int, *conditions: sa.ColumnEleme
 
 def _id_of(tx: Transaction, chain: int, generation: int, *, skipped: bool = False) -> int | None:
     own = f"chain = ? AND generation = ? AND outcome {'=' if skipped else '<>'} 'skipped'"
-    return tx.sql(f"SELECT id FROM kickoff_history WHERE {own} ORDER BY id DESC LIMIT 1", chain, generation).scalar()
+    newest = f"SELECT id FROM kickoff_history WHERE {own} ORDER BY id DESC LIMIT 1"
+    id: int | None = tx.sql(newest, chain, generation).scalar()
+    return id

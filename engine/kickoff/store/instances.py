@@ -188,13 +188,13 @@ def runs_of(tx: Transaction, chain: int) -> list[Instance]:
 
 def count_admitted_runs(tx: Transaction, chain: int) -> int:
     admitted = "run_of = ? AND queued_at IS NULL AND status <> 'blocked'"
-    return int(tx.sql(f"SELECT count(*) FROM kickoff_instances WHERE {admitted}", chain).scalar_one())
+    return int(tx.sql(f"SELECT count(*) FROM kickoff_instances WHERE {admitted}", chain).scalar())
 
 
 def count_runs(tx: Transaction, chain: int, first: int, last: int) -> int:
     """Of those whose generation is from `first` to `last`."""
     statement = "SELECT count(*) FROM kickoff_instances WHERE run_of = ? AND generation BETWEEN ? AND ?"
-    return int(tx.sql(statement, chain, first, last).scalar_one())
+    return int(tx.sql(statement, chain, first, last).scalar())
 
 
 def queued_runs(tx: Transaction, chain: int, limit: int) -> list[Instance]:

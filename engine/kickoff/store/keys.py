@@ -61,6 +61,6 @@ def remove_for(tx: Transaction, chains: Collection[int]) -> None:
 def prune(tx: Transaction, cutoff: Instant, limit: int) -> int:
     """Remove up to `limit` old keys of messages, and say how many."""
     old = f"SELECT id FROM kickoff_keys WHERE chain = {NO_CHAIN} AND created_at < ? LIMIT {limit}"
-    if ids := tx.sql(old, cutoff).scalars().all():
+    if ids := tx.sql(old, cutoff).scalars():
         tx.sql(f"DELETE FROM kickoff_keys WHERE id IN {among(ids)}")
     return len(ids)

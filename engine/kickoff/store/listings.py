@@ -40,7 +40,7 @@ class Listing(NamedTuple):
 
     def total(self, tx: Transaction, cap: int) -> int:
         capped = f"SELECT 1 AS one FROM {self.source} WHERE {self.condition} LIMIT {cap}"
-        return int(tx.sql(f"SELECT count(*) FROM ({capped}) capped", *self.parameters).scalar_one())
+        return int(tx.sql(f"SELECT count(*) FROM ({capped}) capped", *self.parameters).scalar())
 
 
 class Period(NamedTuple):

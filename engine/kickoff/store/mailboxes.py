@@ -78,8 +78,8 @@ def add_keys(tx: Transaction, id: int, envelope: Fields, keys: Collection[str]) 
 
 def all_of(tx: Transaction, process: str) -> Iterator[tuple[int, Fields]]:
     """The ids and envelopes of those that are kept for a process."""
-    for id in tx.sql("SELECT id FROM kickoff_messages WHERE process = ?", process).scalars().all():
-        yield id, orjson.loads(tx.sql("SELECT envelope FROM kickoff_messages WHERE id = ?", id).scalar_one())
+    for id in tx.sql("SELECT id FROM kickoff_messages WHERE process = ?", process).scalars():
+        yield id, orjson.loads(tx.sql("SELECT envelope FROM kickoff_messages WHERE id = ?", id).scalar())
 
 
 def keys_with_messages(tx: Transaction, keys: Collection[str]) -> list[str]:

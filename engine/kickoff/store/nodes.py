@@ -81,7 +81,8 @@ def beat(tx: Transaction, node: int, turn: int, now: Instant) -> Callable[[], bo
 def last_turn(tx: Transaction, node: int, *, wait: bool) -> int | None:
     """Lock a node's row. Without `wait`, a node that is inside a transaction looks like one that is gone."""
     lock = tx.dialect.for_update if wait else tx.dialect.skip_locked
-    return tx.sql(f"SELECT turn FROM kickoff_nodes WHERE id = ?{lock}", node).scalar()
+    turn: int | None = tx.sql(f"SELECT turn FROM kickoff_nodes WHERE id = ?{lock}", node).scalar()
+    return turn
 
 
 def remove(tx: Transaction, node: int) -> None:
@@ -92,4 +93,4 @@ def align(tx: Transaction, clock: Clock) -> None:
     """Have `clock` follow the server's, where there is a server."""
     if tx.dialect.now:
         before = clock.monotonic()
-        clock.align(before, tx.sql(f"SELECT {tx.dialect.now}").scalar_one())
+        clock.align(before, tx.sql(f"SELECT {tx.dialect.now}").scalar())

@@ -33,6 +33,8 @@ def connect_to_server(
         url, isolation_level="AUTOCOMMIT", **_SIZE, pool_use_lifo=True, pool_reset_on_return=None, **options
     )
 
+    is_distrusted = False
+
     def open_one(dialect: object, record: object, arguments: list[Any], keywords: dict[str, Any]) -> ServerConnection:
         return connect(*arguments, **keywords)
 
@@ -42,20 +44,27 @@ def connect_to_server(
             connection.deferred.clear()
 
     def check(connection: Any, record: Any, _: object) -> None:
+        nonlocal is_distrusted
+        if is_distrusted:
+            is_distrusted = False
+            raise sa.exc.InvalidatePoolError
         # A ping costs a round trip. A server that has hung up is noticed without one: the socket has news.
         if time.monotonic() - record.info.get("used", math.inf) > _TRUSTED or _is_readable(connection):
             _ping(engine.dialect, connection)
 
-    def distrust(context: sa.engine.ExceptionContext) -> None:
+    def distrust(error: BaseException | None) -> None:
         # After a failover the old primary answers pings and refuses writes, and only a new connection leaves it.
-        if isinstance(context.sqlalchemy_exception, sa.exc.OperationalError | sa.exc.InternalError):
-            context.is_disconnect |= not lost_a_race(context.original_exception)
+        nonlocal is_distrusted
+        driver = engine.dialect.loaded_dbapi
+        if isinstance(error, driver.OperationalError | driver.InternalError) and not lost_a_race(error):
+            is_distrusted = True
 
     listeners: dict[str, Callable[..., Any]] = {
         "do_connect": open_one,
         "checkin": note_use,
         "checkout": check,
-        "handle_error": distrust,
+        "handle_error": lambda context: distrust(context.original_exception),
+        "invalidate": lambda connection, record, error: distrust(error),
     }
     for event, listener in listeners.items():
         sa.event.listen(engine, event, listener)

@@ -29,7 +29,7 @@ def get(tx: Transaction, ticket: str) -> Fields | None:
 
 
 def prune(tx: Transaction, before: Instant, limit: int) -> int:
-    old = tx.sql(f"SELECT ticket FROM kickoff_replies WHERE sent_at < ? LIMIT {limit}", before).scalars().all()
+    old = tx.sql(f"SELECT ticket FROM kickoff_replies WHERE sent_at < ? LIMIT {limit}", before).scalars()
     if old:
         tx.execute(replies.delete().where(replies.c.ticket.in_(old)))
     return len(old)

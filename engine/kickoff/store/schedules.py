@@ -221,7 +221,7 @@ def named(tx: Transaction, names: Collection[str], *, lock: bool = False) -> dic
 
 
 def some_names(tx: Transaction, limit: int) -> Sequence[str]:
-    return tx.sql(f"SELECT name FROM kickoff_schedules LIMIT {limit}").scalars().all()
+    return tx.sql(f"SELECT name FROM kickoff_schedules LIMIT {limit}").scalars()
 
 
 def sources(tx: Transaction) -> dict[str, str]:

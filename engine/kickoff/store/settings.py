@@ -21,7 +21,8 @@ CERTAIN_TIME = "certainTime"
 
 def get(tx: Transaction, name: str, *, lock: bool = False) -> str | None:
     statement = f"SELECT value FROM kickoff_settings WHERE name = ?{tx.dialect.for_update if lock else ''}"
-    return tx.sql(statement, name).scalar()
+    value: str | None = tx.sql(statement, name).scalar()
+    return value
 
 
 def get_all(tx: Transaction, *names: str) -> dict[str, str]:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from kickoff.model.values import Fields
 from kickoff.store.channels import Channel
-from kickoff.store.drivers.base import Deferred
+from kickoff.store.drivers.base import Deferred, Result
 
 Rows = Sequence[Sequence[Any]]
 
@@ -73,6 +73,13 @@ class Dialect(ABC):
     def set_last_id(self, connection: sa.Connection, table: str, id: int) -> None:
         """It may commit the transaction, and may outlast a rollback."""
 
+    def run(self, connection: sa.Connection, statement: str, parameters: Sequence[Any] = ()) -> Result:
+        cursor = run_on_driver(connection, statement, parameters)
+        return Result(cursor.fetchall() if self.has_rows(cursor) else (), cursor.rowcount)
+
+    def has_rows(self, cursor: Any) -> bool:
+        return True
+
     def defer(self, connection: sa.Connection, statement: str, parameters: Sequence[Any] | None = None) -> Deferred:
         waiting = driver_of(connection).deferred
         waiting.append(deferred := Deferred(statement, parameters))
@@ -82,7 +89,7 @@ class Dialect(ABC):
 
     def send_deferred(self, connection: sa.Connection) -> None:
         if not connection.invalidated and driver_of(connection).deferred:
-            connection.exec_driver_sql("")
+            run_on_driver(connection, "")
 
     @contextmanager
     def without_deadline(self, connection: sa.Connection) -> Iterator[None]:
@@ -123,13 +130,13 @@ def driver_of(connection: sa.Connection) -> Any:
 
 
 def run_on_driver(connection: sa.Connection, statement: str, parameters: Any = None, *, many: bool = False) -> Any:
-    """Gives the driver's cursor. For the hottest statements, where SQLAlchemy would take as long as the driver does."""
+    """Gives the driver's cursor. SQLAlchemy would take as long again as the driver does."""
     error_class = connection.dialect.loaded_dbapi.Error
     try:
         cursor = driver_of(connection).cursor()
         (cursor.executemany if many else cursor.execute)(statement, parameters)
     except BaseException as error:
-        connection.invalidate()
+        connection.invalidate(error)
         if isinstance(error, error_class):
             raise sa.exc.DBAPIError.instance(statement, None, error, error_class) from error
         raise

@@ -65,6 +65,9 @@ class PostgreSQL(Dialect):
     def lost_a_race(self, error: BaseException) -> bool:
         return getattr(error, "sqlstate", None) in (_DEADLOCK, _SERIALIZATION_FAILURE)
 
+    def has_rows(self, cursor: Any) -> bool:
+        return cursor.rownumber is not None
+
     def insert(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
         self.defer(connection, *self._insertion(table, columns, rows))
 

@@ -7,6 +7,34 @@ from typing import Any, Protocol
 
 
 @dataclass(slots=True)
+class Result:
+    """What SQL text gave. It reads like SQLAlchemy's result, which costs as much to make as the statement to run."""
+
+    rows: Sequence[tuple[Any, ...]]
+    rowcount: int
+    lastrowid: int | None = None
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        return iter(self.rows)
+
+    def all(self) -> list[tuple[Any, ...]]:
+        return [*self.rows]
+
+    def first(self) -> tuple[Any, ...] | None:
+        return self.rows[0] if self.rows else None
+
+    def one(self) -> tuple[Any, ...]:
+        [row] = self.rows
+        return row
+
+    def scalar(self) -> Any:
+        return self.rows[0][0] if self.rows else None
+
+    def scalars(self) -> list[Any]:
+        return [row[0] for row in self.rows]
+
+
+@dataclass(slots=True)
 class Deferred:
     """A statement that is sent with its connection's next one, or with the commit, and so costs no round trip."""
 

@@ -105,7 +105,7 @@ def assign(tx: Transaction, ids: Collection[int], node: int) -> None:
 def mark_offered(tx: Transaction, ids: Collection[int], now: Instant) -> None:
     """A call whose own node is just now changing it needs no reminder."""
     statement = f"SELECT id FROM kickoff_pool_calls WHERE id IN {among(ids)}{tx.dialect.skip_locked}"
-    if free := tx.sql(statement).scalars().all():
+    if free := tx.sql(statement).scalars():
         tx.defer(f"UPDATE kickoff_pool_calls SET offered_at = ? WHERE id IN {among(free)}", now)
 
 

@@ -58,7 +58,7 @@ def remove(tx: Transaction, pool: str, keys: Collection[str] | None) -> None:
     """Before the calls are read, so that a note about a later change stays. None stands for every key."""
     of_keys = "" if keys is None else f" AND pool_key IN {marks_for(keys)}"
     statement = f"SELECT id FROM kickoff_pool_turns WHERE pool = ?{of_keys} LIMIT {_MOST_REMOVED}"
-    if ids := tx.sql(statement + tx.dialect.skip_locked, pool, *keys or ()).scalars().all():
+    if ids := tx.sql(statement + tx.dialect.skip_locked, pool, *keys or ()).scalars():
         tx.defer(f"DELETE FROM kickoff_pool_turns WHERE id IN {among(ids)}")
 
 

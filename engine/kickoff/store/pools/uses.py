@@ -71,7 +71,7 @@ def usage(tx: Transaction, pool: str, keys: Collection[str] | None, now: Instant
 
 def remove_ended(tx: Transaction, pool: str, now: Instant) -> None:
     statement = f"SELECT id FROM kickoff_pool_uses WHERE pool = ? AND ends_at <= ? LIMIT 1000{tx.dialect.skip_locked}"
-    if ids := tx.sql(statement, pool, now).scalars().all():
+    if ids := tx.sql(statement, pool, now).scalars():
         tx.defer(f"DELETE FROM kickoff_pool_uses WHERE id IN {among(ids)}")
 
 
