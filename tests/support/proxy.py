@@ -17,6 +17,7 @@ class Proxy:
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._sockets = []
         self._silent = set()
+        self._last_words = None
         self.round_trips = 0
         """Is exact only if `delay` gives a client the time to send all that it sends without waiting."""
         self.url = url.set(host="127.0.0.1", port=self._listener.getsockname()[1]).render_as_string(False)
@@ -31,6 +32,10 @@ class Proxy:
     def go_silent(self):
         """Keep the open connections, but forward nothing on them. New ones work."""
         self._silent.update(self._sockets)
+
+    def go_silent_at(self, text):
+        """As `go_silent`, from the middle of the first message that holds `text`."""
+        self._last_words = text.encode()
 
     def hang_up(self):
         self._close(self._sockets)
@@ -56,6 +61,10 @@ class Proxy:
     def _forward(self, source, target, before):
         with suppress(OSError):
             while data := source.recv(2**16):
+                if self._last_words and self._last_words in data:
+                    target.sendall(data.partition(self._last_words)[0])
+                    self._last_words = None
+                    self.go_silent()
                 if source not in self._silent:
                     before()
                     target.sendall(data)

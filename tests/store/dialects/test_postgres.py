@@ -54,3 +54,10 @@ def test_a_transaction_reads_what_is_committed_whatever_the_default(blank_db):
     sql(blank_db, f"ALTER DATABASE {sa.make_url(blank_db).database} SET default_transaction_isolation = serializable")
     with closing(Database(blank_db)) as database:
         assert database.write(lambda tx: tx.sql("SHOW transaction_isolation").scalar()) == "read committed"
+
+
+def test_frequent_statements_do_not_pile_up_on_the_server(db):
+    with closing(Database(db)) as database, database.reading() as tx:
+        for number in range(450):
+            assert [tx.sql(f"SELECT {number} - ?", -n).scalar() for n in range(4)] == [number + n for n in range(4)]
+        assert tx.sql("SELECT count(*) FROM pg_prepared_statements").scalar() <= 200

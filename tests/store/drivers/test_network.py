@@ -93,6 +93,16 @@ def test_a_node_is_back_within_30_s_of_its_connections_falling_silent(db, calls,
     assert "Scheduling waits for the database" in caplog.text
 
 
+@pytest.mark.slow
+def test_a_client_that_is_cut_off_between_two_statements_loses_its_locks(db):
+    change = "UPDATE kickoff_settings SET value = value WHERE name = ?"
+    with Proxy(db) as proxy, closing(Database(f"{proxy.url}?read_timeout=1")) as cut_off, closing(Database(db)) as other:
+        proxy.go_silent_at("never heard")
+        with pytest.raises(StoreError):
+            cut_off.write(lambda tx: [tx.defer(change, name) for name in ("installation", "never heard")])
+        assert other.write(lambda tx: tx.sql(change, "installation").rowcount) == 1
+
+
 def test_a_step_of_a_process_takes_two_round_trips(db, calls):
     def trips(steps):
         timeline.engine.define(f"steps{steps}", {"sequence": [{"invoke": {"task": TASK}}] * steps})

@@ -142,8 +142,7 @@ def _connect_for_statements(*arguments: Any, **options: Any) -> "Connection":
     if (encoding := connection.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
         connection.close()
         raise InvalidInput(f"the database's encoding is {encoding}; create one WITH ENCODING 'UTF8'", "db")
-    if not connection.is_direct():
-        connection.prepare_threshold = None  # a prepared statement belongs to a session
+    connection.may_prepare = connection.is_direct()  # a prepared statement belongs to a session
     return connection
 
 

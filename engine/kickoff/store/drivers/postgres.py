@@ -1,11 +1,22 @@
-"""psycopg's connection. Statements travel together in a pipeline."""
+"""psycopg's connection. Statements travel together in one message.
 
-from collections.abc import Generator
+A pipeline would not do. If its client freezes or is cut off half way, the server keeps its locks, and no timeout fires.
+"""
+
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
+from itertools import count
 from typing import Any, Self
 
 import psycopg
+from psycopg.adapt import Transformer
 
 from kickoff.store.drivers.base import Deferred, rolling_back_on_error
+
+_PREPARE_AT_USE = 3
+_MOST_PREPARED, _MOST_COUNTED = 200, 1000
+_PREPARABLE = ("SELECT", "INSERT", "UPDATE", "DELETE", "WITH")
+_TYPES = {int: "bigint", float: "float8", bool: "bool", bytes: "bytea"}
 
 
 class Cursor(psycopg.Cursor[Any]):
@@ -13,15 +24,22 @@ class Cursor(psycopg.Cursor[Any]):
 
     def execute(self, query: Any, params: Any = None, **options: Any) -> Self:
         connection = self.connection
-        deferred, connection.deferred = connection.deferred, []
-        if not deferred:
+        statements, connection.deferred = connection.deferred, []
+        if not (statements or isinstance(params, tuple)):
             return super().execute(query, params, **options)
-        with connection.pipeline():
-            cursors = [psycopg.Cursor(connection).execute(each.statement, each.parameters) for each in deferred]
-            if query:
-                super().execute(query, params, **options)
-        for each, cursor in zip(deferred, cursors, strict=True):
-            each.rowcount, each.rows = cursor.rowcount, () if cursor.rownumber is None else cursor.fetchall()
+        own = Deferred(query, params)
+        parts = [part for each in (*statements, own) if each.statement for part in connection.as_sql(each)]
+        try:
+            super().execute("\n;".join(text for text, _ in parts))
+        except BaseException:
+            connection.prepared.clear()  # it is not known how far the server came
+            raise
+        for _, each in parts:
+            if each is own:
+                break
+            if each:
+                each.rowcount, each.rows = self.rowcount, () if self.rownumber is None else self.fetchall()
+            self.nextset()
         return self
 
     def executemany(self, *arguments: Any, **options: Any) -> None:
@@ -31,11 +49,46 @@ class Cursor(psycopg.Cursor[Any]):
 
 class Connection(psycopg.Connection[Any]):
     patience: float | None = None
+    may_prepare = False
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.deferred: list[Deferred] = []
         self.cursor_factory = Cursor
+        self.prepare_threshold = None  # psycopg's own would drop ours at each rollback
+        self.prepared: dict[tuple[object, ...], str] = {}
+        self._uses: Counter[tuple[object, ...]] = Counter()
+        self._numbers = count(1)
+        self._transformer = Transformer(self)
+
+    def as_sql(self, each: Deferred) -> Iterator[tuple[str, Deferred | None]]:
+        """The statement with its values filled in, after a PREPARE if it has become a frequent one."""
+        statement, values = each.statement, each.parameters or ()
+        if isinstance(values, dict):
+            yield psycopg.ClientCursor(self).mogrify(statement, values), each
+            return
+        shape, literals = (statement, *map(type, values)), tuple(map(self._literal, values))
+        if not (name := self.prepared.get(shape)) and self._is_frequent(shape):
+            if (number := next(self._numbers)) % _MOST_PREPARED == 0:
+                self.prepared.clear()
+                yield "DEALLOCATE ALL", None
+            name = self.prepared[shape] = f"kickoff_{number}"
+            types = _listed([_TYPES.get(type(value), "unknown") for value in values])
+            yield f"PREPARE {name}{types} AS {_filled(each, [f'${n + 1}' for n in range(len(values))])}", None
+        yield f"EXECUTE {name}{_listed(literals)}" if name else _filled(each, literals), each
+
+    def _literal(self, value: Any) -> str:
+        if value is None:
+            return "NULL"
+        return f"({value})" if type(value) is int else self._transformer.as_literal(value).decode()
+
+    def _is_frequent(self, shape: tuple[Any, ...]) -> bool:
+        if not (self.may_prepare and shape[0].startswith(_PREPARABLE)):
+            return False
+        if len(self._uses) > _MOST_COUNTED:
+            self._uses.clear()
+        self._uses[shape] += 1
+        return self._uses[shape] >= _PREPARE_AT_USE
 
     def cursor(self, name: str = "", **options: Any) -> Any:
         if name:  # one that streams its rows is not our Cursor
@@ -78,3 +131,11 @@ class Connection(psycopg.Connection[Any]):
             return end.value
         self.close()
         raise psycopg.OperationalError(f"no answer for {self.patience:g} s")
+
+
+def _filled(each: Deferred, values: Sequence[str]) -> str:
+    return each.statement if each.parameters is None else each.statement % tuple(values)
+
+
+def _listed(items: Sequence[str]) -> str:
+    return f"({', '.join(items)})" if items else ""
