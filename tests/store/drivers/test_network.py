@@ -96,7 +96,11 @@ def test_a_node_is_back_within_30_s_of_its_connections_falling_silent(db, calls,
 @pytest.mark.slow
 def test_a_client_that_is_cut_off_between_two_statements_loses_its_locks(db):
     change = "UPDATE kickoff_settings SET value = value WHERE name = ?"
-    with Proxy(db) as proxy, closing(Database(f"{proxy.url}?read_timeout=1")) as cut_off, closing(Database(db)) as other:
+    with (
+        Proxy(db) as proxy,
+        closing(Database(f"{proxy.url}?read_timeout=1")) as cut_off,
+        closing(Database(db)) as other,
+    ):
         proxy.go_silent_at("never heard")
         with pytest.raises(StoreError):
             cut_off.write(lambda tx: [tx.defer(change, name) for name in ("installation", "never heard")])
