@@ -21,7 +21,9 @@ def server_url(backend):
 def connect(url):
     """A plain connection that commits each statement, as an outsider would have."""
     url = sa.make_url(url)
-    engine = sa.create_engine(url.set(drivername=_DRIVERS[url.get_backend_name()]), isolation_level="AUTOCOMMIT")
+    url = url.set(drivername=_DRIVERS[url.get_backend_name()])
+    for_a_pooler = {"prepare_threshold": None} if url.get_backend_name() == "postgresql" else {}
+    engine = sa.create_engine(url, isolation_level="AUTOCOMMIT", connect_args=for_a_pooler)
     try:
         with engine.connect() as connection:
             yield connection

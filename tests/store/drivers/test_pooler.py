@@ -38,8 +38,8 @@ def test_a_transaction_has_its_limits_there_too(migrated):
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_the_suites_of_the_store_and_the_runtime_pass_through_it():
-    # Those left out need a session of their own, or name the server's own port.
-    chosen = "postgres and not (read_only or notify or several_hosts or prepared or pooler)"
+    # Those left out need a session of their own, as pg_dump does, or name the server's own port.
+    chosen = "postgres and not (restore or read_only or notify or several_hosts or prepared or pooler)"
     with pgbouncer(server_url("postgres"), sessions=8) as url:
         run = subprocess.run(
             [sys.executable, "-m", "pytest", "-q", "-m", "not slow", "-k", chosen, "tests/store", "tests/runtime"],
