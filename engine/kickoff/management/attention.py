@@ -12,7 +12,7 @@ from kickoff.model.clock import HOUR, MINUTE, SECOND, Instant
 from kickoff.model.insight import Concern, ConcernKind
 from kickoff.model.secrets import masked
 from kickoff.model.values import readable
-from kickoff.runtime.node.loop import LANES
+from kickoff.runtime.node.claiming import LANES
 from kickoff.runtime.node.membership import LEASE
 from kickoff.runtime.wrong_clock import SET_BACK
 from kickoff.store import dead_nodes, nodes, overview

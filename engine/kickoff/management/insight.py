@@ -11,7 +11,7 @@ from kickoff.model.errors import InvalidInput, NotFound, quoted
 from kickoff.model.insight import Concern, Counts, Dependencies, Explanation, Hour, NodeView, Outlook
 from kickoff.model.values import Fields, loads
 from kickoff.model.views import ScheduleView
-from kickoff.runtime.node.loop import LANES
+from kickoff.runtime.node.claiming import LANES
 from kickoff.runtime.node.node import Node
 from kickoff.store import activity, dead_nodes, dependencies, groups, history, listings, nodes, overview
 from kickoff.store.activity import Sum

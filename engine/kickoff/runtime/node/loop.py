@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from math import inf
 
-from kickoff.activities import ACTIVITIES
 from kickoff.model.clock import SECOND, Clock, Instant
 from kickoff.runtime.catalog import Catalog
 from kickoff.runtime.node.admission import admit
@@ -19,26 +18,19 @@ from kickoff.runtime.node.run_log import log_commit
 from kickoff.runtime.node.unsavable import find_unsavable, is_an_outage
 from kickoff.runtime.node.workload import Workload
 from kickoff.store import claims, inbox, nodes
-from kickoff.store.claims import CRASHES_OF_A_SUSPECT, IN_BULK, JOINS_A_POOL, NEEDS_CODE, SUSPECT, Outlook
+from kickoff.store.claims import Outlook
 from kickoff.store.database import Database, LostRace, Transaction
 from kickoff.store.inbox import Mail
-from kickoff.store.instances import UNDER_WAY, Claim
-from kickoff.store.moves import NO_WORKER, Claimed
+from kickoff.store.instances import Claim
+from kickoff.store.moves import Claimed
 from kickoff.store.tables import InstanceId
 
 log = logging.getLogger("kickoff")
-
-LANES = (NO_WORKER, UNDER_WAY, SUSPECT, NEEDS_CODE, IN_BULK, JOINS_A_POOL, *ACTIVITIES)
-_LANES_OF_A_POOLS_NODE = (NO_WORKER, UNDER_WAY, JOINS_A_POOL)
-MAX_BATCH = 500
-BULK_BATCH = 32
 
 # All in seconds.
 POLL = 0.25  # how soon other processes' writes are noticed, if nothing wakes the node
 LINGER = 0.02  # while calls queue for workers, results are gathered for this long
 BACK_OFF = 0.01  # after a claim that found its rows locked by another node
-BULK_PAUSE = 10.0  # between two batches of repairs in bulk, while other work waits
-PROBATION = 3.0  # for how long after a suspect's start nothing of its kind is started
 
 
 @dataclass
@@ -61,10 +53,8 @@ class Loop:
         self._clock = clock
         self.membership = Membership(database, catalog, clock, label)
         self.workload = workload
-        self._claiming = Claiming(workload.workers, clock, label)
+        self._claiming = Claiming(workload, clock, label)
         self._pooling = Pooling(clock, label, workload)
-        self._lanes = LANES if workload.pools is None else _LANES_OF_A_POOLS_NODE
-        self._has_let_pools_join = False
         self.metrics = Metrics()
         self.drain_ends: float | None = None
         self.is_stale = True
@@ -72,7 +62,7 @@ class Loop:
         self._turn = 0
         self._wakes: dict[str, Instant] = {}
         self._unconfirmed: Exchange | None = None
-        self._next_poll = self._next_heartbeat = self._next_exchange = self._probation_ends = self._next_bulk = 0.0
+        self._next_poll = self._next_heartbeat = self._next_exchange = 0.0
 
     @property
     def is_draining(self) -> bool:
@@ -145,33 +135,8 @@ class Loop:
         return inf if soonest is None else max(soonest, self._next_exchange if self.workload.workers.has_backlog else 0)
 
     def _wanted(self, now: Instant, monotonic: float) -> dict[str, int]:
-        """How many rows to claim from each lane."""
-        due = [lane for lane, wake in self._wakes.items() if wake <= now and self._claiming.may_claim(lane, monotonic)]
-        if not (due and self._may_start):
-            return {}
-        if JOINS_A_POOL in due and not self._has_let_pools_join:
-            return {
-                JOINS_A_POOL: MAX_BATCH
-            }  # first, so that a priority counts against work that is due at the same time
-        rooms = {lane: self.workload.workers.room(lane, monotonic) for lane in due}
-        wanted = {lane: min(room or MAX_BATCH, MAX_BATCH) for lane, room in rooms.items() if room is None or room > 0}
-        if wanted.pop(IN_BULK, None) and self._has_room_for_bulk(due, monotonic):
-            wanted[IN_BULK] = BULK_BATCH
-        if monotonic < self._probation_ends and (held_back := self._lanes_on_probation(monotonic)):
-            return {lane: limit for lane, limit in wanted.items() if lane not in held_back}
-        # A suspect gets a claim to itself, so that no work of its kind starts along with it.
-        return {SUSPECT: 1} if SUSPECT in wanted else wanted
-
-    def _has_room_for_bulk(self, due: list[str], monotonic: float) -> bool:
-        """While other work waits, it gets only enough not to starve."""
-        is_idle = len(due) == 1 and not self.workload.workers.has_backlog
-        return is_idle or monotonic >= self._next_bulk
-
-    def _lanes_on_probation(self, monotonic: float) -> set[str]:
-        """If the node dies now, it should be plain who killed it. Work of other kinds goes on."""
-        recent = (it for it in self.workload.all if it.taken_at > monotonic - PROBATION and it.is_sound)
-        suspects = [claimed for claimed in recent if claimed.row.crashes >= CRASHES_OF_A_SUSPECT]
-        return {SUSPECT, *(call.kind for it in suspects for call in it.state.calls.values())} if suspects else set()
+        due = [lane for lane, wake in self._wakes.items() if wake <= now]
+        return self._claiming.wanted(due, monotonic) if due and self._may_start else {}
 
     def _poll(self, node: int) -> None:
         """Learn what others have changed: wake times, definitions, and the rows that this node has claimed."""
@@ -179,7 +144,7 @@ class Loop:
         self._next_poll = self._clock.monotonic() + POLL
         running = [claimed for claimed in self.workload.all if claimed.attempts and not claimed.is_lost]
         with self._database.reading() as tx:
-            outlook = claims.look_ahead(tx, self.membership.label, self._lanes, self.workload.pools)
+            outlook = self._look_ahead(tx)
             rows = current_rows(tx, running, node, lock=False) if running else {}
             mail = inbox.read_all(tx, [row.key for claimed, row in rows.items() if claimed.may_have_unread_mail(row)])
         self._see(outlook())
@@ -221,18 +186,17 @@ class Loop:
                 return
             exchange.claimed = admit(tx, self._catalog, exchange.claimed, now)
             exchange.mail = inbox.read_all(tx, [row.key for row in exchange.claimed if row.has_mail])
-            exchange.outlook = claims.look_ahead(tx, self.membership.label, self._lanes, self.workload.pools)
+            exchange.outlook = self._look_ahead(tx)
             self._unconfirmed = exchange
-        if IN_BULK in wanted:
-            self._next_bulk = self._clock.monotonic() + BULK_PAUSE
-        self._has_let_pools_join = JOINS_A_POOL in wanted
-        if SUSPECT in wanted:
-            self._probation_ends = self._clock.monotonic() + PROBATION
+        self._claiming.committed(wanted)
         if len(self.workload.unsaved) == len(self.workload.all):  # it has learnt all that a poll would
             self._next_poll = self._clock.monotonic() + POLL
         self._conclude(exchange)
         pause = LINGER if self.workload.workers.has_backlog else BACK_OFF if wanted and not exchange.claimed else 0
         self._next_exchange = self._clock.monotonic() + pause
+
+    def _look_ahead(self, tx: Transaction) -> Callable[[], Outlook | None]:
+        return claims.look_ahead(tx, self.membership.label, self._claiming.lanes, self.workload.pools)
 
     def _new_commit(self, node: int, now: Instant, tx: Transaction) -> Commit:
         return Commit(tx, self._catalog, node, self.membership.label, now)
