@@ -38,6 +38,10 @@ def test_what_it_prints(run, fields, stdout):
     ("fields", "reason"),
     [
         ({"command": "sh -c 'echo one >&2; echo two >&2; exit 3'"}, "commandFailed: it exited with 3: two"),
+        (
+            {"command": "echo no entry for $PASSWORD >&2; exit 1", "shell": True, "env": {"PASSWORD": "open sesame"}},
+            "commandFailed: it exited with 1: no entry for ***",
+        ),
         ({"command": "false"}, "commandFailed: it exited with 1"),
         ({"command": "sh -c 'kill -9 $$'"}, f"commandFailed: it was killed by signal 9 ({signal.strsignal(9)})"),
         (

@@ -19,7 +19,8 @@ from kickoff.activities.process_group import POLL_SECONDS, ProcessGroup, describ
 from kickoff.model.clock import to_iso
 from kickoff.model.context import Context, Unkept
 from kickoff.model.errors import Fault, quoted
-from kickoff.model.secrets import REFERENCE
+from kickoff.model.redaction import credentials_in
+from kickoff.model.secrets import REFERENCE, masked
 from kickoff.model.values import MAX_VALUE_BYTES, Fields, clean, dumps, shorten
 
 GRACE_SECONDS = 5.0
@@ -59,7 +60,9 @@ class Command(Performer):
         if cancellation:
             raise Fault(cancellation.name, cancellation.message, result)
         if group.leader.returncode:
-            last_words = shorten(context.masked(stderr).strip().rpartition("\n")[2], 300)
+            # They go into the node's log and into alerts.
+            shown = masked(context.masked(stderr), [*credentials_in({"env": request.get("env")})])
+            last_words = shorten(shown.strip().rpartition("\n")[2], 300)
             raise Fault(
                 "commandFailed", f"it {describe_exit(group.leader.returncode)}{last_words and ': '}{last_words}", result
             )

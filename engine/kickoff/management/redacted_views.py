@@ -25,8 +25,6 @@ _GIVEN_BY_RUNS = {
     *("reason", "message", "error", "trace", "text", "answer"),
 }
 _CHANGES_LOOKED_AT = 100
-_SHORTEST_CREDENTIAL = 8
-"""A shorter text would turn up everywhere by chance."""
 
 
 class _Origin:
@@ -37,9 +35,7 @@ class _Origin:
         self.variables: set[str] = set()
 
     def add(self, request: Fields) -> None:
-        for text in credentials_in(request):
-            if len(text.strip()) >= _SHORTEST_CREDENTIAL:
-                self.secrets.remember(text)
+        self.secrets.remember(*credentials_in(request))
 
 
 class Redactor:

@@ -23,6 +23,8 @@ _SAFE_FIELDS = {
     *("kind", "id", "instance", "instances", "outcome", "runs", "firstSlot", "lastSlot", "sentAt", "step", "skip"),
 }
 _SAFE_HEADERS = {"accept", "content-type", "content-length", "date", "server", "user-agent"}
+# A shorter text would turn up everywhere by chance.
+_SHORTEST_CREDENTIAL = 8
 
 _REFERENCE = r"\$\{env:\w+\}|\{\{ *[\w.]+ *\}\}"
 _REFERENCES = re.compile(f"({_REFERENCE})")
@@ -94,7 +96,8 @@ def credentials_in(fields: Fields) -> Iterator[str]:
             texts += map(unquote, (path, *values, (parts["login"] or "").partition(":")[2].removesuffix("@")))
     for text in texts:
         for written in _REFERENCES.split(text)[::2]:
-            yield from (written, _SCHEME_OF_A_LOGIN.sub("", written), written.partition("=")[2])
+            forms = (written, _SCHEME_OF_A_LOGIN.sub("", written), written.partition("=")[2])
+            yield from (form for form in forms if len(form.strip()) >= _SHORTEST_CREDENTIAL)
 
 
 def _option_values(command: Json) -> Iterator[str]:

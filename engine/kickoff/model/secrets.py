@@ -133,6 +133,9 @@ def _beginnings(secret: str, text: str) -> Iterator[str]:
     """`secret` wherever it stands in `text`, and those of its beginnings there that are too long to be chance."""
     scheme = len(_SCHEME.findall(secret)[0])
     head = secret[: scheme + _TELLING_LENGTH_AT_A_CUT]
+    if head == secret:  # it may stand there a million times
+        yield from [secret] if secret in text else []
+        return
     start = -1
     while (start := text.find(head, start + 1)) >= 0:
         part = commonprefix([secret, text[start : start + len(secret)]])  # noqa: RUF071
