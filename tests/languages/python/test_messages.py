@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from kickoff import Conflict, NotFound, receive, workflow
+from kickoff import Conflict, InvalidInput, NotFound, receive, workflow
 from kickoff.console import create_app
 from tests.support.api import refusal, with_token
 from tests.support.shop import ORDER, fulfil
@@ -40,6 +40,8 @@ def test_a_message_finds_the_instance_that_matches_it(each_timeline, engine):
     assert [handle.result(timeout=0) for handle in handles] == messages
     with pytest.raises(NotFound, match="no workflow of that name"):
         engine.messages.send("shop:mistyped", "paid")
+    with pytest.raises(InvalidInput, match="name: must be text"):
+        engine.messages.send("Waiting", {"order": 1})
 
 
 def test_a_name_still_reaches_the_instances_of_the_function_that_it_had(each_timeline, engine):

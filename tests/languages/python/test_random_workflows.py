@@ -1,11 +1,13 @@
 """Generated workflows give the same run however often their coroutine is rebuilt."""
 
 import asyncio
+from collections import Counter
 from random import Random
+from typing import ClassVar
 
 import pytest
 
-from kickoff import Context, patched, receive, step, task, workflow
+from kickoff import Conflict, Context, patched, receive, step, task, workflow
 from kickoff.interpreter.signals import Stop
 from tests.support.workflow_stage import WorkflowStage
 
@@ -17,15 +19,21 @@ class Refused(Exception):
     pass
 
 
+class World:
+    is_mended = False
+    finished: ClassVar = []
+
+
 @task(retries=1, retry_delay="PT1S")
-def work(label, takes, fails=False):
-    if fails:
+def work(label, takes, fails=False, context: Context | None = None):
+    if fails and not World.is_mended:
         raise Refused(label)
+    World.finished.append(context.key)
     return label * 7
 
 
 @workflow
-async def interpret(program, context: Context):
+async def interpret(program, context: Context, is_guarded=True):
     trace = []
 
     async def run(node):
@@ -38,6 +46,8 @@ async def interpret(program, context: Context):
         trace.append([word, value, context.now().timestamp()])
         return value
 
+    if not is_guarded:
+        return await run(program)
     try:
         await run(program)
     except Exception:
@@ -160,3 +170,25 @@ def test_each_message_is_received_once_or_still_waits():
             received = [value for word, value, _ in stage.ending if word == "receive" and "message" in value]
             taken = sorted([*received, *(envelope["message"] for envelope in stage.mailbox)])
             assert taken == sorted(stage.sent), seed
+
+
+@pytest.mark.parametrize("seeds", [range(25), pytest.param(range(25, 400), marks=pytest.mark.slow)])
+def test_one_that_has_failed_is_resumed_to_its_end_or_refused(timeline, monkeypatch, seeds):
+    engine, resumed = timeline.engine, []
+    monkeypatch.setattr(World, "finished", [])
+    handles = engine.enqueue_many(interpret, [generate(Random(seed), 3) for seed in seeds], [False] * len(seeds))
+    timeline.advance("PT5M")
+    monkeypatch.setattr(World, "is_mended", True)
+    for handle in [it for it in handles if it.status == "faulted"]:
+        try:
+            engine.resume(handle.id)
+            resumed.append(handle)
+        except Conflict as refusal:
+            assert "may have undone" in str(refusal)  # noqa: PT017
+    timeline.advance("PT5M")
+    # No message is sent, so receives time out again. And another branch may have been holding an earlier exception.
+    causes = Counter((engine.instance(it.id).reason or "").partition(":")[0] for it in resumed)
+    assert causes.keys() <= {"", "TimeoutError", "Refused"}
+    assert causes["Refused"] < len(resumed) / 10
+    assert {it.status for it in resumed} == {"completed", "faulted"}
+    assert len(World.finished) == len({*World.finished})

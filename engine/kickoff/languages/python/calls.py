@@ -17,7 +17,8 @@ from kickoff.languages.python.functions import STEP_OPTIONS, as_task, read_actio
 from kickoff.languages.python.records import Record
 from kickoff.model.action import kind_of
 from kickoff.model.action_values import duration_text
-from kickoff.model.errors import Fault, InvalidInput, KickoffError, quoted, within, without_logins
+from kickoff.model.errors import Fault, InvalidInput, KickoffError, within, without_logins
+from kickoff.model.inputs import check_name
 from kickoff.model.secrets import OPENING, REFERENCE, literal
 from kickoff.model.values import Fields, Json, dumps, map_text, shorten, storable
 from kickoff.timing.durations import parse_duration
@@ -66,15 +67,14 @@ async def receive(
 ) -> Any:
     """Wait for a message that has the fields in `match`, and read it as `type`. Raises `TimeoutError`."""
     execution = _execution("receive")
-    if not (isinstance(name, str) and name.strip()):
-        raise InvalidInput(f"{quoted(name)} is not the name of a message")
+    name = check_name(name)
     with within("match"):
         expected = storable(dict(match or {}))
         try:
             values = dict(zip(sorted(expected), field_values(sorted(expected), expected), strict=True))
         except Fault as fault:
             raise InvalidInput(fault.message) from None
-    command: Record = {"call": "receive", "name": name.strip(), "request": values}
+    command: Record = {"call": "receive", "name": name, "request": values}
     if timeout is not None:
         with within("timeout"):
             length = timedelta(seconds=timeout) if isinstance(timeout, int | float) else timeout

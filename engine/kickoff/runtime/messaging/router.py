@@ -16,6 +16,7 @@ from kickoff.model import tracing
 from kickoff.model.clock import HOUR, Instant
 from kickoff.model.errors import Conflict, Fault, InvalidInput, NotFound, quoted, suggestion, within
 from kickoff.model.identity import Lineage, random_root
+from kickoff.model.inputs import as_name, check_name
 from kickoff.model.values import Fields, Json, dumps
 from kickoff.runtime import new_instances
 from kickoff.runtime.alerts import Alerts
@@ -73,7 +74,9 @@ class Router:
         self, process: str, operation: str, message: Json, sender: Sender, to: Instance | None = None
     ) -> tuple[Fields, bool]:
         """Check a message. Returns its envelope, and whether it gets a reply."""
-        deployed = self._catalog.deployed(to.definition) if to else self._catalog.called(process)
+        deployed = self._catalog.deployed(to.definition) if to else self._catalog.called(as_name(process, "process"))
+        if deployed.process.function:
+            operation = check_name(operation)
         if deployed.is_a_function and not functions.exists(self._tx, deployed.id):
             raise NotFound(f"there is no process {quoted(process)}, and no workflow of that name has been enqueued")
         versions = [] if deployed.process.function else self._versions(deployed, operation, also_older=not to)
