@@ -76,3 +76,12 @@ def test_a_due_time_is_read_as_people_write_it(timeline, typed, stored):
 def test_a_doubtful_due_time_is_refused(timeline, typed):
     with pytest.raises(InvalidInput, match=r"^dueBy: "):
         timeline.engine.schedule("job", cron="@daily", due_by=typed)
+
+
+def test_the_due_time_follows_a_slot_that_a_changed_calendar_moves(timeline, web):
+    engine = timeline.engine
+    engine.calendar("office")
+    rule = {"cron": "0 9 * * *", "timezone": "UTC", "calendar": "office", "business_day": -1}
+    engine.schedule("payroll", **rule, task=fail, due_by="PT1H", alert=web.url)
+    engine.calendar("office", holidays=["2027-01-29"])
+    assert len(late(timeline, web, "2027-01-28T10:00Z")) == 1

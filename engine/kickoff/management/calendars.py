@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
+from kickoff.management import due_times
 from kickoff.management.core import Core
 from kickoff.management.editing import carry_out, plan_edit
 from kickoff.model.calendar import Calendar
@@ -69,6 +70,7 @@ def follow(core: Core, tx: Transaction, schedule: Schedule, calendar: Fields, no
         edit = plan_edit(schedule, schedule.declared_fields, new, now, None)
         schedule.resolved = dumps(edit.resolved)
         carry_out(core, tx, schedule, edit, old, now)
+        due_times.watch(tx, schedule, now)
     else:
         schedule.resolved = dumps(new)
         schedules.save(tx, schedule)

@@ -12,7 +12,7 @@ from kickoff.runtime.node.node import Node
 from kickoff.store import dependencies, instances, schedules, slot_outcomes
 from kickoff.store.database import Transaction
 from kickoff.store.schedules import Schedule
-from kickoff.timing.due_by import due_time
+from kickoff.timing.due_by import next_due
 from kickoff.timing.rule import Rule
 
 _BATCH = 200
@@ -20,7 +20,7 @@ _SLOTS_AT_ONCE = 100
 
 
 def add_housekeeping(core: Core, node: Node) -> None:
-    node.housekeeping.every(1, partial(_look, core))
+    node.housekeeping.every(2, partial(_look, core))
 
 
 def watch(tx: Transaction, schedule: Schedule, now: Instant) -> None:
@@ -28,13 +28,8 @@ def watch(tx: Transaction, schedule: Schedule, now: Instant) -> None:
     past = schedule.due_slot if schedule.due_slot is not None and schedule.due_slot <= now else None
     has_looked = schedule.due_slot is not None and past is None and schedule.slot is not None and schedule.slot <= now
     rule = Rule(schedule.resolved_fields)
-    _look_next_at(schedule, rule, rule.after(now) if has_looked else past or schedule.slot)
+    schedule.due_slot, schedule.due_at = next_due(rule, rule.after(now) if has_looked else past or schedule.slot)
     schedules.save(tx, schedule)
-
-
-def _look_next_at(schedule: Schedule, rule: Rule, slot: Instant | None) -> None:
-    schedule.due_slot = rule.next_run(slot) if "dueBy" in rule.schedule else None
-    schedule.due_at = None if schedule.due_slot is None else due_time(rule, schedule.due_slot)
 
 
 def _look(core: Core) -> bool:
@@ -59,7 +54,9 @@ def _judge(core: Core, id: int, tx: Transaction, now: Instant) -> None:
                 own, limit = (f"{to_datetime(it).astimezone(rule.zone):%Y-%m-%d %H:%M:%S %Z}" for it in (slot, due))
                 late.append(f"its slot of {own} was due by {limit}, but {cause}")
             following = rule.after(slot if looked_at < _SLOTS_AT_ONCE - 1 else max(slot, now - (due - slot)))
-            _look_next_at(schedule, rule, following if schedule.is_live or (following or 0) <= due else None)
+            schedule.due_slot, schedule.due_at = next_due(
+                rule, following if schedule.is_live or (following or 0) <= due else None
+            )
     except (InvalidInput, LookupError):  # its fields are damaged or its calendar has ended, which blocks it
         schedule.due_slot = schedule.due_at = None
     schedules.save(tx, schedule)

@@ -6,10 +6,14 @@ from kickoff.model.clock import DAY, HOUR, MINUTE, SECOND, Clock, Instant, from_
 from kickoff.model.values import dumps
 from kickoff.runtime import chains
 from kickoff.runtime.catalog import Catalog
+from kickoff.runtime.pools.permits import NO_POOL
 from kickoff.store import changes, history, schedules, settings
 from kickoff.store.database import Transaction
+from kickoff.store.pools import limits, turns, uses
+from kickoff.store.pools.limits import Limits
 from kickoff.store.schedules import Schedule
 from kickoff.timing.catch_up import Position
+from kickoff.timing.due_by import next_due
 from kickoff.timing.moments import is_now
 from kickoff.timing.resolve import calendars_in, resolve
 from kickoff.timing.rule import Rule
@@ -46,12 +50,35 @@ class CertainTime:
 
 def has_leapt(tx: Transaction, now: Instant) -> bool:
     future = now + SET_BACK
-    return changes.has_any_after(tx, future, _BATCH) or bool(history.skipped_in_the_future(tx, future, _BATCH))
+    has_records = changes.has_any_after(tx, future, _BATCH) or history.skipped_in_the_future(tx, future, _BATCH)
+    return bool(has_records or _pools_ahead(tx, now))
 
 
 def rewind(tx: Transaction, catalog: Catalog, now: Instant) -> int:
     """Take back some of the schedules that a leap has carried off. Returns how much it has dealt with."""
-    return _rewind_changed(tx, catalog, now) or _rewind_skipped(tx, catalog, now)
+    return _rewind_changed(tx, catalog, now) or _rewind_skipped(tx, catalog, now) or _rewind_pools(tx, now)
+
+
+def _pools_ahead(tx: Transaction, now: Instant) -> list[Limits]:
+    """Those whose calls stand in line, or count towards their rate, from a time that has not come."""
+    future = now + SET_BACK
+    return [
+        pool
+        for pool in (Limits(NO_POOL), *limits.everything(tx))
+        if turns.has_any_after(tx, pool.name, max(future + pool.period, uses.last_hold(tx, pool.name, future + DAY)))
+        or uses.has_starts_after(tx, pool.name, future + pool.period)
+    ]
+
+
+def _rewind_pools(tx: Transaction, now: Instant) -> int:
+    """What was started meanwhile counts as started now."""
+    ahead = _pools_ahead(tx, now)
+    for pool in ahead:
+        limits.get(tx, pool.name, lock=True)
+        uses.lift_holds(tx, pool.name)
+        uses.end_by(tx, pool.name, now + pool.period)
+        turns.bring_forward(tx, pool.name, now)
+    return len(ahead)
 
 
 def _rewind_changed(tx: Transaction, catalog: Catalog, now: Instant) -> int:
@@ -78,6 +105,7 @@ def _begin_now(tx: Transaction, catalog: Catalog, schedule: Schedule, now: Insta
     slot = Rule(fields).first(now) if moves_start and not schedule.runs else Rule(fields).after(now)
     if slot is not None and slot < (schedule.slot or 0) and not schedule.is_blocked:
         schedule.resolved, schedule.created_at = dumps(fields), min(schedule.created_at, now)
+        _look_again_from(schedule, slot)
         chains.move_to(tx, schedule, chains.process_of(catalog, schedule), fields, Position(slot, schedule.runs), now)
         log.warning("The clock has been set back, so %s goes on from now", schedule.name)
 
@@ -96,7 +124,12 @@ def _rewind_skipped(tx: Transaction, catalog: Catalog, now: Instant) -> int:
         else:
             history.reopen_slots(tx, schedule.id, id, record.slot)
             position = Position(min(record.slot, schedule.slot or record.slot), schedule.runs)
+            _look_again_from(schedule, position.slot)
             chains.move_to(tx, schedule, chains.process_of(catalog, schedule), schedule.resolved_fields, position, now)
             log.warning("The clock has been set back, so %s goes on from the first slot that it skipped", schedule.name)
         done += 1
     return done
+
+
+def _look_again_from(schedule: Schedule, slot: Instant | None) -> None:
+    schedule.due_slot, schedule.due_at = next_due(Rule(schedule.resolved_fields), slot)

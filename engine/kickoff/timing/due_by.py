@@ -27,7 +27,13 @@ def resolve_due_by(typed: str) -> str:
     return str(parse_positive(typed))
 
 
-def due_time(rule: Rule, slot: Instant) -> Instant:
+def next_due(rule: Rule, slot: Instant | None) -> tuple[Instant | None, Instant | None]:
+    """The first slot from `slot` on that is to run, and when it is due, if the schedule has a `dueBy`."""
+    slot = rule.next_run(slot) if "dueBy" in rule.schedule else None
+    return slot, None if slot is None else _due_time(rule, slot)
+
+
+def _due_time(rule: Rule, slot: Instant) -> Instant:
     """A time of day means the first after the slot, in the schedule's zone."""
     due_by: str = rule.schedule["dueBy"]
     if ":" not in due_by:

@@ -1,4 +1,4 @@
-"""A resolved schedule's timing, ready for arithmetic. Its stored text is read here, and nowhere else in `timing`."""
+"""A resolved schedule's timing, ready for arithmetic. All of `timing` takes its dates and its zone from here."""
 
 from collections.abc import Callable, Iterator
 from datetime import date, datetime, timedelta, tzinfo

@@ -230,3 +230,14 @@ def test_a_task_can_ask_for_the_pool_to_be_held(timeline, calls):
     timeline.engine.pools.resume("vendor")
     timeline.settle()
     assert len(calls) == 2
+
+
+def test_a_clock_that_leaps_and_is_set_back_does_not_shut_a_pool(timeline, calls):
+    timeline.engine.pool("vendor", rate=1, per="PT1M")
+    start(timeline.engine, 4, pool="vendor")
+    timeline.settle()
+    timeline.clock.set("2028-01-04T08:55Z")
+    timeline.settle()
+    timeline.clock.set("2027-01-04T08:56Z")
+    timeline.advance("PT1M")
+    assert len(calls) == 3

@@ -62,5 +62,13 @@ def remove(tx: Transaction, pool: str, keys: Collection[str] | None) -> None:
         tx.defer(f"DELETE FROM kickoff_pool_turns WHERE id IN {among(ids)}")
 
 
+def has_any_after(tx: Transaction, pool: str, moment: Instant) -> bool:
+    return bool(tx.sql("SELECT 1 FROM kickoff_pool_turns WHERE due_at > ? AND pool = ? LIMIT 1", moment, pool).all())
+
+
+def bring_forward(tx: Transaction, pool: str, now: Instant) -> None:
+    tx.defer("UPDATE kickoff_pool_turns SET due_at = ? WHERE pool = ? AND due_at > ?", now, pool, now)
+
+
 def _in_pools(only: Collection[str] | None) -> str:
     return f" AND pool IN {marks_for(only)}" if only else ""

@@ -77,3 +77,17 @@ def remove_ended(tx: Transaction, pool: str, now: Instant) -> None:
 
 def lift_holds(tx: Transaction, pool: str) -> None:
     tx.sql("DELETE FROM kickoff_pool_uses WHERE pool = ? AND is_hold = 1", pool)
+
+
+def last_hold(tx: Transaction, pool: str, until: Instant) -> Instant:
+    statement = "SELECT max(ends_at) FROM kickoff_pool_uses WHERE pool = ? AND is_hold = 1 AND ends_at <= ?"
+    return tx.sql(statement, pool, until).scalar() or 0
+
+
+def has_starts_after(tx: Transaction, pool: str, moment: Instant) -> bool:
+    statement = "SELECT 1 FROM kickoff_pool_uses WHERE pool = ? AND ends_at > ? AND is_hold = 0 LIMIT 1"
+    return bool(tx.sql(statement, pool, moment).all())
+
+
+def end_by(tx: Transaction, pool: str, moment: Instant) -> None:
+    tx.defer("UPDATE kickoff_pool_uses SET ends_at = ? WHERE pool = ? AND ends_at > ?", moment, pool, moment)
