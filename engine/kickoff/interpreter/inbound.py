@@ -3,15 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from hashlib import blake2b
 from itertools import combinations
 from typing import Literal
 
-import orjson
-
 from kickoff.interpreter.expression import Expression, Variables
 from kickoff.model.errors import Fault
-from kickoff.model.values import Fields, Json, dumps
+from kickoff.model.values import Fields, Json, digest, dumps
 
 
 @dataclass(frozen=True)
@@ -56,7 +53,7 @@ def start_input(operation: str, message: Json) -> Fields:
 
 def waiting_key(process: str, operation: str, values: Iterable[tuple[str, Json]]) -> str:
     """Shared by an open receive and the messages that it can take. `values` are by correlation set."""
-    return _digest([process, operation, dict(values)])
+    return digest([process, operation, dict(values)])
 
 
 def matching_key(process: str, operation: str, match: Fields) -> str:
@@ -77,7 +74,7 @@ def field_values(fields: Sequence[str], message: Json) -> list[str]:
 
 def holding_key(process: str, set: str, values: Json) -> str:
     """Shared by an instance that has initiated a set, and the messages that must not start another."""
-    return _digest([process, [set, values]])
+    return digest([process, [set, values]])
 
 
 @dataclass
@@ -128,7 +125,3 @@ def _possible_bindings(inbound: Inbound, message: Json) -> Iterator[list[tuple[s
     for size in range(len(possible) + 1):
         for chosen in combinations(possible, size):
             yield [*certain, *chosen]
-
-
-def _digest(value: Json) -> str:
-    return blake2b(orjson.dumps(value, option=orjson.OPT_SORT_KEYS), digest_size=16).hexdigest()

@@ -1,14 +1,11 @@
 """Doing a request once, however often it is made with the same key."""
 
-from hashlib import blake2b
 from typing import Literal, NamedTuple
-
-import orjson
 
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Conflict, quoted
 from kickoff.model.job import JobOptions
-from kickoff.model.values import Json
+from kickoff.model.values import Json, digest
 from kickoff.store import keys
 from kickoff.store.database import Transaction
 from kickoff.store.keys import NO_CHAIN, Use
@@ -23,7 +20,7 @@ class Once(NamedTuple):
     def of(cls, kind: Literal["start", "message"], key: str, request: Json) -> "Once":
         """Jobs and starts share their keys, and messages have their own."""
         key = str(JobOptions.parse({"key": key}).key)
-        return cls(key, _digest([kind, key]), _digest(request))
+        return cls(key, digest([kind, key]), digest(request))
 
     def earlier(self, tx: Transaction, now: Instant) -> Use | None:
         """If there is none, the request is to be carried out, and `done` called, in this transaction."""
@@ -35,7 +32,3 @@ class Once(NamedTuple):
 
     def done(self, tx: Transaction, chain: int = NO_CHAIN, answer: str | None = None) -> None:
         keys.complete(tx, self.digest, chain, answer)
-
-
-def _digest(value: Json) -> str:
-    return blake2b(orjson.dumps(value, option=orjson.OPT_SORT_KEYS), digest_size=16).hexdigest()

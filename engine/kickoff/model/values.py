@@ -4,6 +4,7 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
+from hashlib import blake2b
 from typing import Any
 
 import orjson
@@ -28,6 +29,11 @@ def dumps(value: Json) -> str:
 
 class NotJson(InvalidInput):
     """Text that is not JSON at all."""
+
+
+def digest(value: Json) -> str:
+    """The same for equal values, in whatever order their fields stand."""
+    return blake2b(orjson.dumps(value, option=orjson.OPT_SORT_KEYS), digest_size=16).hexdigest()
 
 
 def loads(text: str | bytes) -> Json:

@@ -4,12 +4,11 @@ Whoever reads or adds some holds the lock on the workflow's mailbox.
 """
 
 from collections.abc import Sequence
-from hashlib import blake2b
 
 import orjson
 import sqlalchemy as sa
 
-from kickoff.model.values import dumps
+from kickoff.model.values import digest, dumps
 from kickoff.store.database import Transaction
 from kickoff.store.tables import metadata
 
@@ -24,13 +23,9 @@ match_fields = sa.Table(
 
 def of(tx: Transaction, mailbox: str, operation: str) -> list[list[str]]:
     statement = "SELECT fields FROM kickoff_match_fields WHERE operation = ? ORDER BY digest"
-    return [orjson.loads(fields) for fields in tx.sql(statement, _digest([mailbox, operation])).scalars()]
+    return [orjson.loads(fields) for fields in tx.sql(statement, digest([mailbox, operation])).scalars()]
 
 
 def add(tx: Transaction, mailbox: str, operation: str, fields: Sequence[str]) -> None:
-    row = {"operation": _digest([mailbox, operation]), "digest": _digest(fields), "fields": dumps(fields)}
+    row = {"operation": digest([mailbox, operation]), "digest": digest(fields), "fields": dumps(fields)}
     tx.insert_all(match_fields, [row])
-
-
-def _digest(words: Sequence[str]) -> str:
-    return blake2b(orjson.dumps(words), digest_size=16).hexdigest()

@@ -6,10 +6,7 @@ import inspect
 import sys
 from collections import Counter
 from collections.abc import Coroutine
-from hashlib import blake2b
 from typing import Any
-
-import orjson
 
 from kickoff.activities.task.capture import begin_capture
 from kickoff.activities.task.signature import Annotation
@@ -22,7 +19,7 @@ from kickoff.model.clock import SECOND
 from kickoff.model.context import Context
 from kickoff.model.errors import Fault, InvalidInput
 from kickoff.model.identity import Identity
-from kickoff.model.values import Fields, Json, storable
+from kickoff.model.values import Fields, Json, digest, storable
 from kickoff.timing.durations import LONGEST, Duration
 
 
@@ -37,7 +34,7 @@ class Call(Future):
         super().__init__(execution)
         self.execution = execution
         self.command = command
-        self.digest = blake2b(orjson.dumps(asked, option=orjson.OPT_SORT_KEYS), digest_size=16).hexdigest()
+        self.digest = digest(asked)
         self.place: int | None = None
         self.cancelled_at: int | None = None
         """The event in answer to which it was cancelled."""
