@@ -131,7 +131,8 @@ def _connect(
         raise ValueError("read_timeout should be above 0")
     if "," in options.get("host", ""):
         options.setdefault("target_session_attrs", "read-write")  # or libpq would settle for a standby
-    connection = Connection.connect(*arguments, **{**options, "autocommit": True, "prepare_threshold": None})
+    options |= {"autocommit": True, "prepare_threshold": None}
+    connection = Connection.connect(*arguments, **options)
     connection.patience = patience
     return connection
 
