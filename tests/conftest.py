@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from kickoff import Engine
 from kickoff.testing import Timeline
-from tests.support import databases, tasks
+from tests.support import databases, statements, tasks
 from tests.support.web import WebServer
 
 pytest_plugins = ["tests.support.mail"]
@@ -14,6 +14,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[*HealthCheck]
 )
 settings.load_profile("seeded")
+statements.tell_listeners_of_all_statements()
 
 START = "2027-01-04T08:55:00Z"
 

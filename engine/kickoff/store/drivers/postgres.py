@@ -55,7 +55,6 @@ class Connection(psycopg.Connection[Any]):
         super().__init__(*arguments, **options)
         self.deferred: list[Deferred] = []
         self.cursor_factory = Cursor
-        self.prepare_threshold = None  # psycopg's own would drop ours at each rollback
         self.prepared: dict[tuple[object, ...], str] = {}
         self._uses: Counter[tuple[object, ...]] = Counter()
         self._numbers = count(1)
