@@ -12,7 +12,7 @@ from kickoff.model.errors import InvalidInput, NotFound, quoted, suggestion, wit
 from kickoff.model.errors import Path as FieldPath
 from kickoff.model.inputs import as_name
 from kickoff.model.pool import KeyView, Pool, PoolCallView, PoolDetail, PoolView
-from kickoff.model.values import Json
+from kickoff.model.values import Json, parts_of
 from kickoff.store import definitions, instances, nodes
 from kickoff.store.database import Transaction
 from kickoff.store.pools import calls, limits, uses
@@ -51,12 +51,11 @@ def unknown_pool(name: str, known: Collection[str]) -> InvalidInput:
     return InvalidInput(f"there is no pool {quoted(name)}{suggestion(name, known) or '; define it under pools'}")
 
 
-def named_in(part: Json, *path: str | int) -> Iterator[tuple[FieldPath, str]]:
-    """The pools that a YAML process names outright, each with its place."""
-    if path[-2:] == ("invoke", "pool") and isinstance(part, str) and "{" not in part:
-        yield path, part.strip()
-    for key, inner in part.items() if isinstance(part, dict) else enumerate(part) if isinstance(part, list) else ():
-        yield from named_in(inner, *path, key)
+def named_in(body: Json) -> Iterator[tuple[FieldPath, str]]:
+    """The pools that a YAML process names outright, each with its path."""
+    for path, part in parts_of(body):
+        if path[-2:] == ("invoke", "pool") and isinstance(part, str) and "{" not in part:
+            yield path, part.strip()
 
 
 class Pools:

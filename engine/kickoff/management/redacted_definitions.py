@@ -9,7 +9,7 @@ from kickoff.languages.yaml.text import dump_yaml
 from kickoff.model.definition import Document
 from kickoff.model.errors import MASK
 from kickoff.model.redaction import safe_data, safe_fields, safe_url
-from kickoff.model.values import Fields, Json, texts_in
+from kickoff.model.values import Fields, Json, parts_of, texts_in
 
 _VARIABLE = re.compile(r"\{\{ *(\w+) *\}\}")
 _EXPRESSIONS = {"condition", "joinCondition", "transitionCondition", "for", "until", "repeatEvery", "to", "query"}
@@ -26,10 +26,7 @@ def safe_definition(document: Document) -> str:
 
 
 def requests_in(steps: Json) -> Iterator[Fields]:
-    if isinstance(steps, dict) and isinstance(steps.get("invoke"), dict):
-        yield steps["invoke"]
-    for part in steps.values() if isinstance(steps, dict) else steps if isinstance(steps, list) else ():
-        yield from requests_in(part)
+    return (part for path, part in parts_of(steps) if path[-1:] == ("invoke",) and isinstance(part, dict))
 
 
 def secret_variables(document: Document) -> set[str]:

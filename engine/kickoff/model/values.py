@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from kickoff.model.errors import InvalidInput, quoted
+from kickoff.model.errors import InvalidInput, Path, quoted
 from kickoff.model.json_form import MAX_DEPTH as MAX_DEPTH
 from kickoff.model.json_form import WHOLE_NUMBERS as WHOLE_NUMBERS
 from kickoff.model.json_form import json_form
@@ -95,6 +95,14 @@ def map_text(value: Json, change: Callable[[str], str]) -> Json:
     if isinstance(value, list):
         return [map_text(item, change) for item in value]
     return value
+
+
+def parts_of(value: Json, *path: str | int) -> Iterator[tuple[Path, Json]]:
+    """`value` and all that it holds, in order, each with its path."""
+    yield path, value
+    if isinstance(value, dict | list):
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from parts_of(part, *path, key)
 
 
 def texts_in(value: Json) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from kickoff.model.errors import InvalidInput, quoted, suggestion, within
-from kickoff.model.values import Fields, Json
+from kickoff.model.values import Fields, Json, parts_of
 
 T = TypeVar("T")
 
@@ -58,11 +58,4 @@ def word(written: Json) -> str:
 
 def error_at(step: Fields, body: Fields, cause: str, key: str) -> InvalidInput:
     """An error in a step that has been read already, with its path from the process's `body`."""
-    places: list[tuple[tuple[str | int, ...], Json]] = [((), body)]
-    while places:
-        path, value = places.pop()
-        if value is step:
-            return InvalidInput(cause, *path, key)
-        inside = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-        places += [((*path, place), item) for place, item in inside]
-    return InvalidInput(cause, key)
+    return InvalidInput(cause, *next((path for path, part in parts_of(body) if part is step), ()), key)

@@ -1,10 +1,9 @@
 """Which variables of a YAML process may decide a command or a URL. When in doubt, a variable does."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 from kickoff.languages.yaml.expressions.jinja import names_in
-from kickoff.model.values import Fields, Json
+from kickoff.model.values import Fields, Json, parts_of, texts_in
 
 _TARGETS = ("url", "method", "headers", "command", "env", "cwd", "stdin", "soap", "operation", "process")
 
@@ -12,7 +11,7 @@ _TARGETS = ("url", "method", "headers", "command", "env", "cwd", "stdin", "soap"
 def steering_variables(body: Fields) -> set[str]:
     steering = {"schedule"} if body.get("inputs") == "schedule" else set[str]()
     sources: dict[str, set[str]] = defaultdict(set)
-    for step in _mappings(body):
+    for step in (part for _, part in parts_of(body) if isinstance(part, dict)):
         if isinstance(request := step.get("invoke"), dict):
             # What another process does with its input is not known here.
             fields = (*_TARGETS, "input") if "process" in request else _TARGETS
@@ -33,15 +32,5 @@ def steering_variables(body: Fields) -> set[str]:
     return steering
 
 
-def _mappings(value: Json) -> Iterator[Fields]:
-    if isinstance(value, dict):
-        yield value
-    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _mappings(inner)
-
-
 def _names(value: Json) -> set[str]:
-    if isinstance(value, str):
-        return names_in(value)
-    inside = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return {name for inner in inside for name in _names(inner)}
+    return {name for text in texts_in(value) for name in names_in(text)}

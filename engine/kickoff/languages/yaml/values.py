@@ -148,8 +148,7 @@ def _check_request(fields: Fields) -> Fields:
 
 
 def _has_template(written: Json) -> bool:
-    inside = written.values() if isinstance(written, dict) else written if isinstance(written, list) else ()
-    return is_template(written) or any(map(_has_template, inside))
+    return any(map(is_template, texts_in(written)))
 
 
 def assignments(written: Json) -> Expression:

@@ -16,7 +16,7 @@ from kickoff.model.contents import Contents
 from kickoff.model.definition import Document
 from kickoff.model.errors import InvalidInput, quoted, suggestion
 from kickoff.model.errors import Path as FieldPath
-from kickoff.model.values import Fields, Json
+from kickoff.model.values import Fields, Json, parts_of
 
 
 class Links:
@@ -131,12 +131,11 @@ class Links:
         return self._processes.get(name)
 
 
-def _invoked_tasks(part: Json, *path: str | int) -> Iterator[tuple[FieldPath, str]]:
-    """Those that a YAML process names outright, each with its place."""
-    if (path == ("workflow",) or path[-2:] == ("invoke", "task")) and isinstance(part, str) and "{" not in part:
-        yield path, part
-    for key, inner in part.items() if isinstance(part, dict) else enumerate(part) if isinstance(part, list) else ():
-        yield from _invoked_tasks(inner, *path, key)
+def _invoked_tasks(body: Json) -> Iterator[tuple[FieldPath, str]]:
+    """Those that a YAML process names outright, each with its path."""
+    for path, part in parts_of(body):
+        if (path == ("workflow",) or path[-2:] == ("invoke", "task")) and isinstance(part, str) and "{" not in part:
+            yield path, part
 
 
 def _has_module(folders: list[str], name: str) -> bool:
