@@ -14,6 +14,7 @@ from kickoff.languages.yaml import inputs, messages, values
 from kickoff.languages.yaml.expressions.jinja import compile_value
 from kickoff.languages.yaml.fields import error_at, mapping, optional
 from kickoff.languages.yaml.links import Links
+from kickoff.languages.yaml.message_steps import MessageSteps
 from kickoff.languages.yaml.steering import steering_variables
 from kickoff.languages.yaml.steps import Steps
 from kickoff.languages.yaml.syntax import ACTIVITIES, BESIDE_A_WORKFLOW, ON_A_PROCESS
@@ -34,26 +35,32 @@ def compile_process(name: str, body: Json) -> Process:
     known = [*(_OF_A_SCHEDULE if is_schedule else (it.name for it in parameters)), *(own.get("variables") or ())]
     steps = Steps(is_schedule, known, Links(set()), {})
     root = _read_root(steps, own, step)
-    if steps.links.awaited or steps.replies:
+    if steps.links.awaited or steps.messages.replies:
         # How a step is built depends on whether a later one waits for it or replies to it.
-        steps = Steps(is_schedule, known, Links(steps.links.awaited), steps.replies)
+        steps = Steps(is_schedule, known, Links(steps.links.awaited), steps.messages.replies)
         root = _read_root(steps, own, step)
     steps.links.connect(root, body)
-    _check_messages(steps, root, body)
-    if steps.starts and own.get("inputs"):
+    _check_messages(steps.messages, root, body)
+    if steps.messages.starts and own.get("inputs"):
         raise InvalidInput("belong on the receive, in a process that a message starts", "inputs")
-    one_way = {inbound.operation for start in steps.starts for inbound in start.inbounds if not inbound.replies}
-    for send, target in steps.sends.items():
+    one_way = {
+        inbound.operation for start in steps.messages.starts for inbound in start.inbounds if not inbound.replies
+    }
+    for send, target in steps.messages.sends.items():
         send.reinstantiates = target in {f"{name}.{operation}" for operation in one_way}
     if variables:
         root = Sequence([Assign(variables), root])
-    if not isinstance(root, Scope) and (steps.replies or any(map(_has_work_after_a_fault, in_reading_order(root)))):
+    if not isinstance(root, Scope) and (
+        steps.messages.replies or any(map(_has_work_after_a_fault, in_reading_order(root)))
+    ):
         root = Scope(root)
     accept = partial(inputs.accept, parameters)
-    if steps.starts:
-        first = next(iter(steps.starts)).inbounds[0]
+    if steps.messages.starts:
+        first = next(iter(steps.messages.starts)).inbounds[0]
         accept = partial(_accept_as_message, first)
-        parameters = messages.parameters(next(it for it in steps.receives if _operation(it) == first.operation))
+        parameters = messages.parameters(
+            next(it for it in steps.messages.receives if _operation(it) == first.operation)
+        )
     return Process(
         name,
         root,
@@ -63,7 +70,7 @@ def compile_process(name: str, body: Json) -> Process:
         output=optional(own, "output", compile_value),
         variables=variables,
         blocks_on_fault=bool(optional(own, "onFault", values.blocks)),
-        check_variable=partial(inputs.accept_variable, () if steps.starts else parameters),
+        check_variable=partial(inputs.accept_variable, () if steps.messages.starts else parameters),
         may_steer=lambda variable: variable in steering_variables(body),
         description=str(own.get("description", "")),
     )
@@ -105,7 +112,7 @@ def _has_work_after_a_fault(activity: Activity) -> bool:
     return isinstance(activity, Scope) and bool(activity.compensation or activity.termination)
 
 
-def _check_messages(steps: Steps, root: Activity, body: Fields) -> None:
+def _check_messages(steps: MessageSteps, root: Activity, body: Fields) -> None:
     declared: dict[str, Json] = {}
     for step in steps.receives:
         if step.get("inputs") and declared.setdefault(_operation(step), step["inputs"]) != step["inputs"]:

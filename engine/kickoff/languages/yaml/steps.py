@@ -10,19 +10,16 @@ from kickoff.interpreter.activity import Activity
 from kickoff.interpreter.basic import Assign, Empty, Exit, Reinstantiate, Throw, Validate, Wait
 from kickoff.interpreter.catch import Catch
 from kickoff.interpreter.compensation import Compensate, Rethrow
-from kickoff.interpreter.event_handlers import EventHandler, OnAlarm, OnEvent
 from kickoff.interpreter.expression import Expression
 from kickoff.interpreter.for_each import ForEach
-from kickoff.interpreter.inbound import Inbound
 from kickoff.interpreter.invoke import Invoke
-from kickoff.interpreter.messaging import Pick, Receive, Reply
 from kickoff.interpreter.scope import Scope
 from kickoff.interpreter.structured import Flow, If, RepeatUntil, Sequence, While
-from kickoff.languages.yaml import messages as yaml_messages
 from kickoff.languages.yaml import syntax, values
 from kickoff.languages.yaml.expressions.jinja import compile_condition, compile_template, compile_value, is_template
 from kickoff.languages.yaml.fields import boolean, each, mapping, only, optional, required, word
 from kickoff.languages.yaml.links import Enclosure, Links
+from kickoff.languages.yaml.message_steps import MessageSteps, as_scope
 from kickoff.languages.yaml.remembering import Remembering
 from kickoff.model.errors import InvalidInput, quoted, suggestion, within
 from kickoff.model.redaction import safe_fields
@@ -33,7 +30,7 @@ _UNDOING = ("faultHandlers", "compensationHandler", "terminationHandler")
 
 
 class Steps:
-    """One method for each activity, named after it, which is given the step's whole mapping."""
+    """One method for each activity, here or in `messages`, which is named after it and is given the step's mapping."""
 
     def __init__(self, is_schedule: bool, known: Collection[str], links: Links, replies: dict[str, Fields]) -> None:
         """`known` are the variables that exist from the start. `links` and `replies` say what later steps will need."""
@@ -43,10 +40,7 @@ class Steps:
         self._undoable: list[str] = []
         self._remembering = Remembering()
         self.links = links
-        self.replies = replies
-        self.receives: list[Fields] = []
-        self.sends: dict[Activity, str] = {}
-        self.starts: dict[Activity, Fields] = {}
+        self.messages = MessageSteps(self.block, self._output, replies)
 
     def block(self, written: Json) -> Activity:
         """One activity, or a list that runs in sequence."""
@@ -69,7 +63,8 @@ class Steps:
             if words[0] == "scope":
                 return required(step, "scope", self.block)
             with self._inside(words[0]):
-                activity: Activity = getattr(self, f"_{to_snake(words[0])}")(step)
+                reader = getattr(self.messages, words[0], None) or getattr(self, f"_{to_snake(words[0])}")
+                activity: Activity = reader(step)
             activity.name = optional(step, "name", str)
             activity.definition = {key: step[key] for key in own if key in step}
             activity.summary = activity.summary or _summary(words[0], step[words[0]])
@@ -89,7 +84,7 @@ class Steps:
         outer, self._undoable = self._undoable, []
         with self._inside("scope"), self._remembering.variables_set(outputs_only=True) as outputs:
             body = read_body()
-        events = handler("eventHandlers", lambda events: each(events, self._event)) or ()
+        events = handler("eventHandlers", lambda events: each(events, self.messages.event)) or ()
         inner = self._undoable
         catches = handler("faultHandlers", self._catches) or ()
         with self._remembering.variables_set() as set_by_handler:
@@ -167,7 +162,7 @@ class Steps:
         return ForEach(
             required(step, "forEach", values.variable),
             required(step, "in", values.items),
-            _as_scope(body),
+            as_scope(body),
             optional(step, "parallel", values.parallelism) or False,
             optional(step, "enough", partial(values.checked, parse=values.count)),
             bool(optional(step, "successfulOnly", boolean)),
@@ -195,63 +190,6 @@ class Steps:
             invoke = Invoke(required(step, "invoke", values.request), self._output(step))
         invoke.blocks_on_fault = bool(blocks)
         return invoke
-
-    def _send(self, step: Fields) -> Activity:
-        invoke = Invoke(yaml_messages.sending(step), self._output(step))
-        self.sends[invoke] = word(step["send"])
-        return invoke
-
-    def _receive(self, step: Fields) -> Activity:
-        return self._may_start(Receive(self._inbound(step, self._output(step))), step)
-
-    def _pick(self, step: Fields) -> Activity:
-        messages: list[tuple[Inbound, Activity]] = []
-        alarms: list[tuple[Expression, Activity]] = []
-
-        def choice(written: Json) -> None:
-            if "wait" in mapping(written):
-                deadline = required(only(written, syntax.ON_DEADLINE), "wait", values.deadline)
-                alarms.append((deadline, self._then(written)))
-            else:
-                inbound = self._inbound(only(written, syntax.ON_MESSAGE), self._output(written))
-                messages.append((inbound, self._then(written)))
-
-        required(step, "pick", lambda choices: each(choices, choice))
-        if not messages:
-            raise InvalidInput("needs at least one receive", "pick")
-        if alarms and step.get("start"):
-            raise InvalidInput("a pick that starts an instance cannot have a wait", "start")
-        return self._may_start(Pick(messages, alarms), step)
-
-    def _event(self, written: Json) -> EventHandler:
-        if "wait" not in mapping(written):
-            output = optional(only(written, syntax.ON_MESSAGE), "output", values.variable)
-            return OnEvent(self._inbound(written, output), _as_scope(self._then(written)))
-        alarm = required(only(written, syntax.ON_ALARM), "wait", lambda it: only(it, syntax.ALARM))
-        with within("wait"):
-            repeat = optional(alarm, "repeatEvery", values.from_now)
-            first = {key: value for key, value in alarm.items() if key != "repeatEvery"}
-            deadline = values.deadline(first) if first or not repeat else None
-        return OnAlarm(deadline, _as_scope(self._then(written)), repeat)
-
-    def _then(self, written: Fields) -> Activity:
-        return optional(written, "then", self.block) or Empty()
-
-    def _inbound(self, step: Fields, output: str | None) -> Inbound:
-        self.receives.append(step)
-        return yaml_messages.inbound(step, output, required(step, "receive", word) in self.replies)
-
-    def _may_start(self, activity: Receive, step: Fields) -> Activity:
-        if optional(step, "start", boolean):
-            activity.creates, self.starts[activity] = True, step
-        return activity
-
-    def _reply(self, step: Fields) -> Activity:
-        operation = required(step, "reply", word)
-        self.replies[operation] = step
-        with within("data"):
-            data = compile_value(step.get("data"))
-        return Reply(operation, data, optional(step, "fault", word))
 
     def _throw(self, step: Fields) -> Activity:
         name = required(step, "throw", word)
@@ -289,10 +227,6 @@ class Steps:
 
     def _empty(self, step: Fields) -> Activity:
         return Empty()
-
-
-def _as_scope(activity: Activity) -> Scope:
-    return activity if isinstance(activity, Scope) else Scope(activity)
 
 
 def _last_step(activity: Activity) -> Activity:
