@@ -8,26 +8,14 @@ from typing import Self
 from lxml import etree
 
 from kickoff.interpreter.expression import Variables
-from kickoff.languages.bpel.bundle import locate
 from kickoff.languages.bpel.declarations import Declarations, place_in
+from kickoff.languages.bpel.expressions import transforms
 from kickoff.languages.bpel.expressions.languages import check_languages, declares_xpath_2
 from kickoff.languages.bpel.expressions.values import as_element, is_temporal, manifest, typed
 from kickoff.languages.bpel.functions import ode
 from kickoff.languages.bpel.functions.oracle import nth
 from kickoff.languages.bpel.functions.oracle_dates import comparable
-from kickoff.languages.bpel.functions.stylesheets import as_documents, from_items
-from kickoff.languages.bpel.names import (
-    BPELS,
-    ODE,
-    ORA,
-    XDK,
-    at,
-    child,
-    look_up,
-    own_text,
-    prefixes_at,
-    resolve,
-)
+from kickoff.languages.bpel.names import BPELS, ODE, ORA, at, child, look_up, own_text, prefixes_at, resolve
 from kickoff.languages.bpel.types.variables import Evaluation, MessageType, Place, Variable
 from kickoff.languages.bpel.xpath import evaluation as xpath
 from kickoff.languages.bpel.xpath.evaluation import (
@@ -41,8 +29,6 @@ from kickoff.languages.bpel.xpath.evaluation import (
 from kickoff.languages.bpel.xpath.syntax import Group, has_arithmetic, needs_context_node, own_variables, wrap_compared
 from kickoff.model.errors import Fault, InvalidInput, quoted, suggestion
 from kickoff.model.xml import Element
-
-TRANSFORMS = ("doXslTransform", "processXSLT", "doXSLTransform", "doXSLTransformForDoc")
 
 _OWN = "urn:kickoff"
 
@@ -162,16 +148,8 @@ class Query:
         elif name == "getPreference" and literals and literals[0] not in self._declared.project.bundle.properties:
             cause = f"the project has no preference {quoted(literals[0])}, so this will fault with {SELECTION_FAILURE}"
             self._declared.project.findings.warn(self.element, cause)
-        elif name in TRANSFORMS:
-            if not literals or (len(arguments) % 2 and (name, len(arguments)) != ("processXSLT", 3)):
-                cause = f"{name} takes a stylesheet's path in quotes, a source, and pairs of name and value"
-                raise InvalidInput(f"{'SA00040' if literals else 'SA00039'}: {cause}")
-            try:
-                self._declared.project.stylesheets.compiled(locate(self.element, str(literals[0])))
-            except Fault as fault:
-                self._declared.project.findings.warn(
-                    self.element, f"{fault.message}, so this will fault with {fault.name}"
-                )
+        elif name in transforms.NAMES:
+            transforms.check_call(self.element, self._declared.project, name, literals, len(arguments))
 
     def _check_link(self, name: str) -> None:
         if name not in self._links:
@@ -194,12 +172,6 @@ class Query:
         def property(evaluation: Evaluation, variable: Value, name: Value) -> Value:
             return _something(self._property(string_of(variable), string_of(name)).value(evaluation), string_of(name))
 
-        def transform(evaluation: Evaluation, path: str, source: Value, *parameters: Value) -> Value:
-            return project.stylesheets.transform(evaluation, locate(self.element, path), source, from_items(parameters))
-
-        def transform_documents(evaluation: Evaluation, path: str, source: Value, *parameters: Value) -> Value:
-            return transform(evaluation, path, source, *as_documents(parameters))
-
         def link(evaluation: Evaluation, name: Value) -> bool:
             return bool(evaluation.variables.read(look_up(self.element, "incoming link", string_of(name), self._links)))
 
@@ -208,10 +180,7 @@ class Query:
             **{(namespace, "getVariableData"): data for namespace in (*BPELS, ORA)},
             **{(namespace, "getVariableProperty"): property for namespace in BPELS},
             **{(namespace, "getLinkStatus"): link for namespace in BPELS},
-            **{(namespace, "doXslTransform"): transform for namespace in BPELS},
-            **{(namespace, "processXSLT"): transform for namespace in (ORA, XDK)},
-            (ORA, "doXSLTransform"): transform_documents,
-            (ORA, "doXSLTransformForDoc"): transform_documents,
+            **transforms.functions(self.element, project),
             (ORA, "countNodes"): count,
             (ORA, "getNodes"): any_data,
             (ORA, "getElement"): lambda it, variable, part, path, place: nth(any_data(it, variable, part, path), place),

@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from kickoff.languages.bpel.bundle import DEFINITIONS, SCHEMA, STYLESHEETS, Bundle, locate, parse_file, references
-from kickoff.languages.bpel.expressions.queries import TRANSFORMS
+from kickoff.languages.bpel.expressions import transforms
 from kickoff.languages.bpel.files.declared import Declaration, declarations_in, used_by
 from kickoff.languages.bpel.files.surroundings import TYPE_FILES, Surroundings, distance
 from kickoff.languages.bpel.findings import Findings
@@ -26,7 +26,7 @@ MAX_BUNDLE_BYTES = 4 * 1024 * 1024
 TYPES = (DEFINITIONS, SCHEMA)
 
 NOT_RELATIVE = re.compile(r"[a-z][a-z0-9+.-]*:|[/\\]|\$\{", re.IGNORECASE)
-_STYLESHEET = re.compile(rf"""((?:{"|".join(TRANSFORMS)})\s*\(\s*(['"]))(.*?)(?=\2)""")
+_STYLESHEET = re.compile(rf"""((?:{"|".join(transforms.NAMES)})\s*\(\s*(['"]))(.*?)(?=\2)""")
 _JAVA_IMPORT = "http://schemas.oracle.com/bpel/extension/java"
 
 
