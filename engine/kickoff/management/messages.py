@@ -18,7 +18,8 @@ from kickoff.model.repair import KeptMessage
 from kickoff.model.values import Json, clean, storable
 from kickoff.model.views import Page
 from kickoff.runtime.messaging import replies
-from kickoff.runtime.messaging.router import Router, Sender
+from kickoff.runtime.messaging.addressing import Sender, address
+from kickoff.runtime.messaging.router import Router
 from kickoff.store import history, instances
 from kickoff.store.database import Transaction
 from kickoff.store.instances import Instance
@@ -146,7 +147,7 @@ def checked(core: Core, process: str, operation: str, message: Json, key: str | 
     message = _storable(message)
     JobOptions.parse({"key": key})
     with core.database.reading() as tx:
-        Router(tx, core.catalog, core.now()).address(process, operation, message, Sender(None))
+        address(tx, core.catalog, core.now(), process, operation, message, Sender(None))
     return message
 
 

@@ -4,35 +4,26 @@ Each row of `waiters` is good for one message. The instance puts it back once it
 waits. So messages with the same key are read in the order in which they were sent.
 """
 
-import logging
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from kickoff.interpreter.definition import Process
-from kickoff.interpreter.inbound import Operation, start_input
-from kickoff.interpreter.signals import Address
-from kickoff.model import tracing
+from kickoff.interpreter.inbound import start_input
 from kickoff.model.clock import HOUR, Instant
-from kickoff.model.errors import Conflict, Fault, InvalidInput, NotFound, quoted, suggestion, within
+from kickoff.model.errors import Conflict, InvalidInput, NotFound
 from kickoff.model.identity import Lineage, random_root
-from kickoff.model.inputs import as_name, check_name
-from kickoff.model.values import Fields, Json, dumps
+from kickoff.model.values import Fields, Json
 from kickoff.runtime import new_instances
-from kickoff.runtime.alerts import Alerts
 from kickoff.runtime.catalog import Catalog, Deployed
 from kickoff.runtime.messaging import matching
+from kickoff.runtime.messaging.addressing import Sender, address
+from kickoff.runtime.messaging.expiry import KEPT_FOR, expire, has_expired, lasts_with_its_instance
 from kickoff.runtime.messaging.outbox import post
-from kickoff.runtime.messaging.replies import refuse
-from kickoff.store import definitions, functions, history, instances, mailboxes, replies, waiters
+from kickoff.store import definitions, instances, mailboxes, replies, waiters
 from kickoff.store.database import Transaction
-from kickoff.store.history import Record
 from kickoff.store.instances import Claim, Instance
 
-log = logging.getLogger("kickoff")
-
 MAX_KEPT = 10_000
-KEPT_FOR = 7 * 24 * HOUR
 REPLIES_KEPT_FOR = 2 * HOUR
 _PRUNED_AT_ONCE = 200
 
@@ -41,19 +32,6 @@ class Sent(NamedTuple):
     outcome: Literal["started", "delivered", "kept"]
     instance: str | None = None
     will_reply: bool = False
-
-
-class Sender(NamedTuple):
-    reply_to: Address
-    patience: int | None = None
-    """For how long a request is kept, if not for as long as any message."""
-    parent: int | None = None
-    """The chain whose abort reaches an instance that the message starts."""
-    root: str | None = None
-    """That of the lineage of such an instance, if not a random one."""
-    secrets: Sequence[str] = ()
-    may_be_refused: bool = True
-    """False if it has been told already that the message is stored, so that a full mailbox is no reason."""
 
 
 class Router:
@@ -65,46 +43,10 @@ class Router:
 
     def send(self, process: str, operation: str, message: Json, sender: Sender, to: Instance | None = None) -> Sent:
         """With `to`, only that instance's chain can take it."""
-        envelope, will_reply = self.address(process, operation, message, sender, to)
+        envelope, will_reply = address(self._tx, self._catalog, self._now, process, operation, message, sender, to)
         if "workflow" in envelope and not to and (instance := self._deliver_to_older(process, envelope)):
             return Sent("delivered", instance)
         return self.route(envelope, is_new=sender.may_be_refused)._replace(will_reply=will_reply)
-
-    def address(
-        self, process: str, operation: str, message: Json, sender: Sender, to: Instance | None = None
-    ) -> tuple[Fields, bool]:
-        """Check a message. Returns its envelope, and whether it gets a reply."""
-        deployed = self._catalog.deployed(to.definition) if to else self._catalog.called(as_name(process, "process"))
-        if deployed.process.function:
-            operation = check_name(operation)
-        if deployed.is_a_function and not functions.exists(self._tx, deployed.id):
-            raise NotFound(f"there is no process {quoted(process)}, and no workflow of that name has been enqueued")
-        versions = [] if deployed.process.function else self._versions(deployed, operation, also_older=not to)
-        will_reply = bool(versions) and versions[0].replies
-        if versions and versions[0].accept:
-            with within("message"):
-                message = versions[0].accept(message)
-        envelope = {
-            "process": deployed.process.mailbox,
-            "operation": operation,
-            "message": message,
-            "keys": _waiting_keys(versions, message) if versions else [],
-            "holds": [key for known in versions for key in known.holding_keys(known.awaited_sets(), message)],
-            "caller": sender.reply_to if will_reply else None,
-            "parent": sender.parent,
-            "root": sender.root,
-            "secrets": sender.secrets,
-            "trace": tracing.of_caller(),
-            "sentAt": self._now,
-            "expiresAt": self._now + (sender.patience if will_reply and sender.patience is not None else KEPT_FOR),
-        }
-        if not versions:
-            envelope["workflow"] = deployed.id
-        if to:
-            envelope |= {"to": to.chain, "holds": []}
-            if versions and not envelope["keys"]:
-                raise NotFound(f"{quoted(operation)} only starts instances of {process}")
-        return envelope, will_reply
 
     def route(self, envelope: Fields, *, is_new: bool = False) -> Sent:
         """Give a message to an instance that waits for it, or start one with it, or else keep it."""
@@ -159,20 +101,11 @@ class Router:
         for message in expired:
             if (envelope := mailboxes.take(tx, message.id)) is None:
                 continue
-            if _lasts_with_its_instance(envelope) and instances.current(tx, envelope["to"]):
+            if lasts_with_its_instance(envelope) and instances.current(tx, envelope["to"]):
                 self.route({**envelope, "expiresAt": self._now + KEPT_FOR})
             else:
-                self._expire(envelope)
+                expire(self._tx, self._catalog, self._now, envelope)
         return _PRUNED_AT_ONCE in (replies.prune(tx, certain - REPLIES_KEPT_FOR, _PRUNED_AT_ONCE), len(expired))
-
-    def _versions(self, newest: Deployed, operation: str, *, also_older: bool) -> list[Operation]:
-        """The operation as the newest version knows it, and as those do whose instances still wait."""
-        process = newest.process.name
-        older = waiters.versions_before(self._tx, process, newest.id) if also_older else ()
-        known = [deployed.process.operations for deployed in (newest, *map(self._catalog.deployed, older))]
-        if versions := [operations[operation] for operations in known if operation in operations]:
-            return versions
-        raise NotFound(f"{process} takes no message {quoted(operation)}{suggestion(operation, known[0])}")
 
     def _deliver_to_older(self, process: str, envelope: Fields) -> str | None:
         """A workflow's name may have stood for other functions, whose instances still wait."""
@@ -218,35 +151,9 @@ class Router:
         return f"{id}.1"
 
     def _take(self, key: str) -> Fields | None:
-        while (envelope := mailboxes.take_oldest(self._tx, key)) and self._has_expired(envelope):
-            self._expire(envelope)
+        while (envelope := mailboxes.take_oldest(self._tx, key)) and has_expired(envelope, self._catalog, self._now):
+            expire(self._tx, self._catalog, self._now, envelope)
         return envelope
-
-    def _owners(self, name: str) -> tuple[Sequence[str], str | None]:
-        """Whom a process alerts, and its group."""
-        with suppress(NotFound, InvalidInput):
-            process = self._catalog.newest(name).process
-            return process.alert, process.group
-        return (), None
-
-    def _has_expired(self, envelope: Fields) -> bool:
-        """A caller who has given up was promised that no instance takes its request, whatever the clock is worth."""
-        if _lasts_with_its_instance(envelope):
-            return False
-        is_awaited = envelope["expiresAt"] - envelope["sentAt"] < KEPT_FOR
-        return bool(envelope["expiresAt"] <= (self._now if is_awaited else self._catalog.clock.certain()))
-
-    def _expire(self, envelope: Fields) -> None:
-        tx, now, process = self._tx, self._now, envelope["process"]
-        cause = f"no instance of {process} took the message {envelope['operation']} in time"
-        log.warning("A message is dropped: %s", cause)
-        refuse(tx, envelope["caller"], Fault("expired", cause), now)
-        detail = dumps({"output": envelope["message"], "secrets": envelope.get("secrets", ())})
-        version = envelope.get("workflow") or definitions.versions(tx, "process", process, 1)[0].id
-        history.append(tx, [Record(0, 0, version, "skipped", now, None, 0, f"expired: {cause}", detail=detail)])
-        alerts = Alerts(self._catalog, now)
-        alerts.tell(process, "expired", f"has lost a message: {cause}", *self._owners(process))
-        instances.create(tx, alerts.messages)
 
 
 def hold_start_keys(tx: Transaction, row: Claim, process: Process, input: Fields) -> None:
@@ -261,19 +168,3 @@ def _event(envelope: Fields, key: str) -> Fields:
     """A kept message may have been given `key` since it was sent."""
     keys = envelope["keys"] if key in envelope["keys"] else [key]
     return {"type": "message", "envelope": {**envelope, "keys": keys}, "key": key}
-
-
-def _lasts_with_its_instance(envelope: Fields) -> bool:
-    return "to" in envelope and envelope["expiresAt"] - envelope["sentAt"] >= KEPT_FOR
-
-
-def _waiting_keys(versions: list[Operation], message: Json) -> list[str]:
-    keys, faults = [], []
-    for operation in versions:
-        try:
-            keys += operation.waiting_keys(message)
-        except Fault as fault:
-            faults.append(fault)
-    if len(faults) == len(versions):
-        raise InvalidInput(faults[0].message or faults[0].name, "message")
-    return [*dict.fromkeys(keys)]

@@ -26,9 +26,10 @@ from kickoff.runtime import new_instances
 from kickoff.runtime.abort import abort_chain
 from kickoff.runtime.blocking import post_stop, stands_at_a_fault
 from kickoff.runtime.catalog import Catalog
+from kickoff.runtime.messaging.addressing import Sender
 from kickoff.runtime.messaging.outbox import Caller, Outbox
 from kickoff.runtime.messaging.replies import reply
-from kickoff.runtime.messaging.router import Router, Sender, hold_start_keys
+from kickoff.runtime.messaging.router import Router, hold_start_keys
 from kickoff.runtime.node.claimed import ClaimedInstance
 from kickoff.store import functions, inbox, instances, marks, waiters
 from kickoff.store.database import Transaction
