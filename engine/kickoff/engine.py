@@ -7,7 +7,7 @@ from functools import cached_property
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, overload
 
-from kickoff.management import control, deploying, instance_detail, logs, manual_runs, queries, schedules
+from kickoff.management import control, deploying, instance_detail, logs, manual_runs, queries, schedules, starting
 from kickoff.management.calendars import calendar_document
 from kickoff.management.core import Core
 from kickoff.management.pools import Pools, pool_document
@@ -110,7 +110,7 @@ class Engine:
         self, process: str, input: Fields | None = None, *, name: str | None = None, key: str | None = None
     ) -> InstanceDetail:
         """Start an instance. A name that is live is refused. A `key` that has started one gives that one again."""
-        new = control.start(self.core, process, {} if input is None else input, name, key)
+        new = starting.start(self.core, process, {} if input is None else input, name, key)
         return instance_detail.describe_new(self.core, new)
 
     def abort(self, name_or_id: str) -> None:

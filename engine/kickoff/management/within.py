@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import sqlalchemy as sa
 
-from kickoff.management import control, deferred, instance_detail, links, messages, schedules
+from kickoff.management import deferred, instance_detail, links, messages, schedules, starting
 from kickoff.management.core import Core
 from kickoff.management.handles import Handle
 from kickoff.management.jobs import Batch, Jobs
@@ -117,7 +117,7 @@ class Within:
     def start(
         self, process: str, input: Fields | None = None, *, name: str | None = None, key: str | None = None
     ) -> InstanceDetail:
-        new = control.start(self._core, process, {} if input is None else input, name, key, self._write)
+        new = starting.start(self._core, process, {} if input is None else input, name, key, self._write)
         return instance_detail.describe_new(self._core, new)
 
     def schedule(self, name: str, /, **fields: Any) -> None:

@@ -1,7 +1,7 @@
 """Starting an ended instance anew, with the same input and slot."""
 
 from kickoff.interpreter.repair.migrating import input_for
-from kickoff.management import changes, control, manual_runs
+from kickoff.management import changes, manual_runs, starting
 from kickoff.management.core import Core
 from kickoff.management.repair.opened import public, read_document
 from kickoff.management.repair.resuming import no_instance, standing_retry
@@ -78,6 +78,6 @@ def _start_anew(core: Core, tx: Transaction, record: Record, named: Schedule | N
     lineage = lineage._replace(root=random_root(), parent=None, trace=tracing.of_caller())
     name = named.name if named and not named.is_live and named.declared is None else None
     new = new_instances.for_input(newest, input, lineage, now, name, document.get("secrets", ()))._replace(lane=lane)
-    row = control.start_named(tx, name, new, newest, now) if name else control.start_unnamed(tx, new)
+    row = starting.start_named(tx, name, new, newest, now) if name else starting.start_unnamed(tx, new)
     hold_start_keys(tx, row, newest.process, input)
     return row.public_id

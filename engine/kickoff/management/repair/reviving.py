@@ -3,6 +3,7 @@
 from typing import Literal
 
 from kickoff.management.repair.opened import Opened, public
+from kickoff.management.starting import start_unnamed
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Conflict, quoted
 from kickoff.runtime import chains, new_instances
@@ -78,8 +79,7 @@ def _as_created(tx: Transaction, was: Record, opened: Opened) -> Created:
 
 def _create(tx: Transaction, chain: int, new: Created, place: Place, schedule: Schedule | None) -> Instance:
     if place == "beside its chain":
-        new = new._replace(run_of=chain)
-        return Instance.stored_as(instances.create(tx, [new])[0], new)
+        return start_unnamed(tx, new._replace(run_of=chain))
     if successor := instances.current(tx, chain):
         new = new._replace(runs=successor.runs)
         instances.move(tx, successor, Ended())
