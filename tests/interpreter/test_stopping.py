@@ -79,6 +79,19 @@ def test_a_call_that_would_complete_its_scope_is_waited_for_and_undone(play):
     assert (stage.log, stage.fault) == (["look", "book", "unbook"], "oops")
 
 
+@pytest.mark.parametrize("is_stopped", [False, True])
+@pytest.mark.parametrize("call", ["%s", "{if: true, then: %s}"])
+@pytest.mark.parametrize(("id", "undone"), [(7, ["unbook 8"]), (0, [])])
+def test_steps_that_take_no_time_complete_the_scope_so_that_it_is_undone(play, is_stopped, call, id, undone):
+    book = call % "{invoke: {task: hang:book}, output: it}"
+    steps = f"[{book}, {{validate: '{{{{ it.id > 0 }}}}'}}, {{assign: {{booked: {{id: '{{{{ it.id + 1 }}}}'}}}}}}]"
+    unbook = "{invoke: {task: log:unbook, input: '{{ booked }}'}}"
+    stage = play(f"sequence: [{PAY}, {{flow: [{{scope: {steps}, compensationHandler: {unbook}}}, {FAIL_SOON}]}}]")
+    stage.apply(Stop()) if is_stopped else stage.wait(1)
+    stage.end("book", {"id": id})
+    assert (stage.log, stage.fault) == (["pay", "book", *undone, "refund"], "stopped" if is_stopped else "oops")
+
+
 def test_a_stopped_process_of_one_call_undoes_it(play):
     stage = play(BOOK).apply(Stop()).end("book", {"id": 7})
     assert (stage.log, stage.state.outcome) == (["book", "unbook 7"], "aborted")

@@ -53,8 +53,8 @@ class Invoke(Activity):
 
     kind = "invoke"
     notes_own_faults = True
-    undo: Activity | None = None
-    """The compensation handler of the scope that it completes, if it is to be waited for and undone when cut off."""
+    undo: tuple[Activity, ...] = ()
+    """If it is to be waited for and undone when cut off: the rest of its scope, then its compensation handler."""
 
     def __init__(self, request: Expression, output: str | None = None) -> None:
         """`request` gives the fields of an action. `output` names the variable that takes the result.
@@ -178,12 +178,17 @@ class Invoke(Activity):
     def wind_down(self, run: Run, frame: Frame) -> bool:
         if not self.undo:
             _stop_child(run, frame)
+        elif frame.data and (left := frame.data.pop("toUndo", 0)):
+            frame.data["toUndo"] = left - 1
+            run.begin(self.undo[-left], frame)
+            return True
         return self.resists_termination(run, frame)
 
     def catch(self, run: Run, frame: Frame, fault: Fault) -> bool:
         """As in a termination handler, a fault while the call is being undone goes no further."""
         if not run.is_ending(frame):
             return False
+        frame.data.pop("toUndo", None)
         run.terminate_children(frame)
         run.attempt(run.wind_down, frame)
         return True
@@ -198,7 +203,7 @@ class Invoke(Activity):
                 while scope.parent and scope.activity.kind != "scope":
                     scope = scope.parent
                 scope.data.setdefault("phase", Phase.TERMINATING)  # in place of its termination handler
-                run.begin(self.undo, frame)
+                frame.data["toUndo"] = len(self.undo)
         run.wind_down(frame)
 
     def cancel(self, run: Run, frame: Frame) -> None:

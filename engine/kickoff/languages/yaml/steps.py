@@ -6,7 +6,7 @@ from functools import partial
 
 from pydantic.alias_generators import to_snake
 
-from kickoff.interpreter.activity import Activity
+from kickoff.interpreter.activity import Activity, in_reading_order
 from kickoff.interpreter.basic import Assign, Empty, Exit, Reinstantiate, Throw, Validate, Wait
 from kickoff.interpreter.catch import Catch
 from kickoff.interpreter.compensation import Compensate, Rethrow
@@ -26,6 +26,7 @@ from kickoff.model.redaction import safe_fields
 from kickoff.model.values import Fields, Json, shorten
 
 MAX_DEPTH = 50
+_TAKE_NO_TIME = ("assign", "empty", "if", "sequence", "throw", "validate")
 _UNDOING = ("faultHandlers", "compensationHandler", "terminationHandler")
 
 
@@ -100,8 +101,9 @@ class Steps:
         )
         if compensation:
             self._remembering.add(scope, step["compensationHandler"], outputs, set_by_handler)
-        if isinstance(last := _last_step(body), Invoke):
-            last.undo = scope.compensation
+        if compensation:
+            for call, rest in _last_calls(body, ()):
+                call.undo = (*rest, compensation)
         scope.name = optional(step, "name", str)
         self._known -= own
         self._undoable = [*outer, scope.name or ""] if scope.compensation or inner else outer
@@ -229,8 +231,19 @@ class Steps:
         return Empty()
 
 
-def _last_step(activity: Activity) -> Activity:
-    return _last_step(activity.steps[-1]) if isinstance(activity, Sequence) else activity
+def _last_calls(activity: Activity, rest: tuple[Activity, ...]) -> Iterator[tuple[Invoke, tuple[Activity, ...]]]:
+    """The calls after which only steps that take no time are left, each with those steps."""
+    if isinstance(activity, Invoke):
+        yield activity, rest
+    elif isinstance(activity, If):
+        for _, branch in activity.parts():
+            yield from _last_calls(branch, rest)
+    elif isinstance(activity, Sequence):
+        for step in reversed(activity.steps):
+            yield from _last_calls(step, rest)
+            if any(it.kind not in _TAKE_NO_TIME for it in in_reading_order(step)):
+                break
+            rest = (step, *rest)
 
 
 def _summary(word: str, written: Json) -> str:
