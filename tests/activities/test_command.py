@@ -87,12 +87,12 @@ def test_output_that_is_too_large_is_not_kept(run, size):
 
 @pytest.mark.parametrize("background", ["sleep 600", "yes"])
 def test_a_background_process_that_holds_the_pipes_does_not_hold_the_run(run, tmp_path, background):
-    item = run(command=f"{background} & echo $! > pid", shell=True, cwd=str(tmp_path))
-    pid = int((tmp_path / "pid").read_text())
-    was_alive = is_alive(pid)
-    with suppress(ProcessLookupError):
-        os.kill(pid, signal.SIGKILL)
-    assert (item.outcome, was_alive) == ("completed", True)
+    try:  # `timeout` ends it even if the test is killed
+        item = run(command=f"timeout 60 {background} & echo $! > pid", shell=True, cwd=str(tmp_path))
+        assert (item.outcome, is_alive(*pids_in(tmp_path / "pid"))) == ("completed", True)
+    finally:
+        with suppress(OSError):
+            os.kill(int((tmp_path / "pid").read_text()), signal.SIGTERM)
 
 
 @pytest.mark.parametrize(("ending", "outcome"), [("abort", "aborted"), ("time", "faulted")])
