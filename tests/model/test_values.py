@@ -116,6 +116,10 @@ def test_the_limit_is_8_mib():
         ('{"id": 18446744073709551616}', "id: is a whole number of more than 64 bits"),
         ("9" * 5000, "holds a whole number of more than 64 bits"),
         ('{"rates": [1e999]}', "rates[0]: is inf"),
+        ('{"total": 12345678901234567.89}', "the number '12345678901234567.89' would be rounded to 1.23"),
+        ("0.1234567890123456789", "the number '0.1234567890123456789' would be rounded"),
+        ("1e-999", "the number '1e-999' would be rounded to 0.0"),
+        ("1e-" + "9" * 30, "the number '1e-999"),
         ('{"rate": NaN}', "rate: is nan"),
         ('{"order": {"id": 1, "id": 2}}', "the key 'id' is given twice"),
         ('["\\ud800"]', "[0]: holds half of a surrogate pair"),
@@ -123,7 +127,7 @@ def test_the_limit_is_8_mib():
         (b'"caf\xe9"', "malformed JSON at byte 4: it is not UTF-8"),
         ('{"a": 1,\n}', "malformed JSON at line"),
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_json_text_that_would_arrive_changed_is_refused(text, message):
     with pytest.raises(InvalidInput) as refusal:
@@ -134,3 +138,7 @@ def test_json_text_that_would_arrive_changed_is_refused(text, message):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_json_is_read_as_editors_save_it(encoding):
     assert loads('{"é": 9007199254740993}\r\n'.encode(encoding)) == {"é": 9007199254740993}
+
+
+def test_a_float_may_be_spelt_in_any_way_that_loses_no_digit():
+    assert loads("[1.50, 15E-1, 0.10000000000000001, 2.50000000000000000000, -0.0]") == [1.5, 1.5, 0.1, 2.5, 0]

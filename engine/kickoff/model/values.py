@@ -1,9 +1,12 @@
 """JSON values: the only kind that Kickoff stores."""
 
 import json
+import math
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from decimal import Decimal
 from hashlib import blake2b
 from typing import Any
 
@@ -40,7 +43,7 @@ def loads(text: str | bytes) -> Json:
     """Parse JSON that came from outside. What would arrive changed is refused, as `storable` refuses it."""
     try:
         # Not orjson, which rounds a long whole number and keeps the last of two equal keys.
-        value = json.loads(text, object_pairs_hook=_without_duplicates)
+        value = json.loads(text, object_pairs_hook=_without_duplicates, parse_float=unrounded)
     except json.JSONDecodeError as error:
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
         raise NotJson(f"malformed JSON at line {error.lineno}, column {error.colno}: {cause}") from None
@@ -51,6 +54,17 @@ def loads(text: str | bytes) -> Json:
     except ValueError:
         raise InvalidInput("holds a whole number of more than 64 bits; give it as text") from None
     return storable(value, limit=sys.maxsize)
+
+
+def unrounded(text: str) -> float:
+    """Some programs write every float with 17 digits, so that spelling is the float's own too."""
+    number = float(text)
+    if (shortest := repr(number)) == text or not math.isfinite(number):
+        return number
+    with suppress(ArithmeticError):  # an exponent that not even a Decimal holds
+        if Decimal(text) in (Decimal(shortest), Decimal(f"{number:.17g}")):
+            return number
+    raise InvalidInput(f"the number {quoted(text)} would be rounded to {shortest}; give it as text")
 
 
 def _without_duplicates(pairs: list[tuple[str, Json]]) -> Fields:

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from kickoff.interpreter.definition import Parameter
 from kickoff.model.errors import InvalidInput, quoted, suggestion, within
 from kickoff.model.inputs import Input
-from kickoff.model.values import Fields, Json, loads, storable
+from kickoff.model.values import Fields, Json, loads, storable, unrounded
 from kickoff.timing.durations import parse_duration
 from kickoff.timing.moments import read_moment
 
@@ -36,7 +36,7 @@ def _number(value: Json) -> Json:
     """A whole number that a float would round stays whole."""
     number = _FLOAT.validate_python(_unless_boolean(value))
     is_rounded = str(value).strip().lstrip("+-").isdecimal() and int(value) != number
-    return storable(int(value)) if is_rounded else number
+    return storable(int(value)) if is_rounded else unrounded(str(value))
 
 
 # Forms and command lines give text, so each type is also taken as text.
