@@ -59,6 +59,17 @@ def test_a_filter_that_finds_nothing_is_false():
             for twice in ("a ~ a", "a + a", "[a, a]", "(a, a)", "{1: a, 2: a}", "dict(x=a, y=a)", "'%s%s' % (a, a)")
         ],
         *[
+            (f"{{% set a = 'x' * 99999 %}}{{{{ {expression} }}}}", "would be too large")
+            for expression in (
+                "('{0}' * 999).format(a)",
+                "('{a}' * 999)['format'](a=a)",
+                "('{a}' * 999).format_map({'a': a})",
+                "('%(a)s' * 999) % {'a': a}",
+                "('%(a)s' * 999) | format(a=a)",
+                "'{:999999999}'['format'](1)",
+            )
+        ],
+        *[
             (f"{{{{ {expression} }}}}", "too large")
             for expression in (
                 "'x' * n",

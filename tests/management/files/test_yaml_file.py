@@ -166,3 +166,11 @@ def test_targets_that_cannot_be_seen_are_warnings(folder):
 def test_free_data_loses_no_digit(folder):
     folder.write("a.yaml", "schedules: {a: {task: 'a:b', input: {sum: 12345678901234567.89, rate: 0.1}}}")
     assert folder.schedules()["a"]["input"] == {"sum": "12345678901234567.89", "rate": 0.1}
+
+
+def test_a_file_with_too_many_templates_is_refused_before_any_is_compiled(folder):
+    steps = "      - assign: {n: '{{ n | no_such_filter }}'}\n" * 10_000
+    folder.write("p.yaml", f"processes:\n  P:\n    sequence:\n{steps}")
+    assert folder.errors() == [
+        "p.yaml:1: processes: the templates hold more than 200,000 characters in braces; split the file"
+    ]

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from kickoff.languages.yaml.expressions.jinja import check_amount
 from kickoff.languages.yaml.text import load_sections
 from kickoff.management.calendars import calendar_document
 from kickoff.management.pools import pool_document
@@ -34,6 +35,8 @@ def read_yaml(path: Path) -> Contents:
         if (section := next((it for it in sections if it not in _SECTIONS), None)) is not None:
             hint = suggestion(section, _SECTIONS) or f"; a file may hold {', '.join(_SECTIONS)}"
             raise InvalidInput(f"unknown section{hint}", section)
+        with within("processes"):
+            check_amount(sections.get("processes"))
         contents.schedules = sections.get("schedules", {})
         contents.documents = [
             Document("process", name, "yaml", body, str(path)) for name, body in sections.get("processes", {}).items()

@@ -1,5 +1,6 @@
 """Expressions in YAML processes: Jinja, sandboxed, each compiled once to a plain function."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from secrets import token_hex
@@ -24,13 +25,17 @@ from kickoff.model import secrets
 from kickoff.model.clock import to_iso
 from kickoff.model.errors import Fault, InvalidInput, quoted, within
 from kickoff.model.identity import Identity
-from kickoff.model.values import Fields, Json, map_text, storable
+from kickoff.model.values import Fields, Json, map_text, storable, texts_in
 
 BUILT_INS: dict[str, Expression] = {
     "now": lambda variables: to_iso(variables.now),
     "began": lambda variables: to_iso(variables.instance.began),
     "instance": lambda variables: _described(variables.instance),
 }
+MAX_TAGGED = 200_000
+"""The characters between the braces of a file's templates. Compiling them is most of the time that a file takes."""
+_TAG = re.compile(r"\{[{%].*?(?:[}%]\}|\Z)", re.DOTALL)
+_BLANK = sandbox.from_string("", GLOBALS)
 _URL_PART = "kickoff.url_part"
 sandbox.filters[_URL_PART] = lambda value: quote(str(settled(value)), safe="")
 
@@ -42,6 +47,11 @@ def _described(instance: Identity) -> Fields:
 
 def is_template(value: object) -> bool:
     return isinstance(value, str) and ("{{" in value or "{%" in value)
+
+
+def check_amount(written: Json) -> None:
+    if sum(len(tag) for text in texts_in(written) for tag in _TAG.findall(text)) > MAX_TAGGED:
+        raise InvalidInput(f"the templates hold more than {MAX_TAGGED:,} characters in braces; split the file")
 
 
 def names_in(text: str) -> set[str]:
@@ -206,9 +216,9 @@ def _sole_expression(tree: nodes.Template) -> nodes.Expr | None:
 
 def _function(tree: nodes.Template, names: list[str]) -> Callable[..., Any]:
     """A function of the variables called `names`."""
-    template = sandbox.from_string(tree, GLOBALS)
     expression = _sole_expression(tree)
     if expression is None:
+        template = sandbox.from_string(tree, GLOBALS)
         return lambda *values: joined(template.generate(zip(names, values, strict=True)))
     # Rendering a template costs ten times what the expression does, so Jinja's compiler is asked for the latter alone.
     generator = CodeGenerator(sandbox, None, None, optimized=False)
@@ -219,9 +229,9 @@ def _function(tree: nodes.Template, names: list[str]) -> Callable[..., Any]:
     generator.writeline(f"function = lambda {', '.join(map(frame.symbols.ref, names))}: ")
     generator.visit(expression, frame)
     namespace: dict[str, Any] = {
-        **template.root_render_func.__globals__,
+        **_BLANK.root_render_func.__globals__,
         **{frame.symbols.ref(name): value for name, value in GLOBALS.items()},
-        "context": template.new_context(),
+        "context": _BLANK.new_context(),
         "undefined": Missing,
         "cond_expr_undefined": Missing,
     }

@@ -23,7 +23,6 @@ _MAX_BITS = 65_536
 _MAX_WIDTH = 10_000
 # The filters and methods whose result or effort grows with a number that they are given.
 _PADDING = {"center", "ljust", "rjust", "zfill", "expandtabs", "indent", "slice", "round", "tojson", "to_bytes"}
-_FORMATTING = {"format", "format_map"}
 _WIDE_FIELD = re.compile(r"%(?:\([^)]*\))?[-#0 +.\d]{0,9}(?:\*|\d{5})|\{[^{}:]*:[^{}]*(?:\{|\d{5})")
 _STATEMENTS = (nodes.Output, nodes.If, nodes.For, nodes.Assign)
 _DATA = (str, int, dict, list, float, type(None))
@@ -71,8 +70,8 @@ def settled(result: Any) -> Any:
 def _check_size(name: str, subject: Any, arguments: list[Any]) -> None:
     texts = [len(argument) for argument in arguments if isinstance(argument, str)]
     numbers = [abs(argument) for argument in arguments if isinstance(argument, int)]
-    if name in _FORMATTING:
-        too_large = bool(_WIDE_FIELD.search(str(subject)))
+    if name == "format":
+        too_large = _formats_too_much(str(subject), "%", arguments)
     elif name == "replace" and len(texts) > 1:
         too_large = str(subject).count(arguments[0]) * (texts[1] - texts[0]) > MAX_VALUE_BYTES
     elif name == "join":
@@ -85,6 +84,12 @@ def _check_size(name: str, subject: Any, arguments: list[Any]) -> None:
         raise SecurityError(f"the result of {name} would be too large")
 
 
+def _formats_too_much(pattern: str, opening: str, values: Iterable[Any]) -> bool:
+    """Each field of the pattern may take the largest value."""
+    largest = max(map(_size, values), default=0)
+    return bool(_WIDE_FIELD.search(pattern)) or pattern.count(opening) * largest > MAX_BUILT
+
+
 class _Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset({"*", "**", "%"})
 
@@ -92,9 +97,19 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         # In JSON data, `order.items` means the field, not the method.
         if isinstance(obj, dict) and attribute in obj:
             return obj[attribute]
-        if attribute in _FORMATTING and isinstance(obj, str):
-            _check_size(attribute, obj, [])
         return super().getattr(obj, attribute)
+
+    def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
+        if (fill_in := super().wrap_str_format(value)) is None:
+            return None
+
+        def checked(*arguments: Any, **named: Any) -> str:
+            values = arguments[0].values() if value.__name__ == "format_map" else (*arguments, *named.values())
+            if _formats_too_much(value.__self__, "{", values):
+                raise SecurityError("the result of format would be too large")
+            return fill_in(*arguments, **named)
+
+        return checked
 
     def call(self, context: Any, function: Any, /, *arguments: Any, **named: Any) -> Any:
         name, subject = getattr(function, "__name__", ""), getattr(function, "__self__", None)
@@ -108,7 +123,8 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
         if operator == "%":
-            too_large = isinstance(left, str) and bool(_WIDE_FIELD.search(left))
+            values = right.values() if isinstance(right, dict) else ()  # only a named one can be repeated
+            too_large = isinstance(left, str) and _formats_too_much(left, "%", values)
         elif isinstance(left, int) and isinstance(right, int):
             bits = left.bit_length() * right if operator == "**" else left.bit_length() + right.bit_length()
             too_large = bits > _MAX_BITS
@@ -144,16 +160,21 @@ def _counted(items: Iterable[Any]) -> Iterator[Any]:
         yield item
 
 
-def _weighed(value: Any) -> Any:
-    """Count a value against the template's room. A part that it holds twice counts twice, as it will once written."""
+def _size(value: Any) -> int:
+    """A part that it holds twice counts twice, as it will once written."""
     if isinstance(value, str):
-        size = len(value)
-    elif isinstance(value, list | tuple | dict):
-        try:
-            size = len(orjson.dumps(value, default=lambda _: None, option=orjson.OPT_NON_STR_KEYS))
-        except orjson.JSONEncodeError:
-            size = len(str(value))
-    else:
+        return len(value)
+    if not isinstance(value, list | tuple | dict):
+        return 0
+    try:
+        return len(orjson.dumps(value, default=lambda _: None, option=orjson.OPT_NON_STR_KEYS))
+    except orjson.JSONEncodeError:
+        return len(str(value))
+
+
+def _weighed(value: Any) -> Any:
+    """Count a value against the template's room."""
+    if not (size := _size(value)):
         return value
     _room_left.set(room := _room_left.get() - size)
     if room < 0:
@@ -214,7 +235,7 @@ sandbox = _Sandbox(undefined=Missing, keep_trailing_newline=True, finalize=settl
 GLOBALS = {name: sandbox.globals[name] for name in ("range", "dict")}
 sandbox.globals.clear()
 del sandbox.filters["random"]  # a step that a crash cut off must come out the same again
-for _name in (_PADDING | _FORMATTING | _GROWING | {"replace", "join", "batch"}) & sandbox.filters.keys():
+for _name in (_PADDING | _GROWING | {"format", "replace", "join", "batch"}) & sandbox.filters.keys():
     sandbox.filters[_name] = _bounded(_name, sandbox.filters[_name])
 sandbox.filters.update({**time_filters.FILTERS, _TURNS: _counted, _WEIGHED: _weighed})
 sandbox.tests.update(time_filters.TESTS)
