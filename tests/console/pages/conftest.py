@@ -1,16 +1,21 @@
 import threading
-from urllib.parse import parse_qs
+from contextlib import ExitStack, contextmanager
 
-import lxml.html
 import pytest
 from jinja2 import FileSystemBytecodeCache
 from playwright.sync_api import expect, sync_playwright
 from werkzeug.serving import make_server
 
+from kickoff import Engine
 from kickoff.console import create_app
 from kickoff.management import passwords
+from kickoff.testing import Timeline
+from tests.conftest import START
 from tests.support.needs import program
+from tests.support.nginx import nginx, settings_behind
 from tests.support.server import PASSWORD
+from tests.support.visitors import BrowserVisitor, Visitor
+from tests.support.web import free_port
 
 QUIET_BROWSER = (
     "--disable-background-networking",
@@ -19,56 +24,41 @@ QUIET_BROWSER = (
     "--disable-quic",
     "--no-first-run",
 )
+REFUSED_FORM = "Failed to load resource: the server responded with a status of 400"
 
 
-class Page:
-    def __init__(self, visitor, response):
-        self.visitor, self.status, self.html = visitor, response.status_code, response.text
-        self.url, self.path = response.request.url, response.request.path
-        self.tree = lxml.html.fromstring(self.html.replace("\r\n", "\n"))
+class TwoNodes(Timeline):
+    """They take turns at being the first to see what is due."""
 
-    def text(self, xpath="//main"):
-        return " ".join(" ".join(element.text_content() for element in self.tree.xpath(xpath)).split())
+    def __init__(self, start, *, db, **options):
+        super().__init__(start, db=db, **options)
+        self.other_engine = self._cleanup.enter_context(Engine(db, clock=self.clock))
+        self._other_node = self.other_engine.make_node("other")
 
-    def form(self, button):
-        return self._button(button).xpath("ancestor::form")[0]
-
-    def press(self, button, fields=None, /, **more):
-        """Send a button's form as a browser would, with some fields changed. None leaves one out."""
-        form, pressed = self.form(button), self._button(button)
-        values = {**dict(form.form_values()), **{it.name: it.value for it in form.iter("textarea")}}
-        values |= {**(fields or {}), **more, pressed.get("name"): pressed.get("value")}
-        sent = {name: value for name, value in values.items() if name and value is not None}
-        reply = self.visitor.client.post(form.action, data=sent, headers={"Referer": self.url}, follow_redirects=True)
-        return Page(self.visitor, reply)
-
-    def _button(self, label):
-        [button] = self.tree.xpath("//button[normalize-space() = $label]", label=label)
-        return button
+    def settle(self, until=None):
+        super().settle(until)
+        self.node, self._other_node = self._other_node, self.node
+        super().settle(until)
 
 
-class Visitor:
-    """A browser with no JavaScript."""
+def pytest_generate_tests(metafunc):
+    if "site" in metafunc.fixturenames:
+        places = [pytest.param(False, id="alone"), pytest.param(True, id="deployed", marks=pytest.mark.slow)]
+        metafunc.parametrize("is_deployed", places)
 
-    def __init__(self, app):
-        self.client = app.test_client()
 
-    def open(self, url):
-        return Page(self, self.client.get(url, follow_redirects=True))
+@pytest.fixture
+def is_deployed():
+    """Each test of a `site` also runs on PostgreSQL with two nodes, behind nginx with TLS and a path prefix."""
+    return False
 
-    def crawl(self, start="/"):
-        """Every page that links lead to. Of the variants that a query makes of a list, one is enough."""
-        pages, waiting = {}, [start]
-        while waiting:
-            url = waiting.pop().partition("#")[0]
-            path, _, query = url.partition("?")
-            if url and (key := (path, *parse_qs(query))) not in pages:
-                pages[key] = self.open(url)
-                waiting += pages[key].tree.xpath("//a/@href")
-        return [*pages.values()]
 
-    def log_in(self, name, at="/"):
-        return self.open(at).press("Log in", username=name, password=PASSWORD)
+@pytest.fixture
+def timeline(is_deployed, migrated, calls):
+    kind, backend = (TwoNodes, "postgres") if is_deployed else (Timeline, "sqlite")
+    with kind(START, db=migrated(backend), patience=30) as timeline:
+        yield timeline
+        calls.released.set()
 
 
 @pytest.fixture
@@ -85,10 +75,18 @@ def compiled_templates(tmp_path_factory):
 
 
 @pytest.fixture
-def app(engine, compiled_templates):
-    app = create_app(engine)
-    app.jinja_env.bytecode_cache = compiled_templates
-    return app
+def make_app(compiled_templates):
+    def make(engine):
+        app = create_app(engine)
+        app.jinja_env.bytecode_cache = compiled_templates
+        return app
+
+    return make
+
+
+@pytest.fixture
+def app(engine, make_app):
+    return make_app(engine)
 
 
 @pytest.fixture
@@ -114,16 +112,33 @@ def browser():
 
 
 @pytest.fixture
-def open_console(browser):
-    """A function that logs in to a console. The test fails if a page writes anything to the browser's console."""
+def new_context(browser):
+    """A function that gives a browser with no cookies. The test fails if a page writes to the browser's console."""
     contexts, complaints = [], []
 
+    def note(message):
+        if message.type != "verbose" and not message.text.startswith(REFUSED_FORM):
+            complaints.append(message.text)
+
+    def new(**options):
+        contexts.append(context := browser.new_context(**{"timezone_id": "UTC", **options}, ignore_https_errors=True))
+        context.on("console", note)
+        context.on("weberror", lambda error: complaints.append(str(error.error)))
+        context.on("dialog", lambda dialog: dialog.accept())
+        return context
+
+    yield new
+    for context in contexts:
+        context.close()
+    assert complaints == []
+
+
+@pytest.fixture
+def open_console(new_context):
+    """A function that logs in to a console."""
+
     def open_at(url, **options):
-        contexts.append(browser.new_context(**{"timezone_id": "UTC", **options}))
-        page = contexts[-1].new_page()
-        page.on("console", lambda message: complaints.append(message.text) if message.type != "verbose" else None)
-        page.on("pageerror", lambda error: complaints.append(str(error)))
-        page.on("dialog", lambda dialog: dialog.accept())
+        page = new_context(**options).new_page()
         page.goto(url)
         page.get_by_label("Username").fill("admin")
         page.get_by_label("Password").fill(PASSWORD)
@@ -131,19 +146,37 @@ def open_console(browser):
         expect(page.get_by_role("navigation", name="Console")).to_be_visible()
         return page
 
-    yield open_at
-    for context in contexts:
-        context.close()
-    assert complaints == []
+    return open_at
 
 
 @pytest.fixture
-def site(app, browser):
-    """The address at which `app` is served."""
+def chromium(open_console, site):
+    """Like `admin`, in a real browser."""
+    page = open_console(f"{site}/account")
+    return BrowserVisitor(page.context, site)
+
+
+@contextmanager
+def serving(app):
     server = make_server("127.0.0.1", 0, app, threaded=True)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    yield f"http://127.0.0.1:{server.server_port}"
-    for context in browser.contexts:
-        context.close()  # a page that outlived its server would complain of refused connections
-    server.shutdown()
-    server.server_close()
+    with server:
+        yield server.server_port
+        server.shutdown()
+
+
+@pytest.fixture
+def site(is_deployed, engine, timeline, make_app, browser, monkeypatch, tmp_path):
+    """The address at which the console is served."""
+    with ExitStack() as cleanup:
+        if is_deployed:
+            settings = settings_behind(port := free_port())
+            for name, value in settings.items():
+                monkeypatch.setenv(name, value)
+            ports = [cleanup.enter_context(serving(make_app(it))) for it in (engine, timeline.other_engine)]
+            cleanup.enter_context(nginx(tmp_path, port, ports))
+            yield settings["KICKOFF_PUBLIC_URL"]
+        else:
+            yield f"http://127.0.0.1:{cleanup.enter_context(serving(make_app(engine)))}"
+        for context in browser.contexts:
+            context.close()  # a page that outlived its server would complain of refused connections

@@ -1,8 +1,6 @@
-"""The console as it is deployed: two nodes on PostgreSQL, behind nginx with TLS and a path prefix."""
+"""Two `kickoff serve` processes on PostgreSQL, behind nginx with TLS and a path prefix."""
 
-import socket
-import subprocess
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import pytest
 import sqlalchemy as sa
@@ -10,64 +8,23 @@ from playwright.sync_api import expect
 
 from tests.support.browser import fill, follow, press
 from tests.support.databases import new_database, sql
-from tests.support.needs import program
+from tests.support.nginx import nginx, settings_behind
 from tests.support.server import Server
-from tests.support.tls import certify
-from tests.support.web import eventually, free_port
+from tests.support.web import free_port
 
 pytestmark = pytest.mark.slow
-
-NGINX = """
-daemon off; master_process off; pid {folder}/nginx.pid; error_log stderr;
-events {{}}
-http {{
-    access_log off;
-    client_max_body_size 25m;
-    client_body_temp_path {folder}/body; proxy_temp_path {folder}/proxy; fastcgi_temp_path {folder}/fastcgi;
-    uwsgi_temp_path {folder}/uwsgi; scgi_temp_path {folder}/scgi;
-    upstream nodes {{ {nodes} }}
-    server {{
-        listen 127.0.0.1:{port} ssl;
-        ssl_certificate {folder}/key.pem; ssl_certificate_key {folder}/key.pem;
-        location /kickoff/ {{
-            proxy_pass http://nodes;
-            proxy_set_header Host $host;
-            proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;
-        }}
-    }}
-}}
-"""
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-@contextmanager
-def nginx(folder, port, servers):
-    certify(folder / "key.pem")
-    nodes = " ".join(f"server 127.0.0.1:{server.port};" for server in servers)
-    (folder / "nginx.conf").write_text(NGINX.format(folder=folder, port=port, nodes=nodes))
-    with subprocess.Popen([program("nginx"), "-e", "stderr", "-c", folder / "nginx.conf"]) as process:
-        try:
-            eventually(lambda: is_listening(port))
-            yield
-        finally:
-            process.terminate()
 
 
 @pytest.fixture
 def deployed(open_console, tmp_path):
     """A page that is logged in, and the nodes, which take its requests in turn."""
     port = free_port()
-    url = f"https://127.0.0.1:{port}/kickoff"
-    env = {"KICKOFF_PUBLIC_URL": url, "KICKOFF_PROXIES": "1", "KICKOFF_SECRET_KEY": "the same on both nodes"}
+    env = settings_behind(port)
     with ExitStack() as cleanup:
         db = cleanup.enter_context(new_database("postgres", tmp_path))
         servers = [cleanup.enter_context(Server(db, tmp_path, "--node", name, env=env)) for name in ("east", "west")]
-        cleanup.enter_context(nginx(tmp_path, port, servers))
-        page = open_console(f"{url}/", ignore_https_errors=True)
+        cleanup.enter_context(nginx(tmp_path, port, [server.port for server in servers]))
+        page = open_console(f"{env['KICKOFF_PUBLIC_URL']}/")
         yield page, servers
         page.close()
 

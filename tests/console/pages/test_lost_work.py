@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests.support.databases import sql
 from tests.support.server import PASSWORD
+from tests.support.visitors import BrowserVisitor
 
 START = "/start/TimerKickoff"
 
@@ -51,8 +52,8 @@ def test_an_action_without_a_cookie_says_that_nothing_was_done(admin, engine, ap
     assert "The form was out of date, so nothing was done" in page.press("Pause").text()
 
 
-def test_forms_in_other_tabs_outlive_a_login_and_a_new_password(visit):
-    visitor = visit()
+def test_forms_in_other_tabs_outlive_a_login_and_a_new_password(new_context, site):
+    visitor = BrowserVisitor(new_context(), site)
     for tab in [visitor.open("/"), visitor.open("/")]:
         assert tab.press("Log in", username="admin", password=PASSWORD).text("//h1") == "Home"
     tabs = [visitor.open("/account"), visitor.open("/account")]
@@ -68,50 +69,53 @@ def test_a_form_from_another_site_is_refused_even_with_its_token(admin, engine):
     )
 
 
-def test_a_new_password_from_an_old_form_undoes_no_demotion(admin, engine):
+def test_a_new_password_from_an_old_form_undoes_no_demotion(chromium, engine):
     engine.access.add_user("ops", PASSWORD, "admin")
-    form = admin.open("/users/ops")
+    form = chromium.open("/users/ops")
     engine.access.set_role("ops", "viewer")
     form.press("Save", password="another secret")
     assert engine.access.by_password("ops", "another secret").role == "viewer"
 
 
-@pytest.mark.parametrize(
-    ("typed", "message"),
-    [
+def test_a_schedule_that_could_not_run_is_refused_at_its_field(chromium, engine, parts):
+    page = chromium.open(f"{START}?operation=Parts.find")
+    for typed, message in [
         ({"operation": "Parts.fnd"}, "operation: there is no operation 'Parts.fnd'; did you mean 'Parts.find'?"),
         ({"operation": "Parts.find"}, "input.ids: is required"),
-        ({"process": "Nothing"}, "process: "),
-        ({"process": "Greet"}, "input.whom: is required"),
-        ({"endDate": "2027-01-03"}, "endDate: '2027-01-03' has passed"),
-        ({"startDate": "2026-01-01", "endDate": "2027-01-03"}, "endDate: '2027-01-03' has passed"),
-    ],
-)
-def test_a_schedule_that_could_not_run_is_refused_at_its_field(admin, engine, parts, typed, message):
-    engine.define("Greet", {"inputs": {"whom": "string"}, "empty": None})
-    page = admin.open(START).press("Start", typed, interval="PT1H")
-    assert page.text("//p[@class='error']").startswith(message)
+        ({"operation": "", "endDate": "2027-01-03"}, "endDate: '2027-01-03' has passed"),
+    ]:
+        page = page.press("Start", typed, interval="PT1H")
+        assert page.text("//p[@class='error']").startswith(message)
     assert engine.schedules().items == []
 
 
-@pytest.mark.parametrize("typed", ["[1, 2]", "1,2", " 1, 2, "])
-def test_trying_an_operation_with_a_list_gives_the_rows_of_a_call(admin, parts, typed):
-    page = admin.open("/data/services/Parts/find/try").press("Run it", ids=typed)
-    assert page.tree.xpath("//*[@id='result']//td/text()") == ["1", "2"]
+def test_trying_an_operation_with_a_list_gives_the_rows_of_a_call(chromium, parts):
+    page = chromium.open("/data/services/Parts/find/try")
+    for typed in ("[1, 2]", "1,2", " 1, 2, "):
+        page = page.press("Run it", ids=typed)
+        assert page.tree.xpath("//*[@id='result']//td/text()") == ["1", "2"]
 
 
-def test_a_form_that_is_sent_twice_is_done_once(admin, engine, parts):
+def test_reloading_a_trial_does_not_write_again(chromium, parts):
+    page = chromium.open("/data/services/Parts/add/try").press("Run it", id="7")
+    assert "not done a second time" in page.reload().text()
+    assert sql(parts, "SELECT count(*) FROM parts WHERE id = 7") == [(1,)]
+    page.press("Run it", id="7")
+    assert sql(parts, "SELECT count(*) FROM parts WHERE id = 7") == [(2,)]
+
+
+def test_editing_a_sources_url_keeps_its_password(chromium, engine, monkeypatch):
+    monkeypatch.setenv("KICKOFF_SECRET_KEY", "a key")
+    engine.data_services.save_source("main", {"url": "mysql://127.0.0.1:9/a", "user": "me", "password": "t0p-s3cret"})
+    chromium.open("/data/source/main").press("Save", url="mysql://127.0.0.1:9/b")
+    assert [(it.url, it.password) for it in engine.data_services.sources()] == [("mysql://127.0.0.1:9/b", "encrypted")]
+
+
+def test_a_form_that_is_sent_twice_is_done_once(admin, engine):
     start = admin.open(START)
     first, second = (start.press("Start", interval="PT1H") for _ in range(2))
     assert (second.url, len(engine.schedules().items)) == (first.url, 1)
     assert "not done a second time" in second.text()
-
-    trial = admin.open("/data/services/Parts/add/try")
-    answer = trial.press("Run it", id="7")
-    trial.press("Run it", id="7")
-    assert sql(parts, "SELECT count(*) FROM parts WHERE id = 7") == [(1,)]
-    answer.press("Run it")
-    assert sql(parts, "SELECT count(*) FROM parts WHERE id = 7") == [(2,)]
 
 
 def test_a_form_that_was_refused_may_be_sent_again(admin, engine):

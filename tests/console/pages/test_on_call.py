@@ -22,14 +22,14 @@ def rows(page, where="//main"):
     return [" ".join(row.text_content().split()) for row in page.tree.xpath(f"{where}//tbody/tr")]
 
 
-def test_runs_and_changes_are_one_time_line(admin, engine, timeline):
+def test_runs_and_changes_are_one_time_line(chromium, engine, timeline):
     engine.schedule("job", **HOURLY)
     timeline.advance("PT10M")
-    admin.open("/schedules/job/edit").press("Save", description="for the bank")
+    chromium.open("/schedules/job/edit").press("Save", description="for the bank")
     timeline.advance("PT1M")
-    admin.open("/schedules/job").press("Pause")
+    chromium.open("/schedules/job").press("Pause")
     timeline.advance("PT3H")
-    page = admin.open("/schedules/job").press("Resume")
+    page = chromium.open("/schedules/job").press("Resume")
     expected = [
         "skipped paused Backfill these 3 slots: paused",
         "resume by admin status paused → waiting",
@@ -38,68 +38,70 @@ def test_runs_and_changes_are_one_time_line(admin, engine, timeline):
         "completed",
         r"schedule by \S+ \(Python\) ",
     ]
-    for shown in (rows(page, "//*[@id='trend']"), rows(admin.open("/history?name=job"))):
+    for shown in (rows(page, "//*[@id='trend']"), rows(chromium.open("/history?name=job"))):
         assert [bool(re.search(*pair)) for pair in zip(expected, shown, strict=True)] == [True] * 6, shown
 
     [link] = page.tree.xpath("//a[. = 'Backfill these']/@href")
-    admin.open(link).press("Count the slots").press("Run 3 slots")
+    chromium.open(link).press("Count the slots").press("Run 3 slots")
     assert [run.slot.hour for run in engine.pending_runs("job").items] == [10, 11, 12]
 
 
-def test_the_audit_log_is_searched_and_has_only_what_changed(admin, engine, timeline):
+def test_the_audit_log_is_searched_and_has_only_what_changed(chromium, engine, timeline):
     engine.schedule_all({"job": HOURLY, "other": HOURLY})
     timeline.advance("P1D")
     for _ in range(2):
-        admin.open("/schedules").press("Pause", name=["job", "other"])
-    assert rows(admin.open("/audit?who=ADM&target=job")) == ["5 Jan 08:55:00 admin pause job status waiting → paused"]
-    assert len(rows(admin.open("/audit?target=job&until=2027-01-04"))) == 1
-    assert admin.open("/audit?since=2027-01-05").text("//*[contains(@class, 'total')]") == "2 entries"
+        chromium.open("/schedules").press("Pause", name=["job", "other"])
+    assert rows(chromium.open("/audit?who=ADM&target=job")) == [
+        "5 Jan 08:55:00 admin pause job status waiting → paused"
+    ]
+    assert len(rows(chromium.open("/audit?target=job&until=2027-01-04"))) == 1
+    assert chromium.open("/audit?since=2027-01-05").text("//*[contains(@class, 'total')]") == "2 entries"
 
 
-def test_a_bulk_action_tells_what_changed_and_keeps_reasons(admin, engine):
+def test_a_bulk_action_tells_what_changed_and_keeps_reasons(chromium, engine):
     engine.schedule_all(dict.fromkeys("abcd", HOURLY))
     engine.pause("a", "the bank is closed")
     engine.abort("d")
-    told = admin.open("/schedules").press("Pause", name=[*"abcd"]).text("//p[contains(@class, 'notice')]")
+    told = chromium.open("/schedules").press("Pause", name=[*"abcd"]).text("//p[contains(@class, 'notice')]")
     assert told.startswith("Paused 2 schedules. Not changed (paused already): a. 1 of 4 refused: 'd' is aborted")
     assert engine.get_schedule("a").reason == "the bank is closed"
 
 
-def test_home_counts_the_failing_schedules_that_it_does_not_name(admin, engine, timeline, calls):
+def test_home_counts_the_failing_schedules_that_it_does_not_name(chromium, engine, timeline, calls):
     for number in range(23):
         calls.on(f"job-{number}", fail)
     engine.schedule_all({name: {"interval": "PT1H", "task": TASK} for name in calls.behaviours})
     timeline.settle()
-    home = admin.open("/")
+    home = chromium.open("/")
     assert home.text("//*[@id='all-failing']") == "This names only 20 of 23 failing schedules."
-    assert len(rows(admin.open(home.tree.xpath("//*[@id='all-failing']/a/@href")[0]))) == 23
+    assert len(rows(chromium.open(home.tree.xpath("//*[@id='all-failing']/a/@href")[0]))) == 23
 
 
-def test_aborting_a_failed_one_off_clears_home(admin, engine, timeline, calls):
+def test_aborting_a_failed_one_off_clears_home(chromium, engine, timeline, calls):
     calls.on("once", fail)
     engine.schedule("once", task=TASK)
     timeline.settle()
-    assert "Aborted once." in admin.open("/schedules/once").press("Abort this schedule").text()
+    assert "Aborted once." in chromium.open("/schedules/once").press("Abort this schedule").text()
     assert engine.insight.attention() == []
 
 
-def test_an_ended_instance_cannot_abort_a_later_one_of_its_name(admin, engine, timeline):
+def test_an_ended_instance_cannot_abort_a_later_one_of_its_name(chromium, engine, timeline):
     engine.define("Nap", {"wait": {"for": "PT1M"}})
     first = engine.start("Nap", name="nap").id
-    stale = admin.open("/instances/nap")
+    stale = chromium.open("/instances/nap")
     timeline.advance("PT2M")
     engine.start("Nap", name="nap")
-    assert buttons(admin.open(f"/instances/{first}")) == []
+    assert buttons(chromium.open(f"/instances/{first}")) == []
     assert "now belongs to a later instance" in stale.press("Abort").text()
     with pytest.raises(Conflict):
         engine.abort(first)
     assert engine.instance("nap").status == "waiting"
 
 
-def test_nothing_idle_can_be_stopped(admin, engine):
+def test_nothing_idle_can_be_stopped(chromium, engine):
     engine.schedule_all({"waiting": HOURLY, "paused": HOURLY})
     engine.pause("paused")
-    pages = [admin.open(f"/{kind}/{name}") for kind in ("schedules", "instances") for name in ("waiting", "paused")]
+    pages = [chromium.open(f"/{kind}/{name}") for kind in ("schedules", "instances") for name in ("waiting", "paused")]
     assert [label for page in pages for label in buttons(page) if "Stop" in label] == []
 
 
@@ -127,7 +129,7 @@ def test_a_message_goes_to_the_instance_shown_in_its_version_and_the_reply_comes
     assert engine.instance(first).status == "waiting"
 
 
-def test_each_tab_of_the_instances_holds_those_with_its_status(admin, engine, timeline, calls):
+def test_each_tab_of_the_instances_holds_those_with_its_status(chromium, engine, timeline, calls):
     calls.on("faulted", fail)
     engine.schedule_all(
         {**dict.fromkeys(("waiting", "paused", "aborted"), HOURLY), "faulted": {"task": TASK}, "done": {}}
@@ -149,22 +151,22 @@ def test_each_tab_of_the_instances_holds_those_with_its_status(admin, engine, ti
     }
     for status, count in counts.items():
         assert (
-            admin.open(f"/instances?status={status}").tree.xpath("//tbody//*[contains(@class, 'badge')]/text()")
+            chromium.open(f"/instances?status={status}").tree.xpath("//tbody//*[contains(@class, 'badge')]/text()")
             == [status] * count
         )
 
 
-def test_a_bpel_kickoff_shows_when_it_ran_and_readable_xml(admin, engine, timeline):
+def test_a_bpel_kickoff_shows_when_it_ran_and_readable_xml(chromium, engine, timeline):
     engine.definitions.deploy(ROOT / "definitions/oracle")
     engine.start("BpelKickoff", HOURLY, name="kick")
     timeline.advance("PT2H")
-    page = admin.open("/instances/kick")
+    page = chromium.open("/instances/kick")
     assert [row[:14] for row in rows(page, "//*[@id='chain']")] == ["4 Jan 10:00:00", "4 Jan 09:00:00"]
     [variable] = page.tree.xpath("//*[@id='variables']//pre/text()")
     assert re.match(r'payload:\n  <\w+:TimerKickoffProcessRequest xmlns:\w+="urn:\S+">\n    <\w+:startDate>', variable)
 
 
-def test_a_failed_branch_is_red_and_a_child_is_linked_both_ways(admin, engine, timeline):
+def test_a_failed_branch_is_red_and_a_child_is_linked_both_ways(chromium, engine, timeline):
     engine.define(
         "Part",
         {"inputs": {"n": "integer"}, "if": "{{ n == 1 }}", "then": {"throw": "bad"}, "else": {"wait": {"for": "PT1M"}}},
@@ -178,14 +180,14 @@ def test_a_failed_branch_is_red_and_a_child_is_linked_both_ways(admin, engine, t
     id = engine.start("Whole").id
     timeline.settle()
     for _ in ("while the second child is live", "once all have ended"):
-        page = admin.open(f"/instances/{id}")
-        children = [admin.open(link) for link in page.tree.xpath("//*[@id='steps']//td[@class='name']//a/@href")]
+        page = chromium.open(f"/instances/{id}")
+        children = [chromium.open(link) for link in page.tree.xpath("//*[@id='steps']//td[@class='name']//a/@href")]
         assert [child.text("//*[@id='parent']") for child in children] == [id, id]
         timeline.advance("PT2M")
     assert [it.text.split()[0] for it in page.tree.xpath("//*[@data-mark='faulted']")] == ["forEach", "part"]
 
 
-def test_history_is_filtered_and_lists_are_counted_and_sorted(admin, engine, timeline):
+def test_history_is_filtered_and_lists_are_counted_and_sorted(chromium, engine, timeline):
     engine.define("Greet", {"empty": None})
     engine.schedule_all(
         {"b": HOURLY, "c": {**HOURLY, "interval": "PT2H", "process": "Greet"}, "a": {**HOURLY, "interval": "PT9H"}}
@@ -198,9 +200,9 @@ def test_history_is_filtered_and_lists_are_counted_and_sorted(admin, engine, tim
         "until=2027-01-04 09:30": 4,
     }
     for query, count in queries.items():
-        assert admin.open(f"/history?{query}").text("//*[contains(@class, 'total')]") == f"{count} records"
-    assert admin.open("/schedules?sort=name").text("//td[@class='name']") == "a b c"
-    assert admin.open("/schedules?sort=nextSlot").text("//td[@class='name']") == "b c a"
+        assert chromium.open(f"/history?{query}").text("//*[contains(@class, 'total')]") == f"{count} records"
+    assert chromium.open("/schedules?sort=name").text("//td[@class='name']") == "a b c"
+    assert chromium.open("/schedules?sort=nextSlot").text("//td[@class='name']") == "b c a"
 
 
 @pytest.mark.parametrize("sort", ["newest", "oldest", "name", "nextSlot"])
