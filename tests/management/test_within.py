@@ -100,6 +100,24 @@ def test_all_is_committed_or_rolled_back_with_it(each_timeline, begin):
     assert len(engine.instances(process="tests.support.shop:note", status="completed").items) == 4
 
 
+@pytest.mark.parametrize("link", [{"pool": "vendor"}, {"after": ["first"]}, {"calendar": "office"}, {"dueBy": "PT1H"}])
+def test_a_schedule_with_links_is_stored_by_schedule_and_refused_by_start(each_timeline, host, link):
+    engine, daily = each_timeline.engine, {"interval": "P1D", "startDate": "2030-01-01"}
+    engine.pool("vendor", concurrency=1)
+    engine.calendar("office", weekend=["SUN"])
+    engine.schedule("ended", **daily)
+    with host.begin() as ongoing:
+        engine.within(ongoing).start("TimerKickoff", daily, name="first")
+    engine.edit("ended", **link)
+    engine.abort("ended")
+    with _session(host) as ongoing:
+        for name, fields in (("second", daily | link), ("ended", daily)):
+            with pytest.raises(InvalidInput, match=r"use within\(\).schedule"):
+                engine.within(ongoing).start("TimerKickoff", fields, name=name)
+        engine.within(ongoing).schedule("second", **daily, **link)
+    assert engine.get_schedule("second").fields.items() >= link.items()
+
+
 def test_a_node_does_not_wait_for_an_open_transaction(each_timeline, host, backend):
     if backend == "sqlite":
         pytest.skip("SQLite has one writer")

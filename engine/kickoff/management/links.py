@@ -48,6 +48,14 @@ def require(tx: Transaction, resolved: Fields) -> None:
     _find_upstream(tx, resolved.get("after", ()))
 
 
+def refuse_any(tx: Transaction, name: str, resolved: Fields) -> None:
+    """In a caller's transaction, where `update` would take locks that nodes wait for."""
+    earlier = schedules.named(tx, [name]).get(name)
+    if has_any(resolved) or (earlier and has_any(earlier.resolved_fields)):
+        what = "a schedule that has or had a pool, a named calendar, after or dueBy"
+        raise InvalidInput(f"within().start() cannot store {what}; use within().schedule(), which can")
+
+
 def unlink(tx: Transaction, schedule: Schedule) -> None:
     """A locked schedule is about to be deleted, which those that wait for it forbid."""
     if waiting := [it.name for it in dependencies.downstream_of(tx, schedule.id) if it.is_live]:

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Callable
 
-from kickoff.management import changes
+from kickoff.management import changes, links
 from kickoff.management import schedules as declaring
 from kickoff.management.core import Core
 from kickoff.management.keys import Once
@@ -33,7 +33,7 @@ def start(
 ) -> Started:
     if (name, key, transact) == (None, None, None) and (started := _start_quickly(core, process, input)):
         return started
-    work = _checked_start(core, process, input, name)
+    work = _checked_start(core, process, input, name, may_lock=transact is None)
     if key is None:
         return (transact or core.write)(work)
     once = Once.of("start", key, [process, storable(input), name])
@@ -68,7 +68,7 @@ def _new_lineage() -> Lineage:
 
 
 def _checked_start(
-    core: Core, process: str, input: Fields, name: str | None
+    core: Core, process: str, input: Fields, name: str | None, *, may_lock: bool
 ) -> Callable[[Transaction, Instant], Instance | Schedule]:
     process = as_name(process, "process")
     core.catalog.refresh()
@@ -76,7 +76,14 @@ def _checked_start(
     if deployed.process.is_schedule:
         name = f"{process[:150]}-{secrets.token_hex(3)}" if name is None else name
         checked = declaring.check_for(core, name, input, now)
-        return lambda tx, now: (schedule := declaring.start(core, tx, checked, deployed, now)).current or schedule
+
+        def start_schedule(tx: Transaction, now: Instant) -> Instance | Schedule:
+            if not may_lock:
+                links.refuse_any(tx, checked.name, checked.resolved)
+            schedule = declaring.start(core, tx, checked, deployed, now)
+            return schedule.current or schedule
+
+        return start_schedule
     if not isinstance(input, dict):
         raise InvalidInput(f"expected a mapping of names to values, not {quoted(input)}", "input")
     name, accepted = None if name is None else check_name(name), deployed.process.accept(input)
