@@ -124,3 +124,22 @@ def test_the_time_between_an_abort_and_a_new_beginning(timeline):
     timeline.advance("PT2H")
     timeline.engine.edit("job", retries=1)
     assert why(timeline, "11:00").endswith("had ended by then, and was begun again at 2027-01-04 11:30:00 UTC.")
+
+
+def test_between_two_slots_now_tells_what_holds_it_up(timeline):
+    timeline.engine.schedule("job", **HOURLY, pinned_servers=["east"])
+    timeline.advance("PT30M")
+    assert "The slot 2027-01-04 09:00:00 UTC has not run, because it is pinned to east" in why(timeline, "now")
+    timeline.engine.edit("job", pinned_servers=None)
+    timeline.settle()
+    assert why(timeline, "now").endswith("The first slot after it is 2027-01-04 10:00:00 UTC.")
+    timeline.engine.pause("job", reason="moving")
+    assert why(timeline, "now").endswith("will not run while the schedule is paused (moving).")
+
+
+def test_a_backfilled_slot_says_what_it_waits_for(timeline):
+    timeline.engine.schedule("first", cron="0 1 * * *", timezone="UTC")
+    timeline.engine.schedule("job", cron="0 2 * * *", timezone="UTC", after="first")
+    timeline.engine.backfill("job", "2026-12-01", "2026-12-01")
+    timeline.settle()
+    assert "instance 2.2, is waiting: it waits for first's slot of 2026-12-01 01:00" in why(timeline, "2026-12-01")

@@ -62,7 +62,11 @@ def why(core: Core, name: str, typed: str) -> Explanation:
         answer = f"Clocks went forward, so {period.typed:%H:%M} became {question.at(period.start)}. {answer}"
     for again in [item for item in matching if item.origin][:_TOLD][::-1]:
         answer += f" It was run by hand for that time, as instance {again.instance}, which {_ending(again)}."
-    answer = " ".join([answer, *repairs])
+    by_hand = [question.by_hand(row) for row in live if row.origin not in (None, "retry") and period.holds(row.slot)][
+        :_TOLD
+    ]
+    present = question.present() if verdict == "noSlot" and period.holds(now) else []
+    answer = " ".join([answer, *present, *by_hand, *repairs])
     asked = to_datetime(period.start)
     return Explanation(name=schedule.name, time=asked, verdict=verdict, answer=answer, records=matching)
 
@@ -109,6 +113,19 @@ class _Question:
             if self.period.holds(row.slot) and not row.origin and row.has_begun:
                 return self._under_way(row)
         return ("noSlot", self._no_slot()) if slot is None else self._unrecorded(slot)
+
+    def by_hand(self, row: Instance) -> str:
+        cause = self.in_pools.get(row.id) or views.instance_reason(row)
+        state = f"is {row.status}: {cause}" if cause else "is under way" if row.has_begun else "has not begun"
+        return f"A run by hand for that time, instance {row.public_id}, {state}."
+
+    def present(self) -> list[str]:
+        """Whoever asks about now wants to know what holds the schedule up, even between two slots."""
+        schedule, current = self.schedule, self.schedule.current
+        if current is None or current.slot is None or (current.slot > self.now and schedule.status == "active"):
+            return []
+        this = f"The slot {self.at(current.slot)}"
+        return [(self._under_way(current) if current.has_begun else self._still_open(current.slot, this))[1]]
 
     def at(self, moment: Instant | datetime | None) -> str:
         exact = moment if isinstance(moment, datetime) else to_datetime(moment or 0)
