@@ -14,6 +14,11 @@ def test_next_and_backfill_name_the_holiday(kickoff):
     shown = kickoff("next", *rule, "--on-holiday", "before", "--after", "2027-05-01", "-n", "1")
     assert "Fri  2027-05-28 18:00:00-04:00  moved from Mon 31 May (Memorial Day)" in shown
     kickoff("schedule", "close", *rule)
+    kickoff("schedule", "payroll", *rule[2:], "--cron", "0 9 * * *", "--business-day", "3")
+    assert [row.rpartition("  ")[2] for row in kickoff("list").splitlines()[1:]] == [
+        "0 9 * * *, working day 3",
+        "0 18 L * *, working days",
+    ]
     counted = kickoff("backfill", "close", "--from", "2021-04-01", "--to", "2021-06-30", "--dry-run", "--json")
     assert (counted["count"], counted["note"]) == (2, "Left out: Mon 31 May (Memorial Day)")
 

@@ -111,11 +111,11 @@ def _next_slot(schedule: ScheduleView) -> str:
 
 def _rule(schedule: ScheduleView) -> str:
     # Plain English for a cron needs two more libraries, and `list` should start quickly.
-    return (
-        schedule.settled.get("cron")
-        or schedule.settled.get("interval")
-        or ("manual" if "manual" in schedule.settled else "once")
-    )
+    fields = schedule.settled
+    rule = fields.get("cron") or fields.get("interval") or ("manual" if "manual" in fields else "once")
+    if "businessDay" in fields:
+        return f"{rule}, working day {fields['businessDay']}"
+    return f"{rule}, working days" if "calendar" in fields else rule
 
 
 def _schedule_text(schedule: ScheduleView, pending: Page[InstanceView]) -> str:
