@@ -26,7 +26,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print what t
 
 
 def period_options(handler: Handler) -> Handler:
-    since = click.option("--since", metavar="TIME", help="Only from this time on.")
+    since = click.option("--since", metavar="TIME", help="Only from this time on, or from so long ago, like PT2H.")
     return since(click.option("--until", metavar="TIME", help="Only up to this time, or to this date's end.")(handler))
 
 

@@ -28,6 +28,7 @@ from kickoff.store import instances as stored_instances
 from kickoff.store import schedules as stored_schedules
 from kickoff.store.database import Transaction
 from kickoff.store.listings import Listing, Period
+from kickoff.timing.durations import parse_duration
 from kickoff.timing.moments import find_zone, local_zone_name, parse_moment
 
 Item = TypeVar("Item")
@@ -180,11 +181,13 @@ def _chain(tx: Transaction, name_or_id: str | None) -> int | None:
 
 
 def read_period(core: Core, since: Moment, until: Moment) -> Period:
-    """A time without an offset is read in this machine's zone."""
+    """A duration stands for the time so long ago. A time without an offset is read in this machine's zone."""
 
     def read(field: str, time: Moment) -> int | None:
         if not time:
             return None
+        with suppress(InvalidInput):
+            return core.clock.now() - parse_duration(str(time)).length
         with within(field):
             zone = find_zone(local_zone_name())
             return to_instant(parse_moment(str(time), zone, core.clock.now(), end_of_day=field == "until"))

@@ -15,7 +15,7 @@ def test_it_takes_those_of_a_process_fault_and_time(each_shop):
         return repairs.in_bulk("resume", dry_run=True, **selection).ids
 
     assert matching(process="Order") == matching(fault="away") == [early, late, blocked]
-    assert matching(since="PT1H") == [late, blocked, other]
+    assert matching(since="PT1H") == matching(since="1h") == [late, blocked, other]
     assert (matching(until="2027-01-04T09:00Z"), matching(fault="Away")) == ([early], [])
     shop.away.clear()
     first = repairs.in_bulk("resume", process="Order", limit=2)

@@ -7,15 +7,14 @@ from kickoff.management.repair import retrying
 from kickoff.management.repair.batches import each_in_batches
 from kickoff.management.repair.opened import public
 from kickoff.management.repair.resuming import Resuming
-from kickoff.model.clock import Instant, to_iso
-from kickoff.model.errors import InvalidInput, NotFound, quoted, suggestion, within
+from kickoff.model.clock import Instant
+from kickoff.model.errors import InvalidInput, NotFound, quoted, suggestion
 from kickoff.model.repair import Bulk, BulkResult, Repair
 from kickoff.store import failures, instances, selections
 from kickoff.store.claims import IN_BULK
 from kickoff.store.database import Transaction
 from kickoff.store.selections import Selection
 from kickoff.store.tables import InstanceId
-from kickoff.timing.durations import parse_duration
 
 ACTIONS = ("resume", "retry", "abort")
 _IDS_SHOWN = 100
@@ -53,7 +52,7 @@ def _matching(core: Core, action: str, asked: Bulk) -> list[InstanceId]:
     if (after := parse_id(asked.cursor or "0.0")) is None:
         raise InvalidInput(f"{quoted(asked.cursor)} is not one that an earlier call has given", "cursor")
     now = core.now()
-    since, until = read_period(core, _moment(asked.since, "since", now), _moment(asked.until, "until", now))
+    since, until = read_period(core, asked.since, asked.until)
     with core.database.reading() as tx:
         if asked.process and not (asked.process.isprintable() and selections.is_known(tx, asked.process)):
             raise NotFound(f"there is no process {quoted(asked.process)}")
@@ -71,9 +70,3 @@ def _matching(core: Core, action: str, asked: Bulk) -> list[InstanceId]:
 def _has_been_resumed(tx: Transaction, id: InstanceId) -> bool:
     """By someone else meanwhile, or along with its caller."""
     return not (failures.get(tx, id) or ((row := instances.find(tx, id)) and row.status == "blocked"))
-
-
-def _moment(text: str | None, field: str, now: Instant) -> str | None:
-    """A duration stands for the time so long ago."""
-    with within(field):
-        return to_iso(now - parse_duration(text).length) if text and text.strip().upper().startswith("P") else text
