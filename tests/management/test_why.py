@@ -142,4 +142,4 @@ def test_a_backfilled_slot_says_what_it_waits_for(timeline):
     timeline.engine.schedule("job", cron="0 2 * * *", timezone="UTC", after="first")
     timeline.engine.backfill("job", "2026-12-01", "2026-12-01")
     timeline.settle()
-    assert "instance 2.2, is waiting: it waits for first's slot of 2026-12-01 01:00" in why(timeline, "2026-12-01")
+    assert "has not begun: it waits for first's slot of 2026-12-01 01:00" in why(timeline, "2026-12-01")

@@ -62,11 +62,9 @@ def why(core: Core, name: str, typed: str) -> Explanation:
         answer = f"Clocks went forward, so {period.typed:%H:%M} became {question.at(period.start)}. {answer}"
     for again in [item for item in matching if item.origin][:_TOLD][::-1]:
         answer += f" It was run by hand for that time, as instance {again.instance}, which {_ending(again)}."
-    by_hand = [question.by_hand(row) for row in live if row.origin not in (None, "retry") and period.holds(row.slot)][
-        :_TOLD
-    ]
+    by_hand = [row for row in live if row.origin not in (None, "retry") and period.holds(row.slot)]
     present = question.present() if verdict == "noSlot" and period.holds(now) else []
-    answer = " ".join([answer, *present, *by_hand, *repairs])
+    answer = " ".join([answer, *present, *map(question.by_hand, by_hand[:_TOLD]), *repairs])
     asked = to_datetime(period.start)
     return Explanation(name=schedule.name, time=asked, verdict=verdict, answer=answer, records=matching)
 
@@ -116,7 +114,7 @@ class _Question:
 
     def by_hand(self, row: Instance) -> str:
         cause = self.in_pools.get(row.id) or views.instance_reason(row)
-        state = f"is {row.status}: {cause}" if cause else "is under way" if row.has_begun else "has not begun"
+        state = ("has begun" if row.has_begun else "has not begun") + (f": {cause}" if cause else "")
         return f"A run by hand for that time, instance {row.public_id}, {state}."
 
     def present(self) -> list[str]:
