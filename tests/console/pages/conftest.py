@@ -54,9 +54,9 @@ def is_deployed():
 
 
 @pytest.fixture
-def timeline(is_deployed, migrated, calls):
-    kind, backend = (TwoNodes, "postgres") if is_deployed else (Timeline, "sqlite")
-    with kind(START, db=migrated(backend), patience=30) as timeline:
+def timeline(is_deployed, sqlite_db, migrated, calls):
+    kind, db = (TwoNodes, migrated("postgres")) if is_deployed else (Timeline, sqlite_db)
+    with kind(START, db=db, patience=30) as timeline:
         yield timeline
         calls.released.set()
 
