@@ -131,3 +131,8 @@ def test_simulate_plays_an_outage_and_touches_nothing(kickoff, tmp_path, web):
     assert "choose a shorter one, or leave out 'job'" in kickoff(
         "simulate", "jobs.yaml", "--from", "2027-01-04", "--to", "2099-01-01", fails=2
     )
+
+
+def test_a_schedule_that_cannot_run_yet_is_stored_with_a_warning(kickoff):
+    printed = kickoff("schedule", "job", *FUTURE, "--operation", "Parts.find")
+    assert printed.endswith("Warning: operation: there is no operation 'Parts.find'\n")

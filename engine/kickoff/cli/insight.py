@@ -31,7 +31,9 @@ def status(engine: "Engine", dismiss: str | None, as_json: bool) -> None:
         engine.insight.dismiss_node(dismiss)
     nodes, concerns = engine.insight.nodes(), engine.insight.attention()
     node_rows = [(node.name, node.state, node.running, node.started_at) for node in nodes]
-    concern_rows = [(concern.kind, concern.name or concern.instance, concern.message) for concern in concerns]
+    concern_rows = [
+        (it.kind, it.name or " ".join(filter(None, (it.process, it.instance))), it.message) for it in concerns
+    ]
     parts = [
         table(("NODE", "STATE", "RUNNING", "STARTED"), node_rows) if nodes else "No node is running.",
         table(("ATTENTION", "NAME", ""), concern_rows) if concerns else "Nothing needs attention.",

@@ -84,7 +84,8 @@ def _names_a_calendar(fields: Fields) -> bool:
 def _summary(change: str, schedule: ScheduleView) -> str:
     following = when(schedule.next_slot, find_zone(schedule.timezone))
     state = f"Next slot: {following}" if following and schedule.status == "waiting" else f"It is {schedule.status}"
-    return f"{schedule.name}: {change}. {describe(schedule.settled)}. {state}."
+    warning = f"\nWarning: {schedule.warning}" if schedule.warning else ""
+    return f"{schedule.name}: {change}. {describe(schedule.settled)}. {state}.{warning}"
 
 
 @click.command()

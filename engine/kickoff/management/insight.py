@@ -1,8 +1,9 @@
 """An operator's questions: what needs attention, what comes next, and why something did not run."""
 
+from collections.abc import Collection
 from functools import partial
 
-from kickoff.management import attention, changes, manual_runs, schedules, views, why
+from kickoff.management import attention, changes, faulted, manual_runs, obstacles, schedules, views, why
 from kickoff.management.core import Core, find_schedule
 from kickoff.management.editing import plan_edit
 from kickoff.management.pairing import paired
@@ -39,7 +40,7 @@ class Insight:
 
         problems = Definitions(self._core).problems()[: attention.MOST_OF_A_KIND]
         files = [Concern(kind="file", name=problem.file, message=problem.message) for problem in problems]
-        return attention.concerns(self._core) + files
+        return attention.concerns(self._core) + faulted.concerns(self._core) + files
 
     def upcoming(self, limit: int = 10) -> list[ScheduleView]:
         """The schedules that run next, soonest first."""
@@ -53,6 +54,11 @@ class Insight:
         now = self._core.clock.now()
         resolved = schedules.check_for(self._core, "preview", fields, now).resolved
         return self._outlook(resolved, Position(Rule(resolved).first(now), 0), limit, False)
+
+    def check_it_can_run(self, fields: object, changed: Collection[str] | None = None) -> None:
+        """Refuse what `schedule` only warns of. An edit is checked only for the fields that it has `changed`."""
+        checked = schedules.check_for(self._core, "preview", fields, self._core.clock.now())
+        obstacles.check(self._core, checked.declared, checked.resolved["timezone"], changed)
 
     def preview_edit(self, name: str, fields: Fields, limit: int = 5) -> Outlook:
         """What a schedule would do if these were its fields, which is not what a new one with them would do."""

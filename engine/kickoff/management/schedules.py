@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from pydantic.alias_generators import to_camel
 
-from kickoff.management import changes, links, views
+from kickoff.management import changes, links, obstacles, views
 from kickoff.management.calendars import StoredCalendars
 from kickoff.management.core import Core, find_schedule
 from kickoff.management.editing import carry_out, first_slot_anew, plan_edit
@@ -62,7 +62,7 @@ def check_for(core: Core, name: str, fields: object, now: Instant) -> Checked:
 
 def apply_one(core: Core, name: str, fields: object) -> tuple[Change, ScheduleView]:
     [(change, schedule)] = core.write(partial(_apply, core, [check_for(core, name, fields, core.now())]))
-    return change, views.schedule_view(schedule)
+    return change, obstacles.with_warning(core, views.schedule_view(schedule))
 
 
 def apply_all(core: Core, fields_by_name: Mapping[str, object]) -> dict[str, Change]:
@@ -131,7 +131,7 @@ def edit(core: Core, name: str, new_values: Fields) -> ScheduleView:
         links.update(core, tx, [schedule], now)
         return schedule
 
-    return views.schedule_view(core.write(write))
+    return obstacles.with_warning(core, views.schedule_view(core.write(write)))
 
 
 def revert(core: Core, name: str) -> ScheduleView:

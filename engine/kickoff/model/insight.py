@@ -9,7 +9,18 @@ from kickoff.model.inputs import Model
 from kickoff.model.views import HistoryItem
 
 ConcernKind = Literal[
-    "noNode", "deadNode", "noRoom", "noCode", "blocked", "failing", "deadline", "pinned", "overdue", "stuck", "file"
+    "noNode",
+    "deadNode",
+    "noRoom",
+    "noCode",
+    "blocked",
+    "failing",
+    "deadline",
+    "pinned",
+    "overdue",
+    "stuck",
+    "faulted",
+    "file",
 ]
 Verdict = Literal["completed", "faulted", "aborted", "skipped", "running", "overdue", "pending", "noSlot", "unknown"]
 
@@ -22,6 +33,7 @@ class Concern(Model):
     name: str | None = None
     """Of the chain, or of the file."""
     is_schedule: bool = False
+    process: str | None = None
     instance: str | None = None
     since: datetime | None = None
 

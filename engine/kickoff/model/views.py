@@ -52,6 +52,8 @@ class ScheduleView(Model):
     last_failure: datetime | None
     failing_since: datetime | None
     created_at: datetime
+    warning: str | None = None
+    """Only in the answer to making or editing it: what keeps it from running as things stand."""
 
 
 class FaultView(Model):
@@ -149,6 +151,8 @@ class InstanceDetail(InstanceView):
     """Whether aborting it would end anything, such as a successor, or clear a failure."""
     faulted_steps: list[str] = Field(default_factory=list, exclude=True)
     """For the diagram: the ids of the steps that have faulted, also before the trail begins."""
+    finished_steps: int = Field(0, exclude=True)
+    """How many there are, so that a page can begin near the last."""
     input: Fields
     variables: Fields
     output: Any

@@ -9,6 +9,7 @@ from kickoff.store.tables import InstanceId
 
 _CHAIN = "coalesce(i.run_of, i.id)"
 _LAST_STEP = f"(SELECT max(s.ended_at) FROM kickoff_steps s WHERE s.chain = {_CHAIN} AND s.generation = i.generation)"
+_is_open = "{0}.is_dismissed IS NULL AND ({0}.retried_as IS NULL OR {0}.slot IS NOT NULL)".format
 
 
 class Selection(NamedTuple):
@@ -22,10 +23,30 @@ class Selection(NamedTuple):
 def faulted(tx: Transaction, wanted: Selection, with_children: bool) -> list[InstanceId]:
     """Those that nobody has dealt with. A child counts only while its caller is faulted too."""
     caller = "SELECT 1 FROM kickoff_failures c WHERE c.chain = i.caller_chain AND c.generation = i.caller_generation"
-    is_open = "{0}.is_dismissed IS NULL AND ({0}.retried_as IS NULL OR {0}.slot IS NOT NULL)".format
-    or_a_child = f" OR EXISTS ({caller} AND {is_open('c')})" if with_children else ""
-    condition = f"{is_open('i')} AND (i.caller_chain IS NULL{or_a_child})"
+    or_a_child = f" OR EXISTS ({caller} AND {_is_open('c')})" if with_children else ""
+    condition = f"{_is_open('i')} AND (i.caller_chain IS NULL{or_a_child})"
     return _find(tx, "failures", "i.chain", "i.ended_at", condition, wanted)
+
+
+class FaultedProcess(NamedTuple):
+    name: str
+    looked_at: int
+    unrepaired: int
+    since: Instant | None
+    newest_chain: int | None
+
+
+def faulted_by_process(tx: Transaction, among_newest: int) -> list[FaultedProcess]:
+    """Only instances with no name and no caller count as unrepaired: the others' faults show elsewhere."""
+    own = groups.visible(tx, "f.chain")
+    newest = f"SELECT * FROM kickoff_failures f WHERE {own} ORDER BY chain DESC LIMIT {among_newest}"
+    counts = f"CASE WHEN {_is_open('i')} AND i.caller_chain IS NULL AND i.slot IS NULL AND s.id IS NULL THEN"
+    statement = (
+        f"SELECT d.name, count(*), count({counts} 1 END), min({counts} i.ended_at END), max({counts} i.chain END)"
+        f" FROM ({newest}) i JOIN kickoff_definitions d ON d.id = i.definition"
+        " LEFT JOIN kickoff_schedules s ON s.id = i.chain GROUP BY d.name"
+    )
+    return [FaultedProcess(*row) for row in tx.sql(statement)]
 
 
 def blocked(tx: Transaction, wanted: Selection) -> list[InstanceId]:

@@ -9,7 +9,6 @@ from werkzeug.exceptions import Forbidden
 
 from kickoff.console.pages.blueprint import go_to, pages, tell
 from kickoff.console.pages.forms import Field, Form, parameter_field
-from kickoff.console.pages.schedule_checks import check_it_can_run
 from kickoff.console.pages.schedule_form import ScheduleForm
 from kickoff.console.security import current_engine, may_start, requires
 from kickoff.interpreter.definition import Process
@@ -51,7 +50,7 @@ def _start_schedule(process: Process) -> ResponseReturnValue:
     form = ScheduleForm(values, with_name=True)
     if form.intent == "submit":
         with form.catching():
-            check_it_can_run(engine, form.schedule())
+            engine.insight.check_it_can_run(form.schedule())
             name = str(engine.start(process.name, form.schedule(), name=form["name"]).name)
             tell(f"Started {name}.")
             return go_to("schedule", name=name)
@@ -72,7 +71,7 @@ def edit(name: str) -> ResponseReturnValue:
     if form.intent == "submit":
         with form.catching():
             # Given a new cron, `engine.edit` would drop the interval, though the form still shows it.
-            check_it_can_run(engine, edited(), form.changed())
+            engine.insight.check_it_can_run(edited(), form.changed())
             if changes := form.changes(schedule.fields):
                 engine.edit(name, **changes)
             tell(f"Changed {', '.join(changes)}." if changes else "Nothing was changed.")
@@ -85,7 +84,7 @@ def _with_preview(
 ) -> ResponseReturnValue:
     try:
         fields = read()
-        check_it_can_run(current_engine(), fields, form.changed() if "schedule" in context else None)
+        current_engine().insight.check_it_can_run(fields, form.changed() if "schedule" in context else None)
         context |= {"outlook": look_ahead(fields), "fields": Schedule.parse(fields).declared()}
     except KickoffError as error:
         context["objection"] = error
