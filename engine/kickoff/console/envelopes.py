@@ -54,7 +54,7 @@ def soap_fault(error: Exception, detail: Iterable[str] = ()) -> Response:
         return _fault("Server", "Kickoff has met a fault of its own; the server's log has more", 500)
     code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), "Server")
     status = 504 if isinstance(error, NoReply) else status_of(error)
-    if status not in (404, 503, 504):
+    if status not in (403, 404, 503, 504):
         status = 400 if code == "Client" and _version() is SOAP_12 else 500
     return _fault(code, str(error), status, detail)
 

@@ -5,19 +5,33 @@ import sqlalchemy as sa
 
 from kickoff import task
 from kickoff.console import create_app
+from kickoff.management.repair.bulk import ACTIONS
 from kickoff.model.errors import Fault, InvalidInput
 from kickoff.store import groups
 from tests.support.api import PASSWORD, refusal, with_token
 from tests.support.databases import connect
-from tests.support.routes import Person, every_request
+from tests.support.needs import ROOT
+from tests.support.routes import FOR_PROGRAMS, Person, every_request
 from tests.support.tasks import TASK
 
 HIDDEN = "confidential"
+RANGE = {"from": "2027-01-04T08:00Z", "to": "2027-01-04T08:55Z"}
+# With these, a request is refused only for whom it is from.
+VALID = {
+    ("GET", "backfill"): {"query_string": RANGE},
+    ("GET", "why"): {"query_string": {"time": "02:00"}},
+    ("POST", "backfill"): {"json": RANGE},
+}
 STEPS = [
     {"invoke": {"task": TASK}},
     {"if": "{{ fails }}", "then": {"throw": "broken"}},
     {"receive": "go", "match": {"to": "me"}},
 ]
+
+
+def decline(why="declined"):
+    print(why)
+    raise Fault(why)
 
 
 def fill(timeline, calls, prefix, group, mark):
@@ -30,12 +44,13 @@ def fill(timeline, calls, prefix, group, mark):
     process, inputs = f"{prefix}Flow", {"fails": {"default": False}, "note": {"default": mark}}
     engine.define(process, {"description": mark, "inputs": inputs, "sequence": STEPS, **own})
     names = [f"{prefix}-{kind}" for kind in ("good", "bad", "paused", "parent", "named")]
-    calls.on(names[0], lambda context: mark)
+    calls.on(names[0], lambda context: print(mark) or mark)
     calls.on(names[1], fail)
     for name in names[:3]:
         engine.schedule(name, interval="PT1H", task=TASK, description=mark, **own)
     engine.schedule(names[3], interval="PT1H", process=process, **own)
     started = [engine.start(process, name=names[4]), engine.start(process), engine.start(process, {"fails": True})]
+    started.append(engine.enqueue(task(decline).using(**own), mark))
     timeline.settle()
     engine.pause(names[2], mark)
     engine.messages.send(process, "go", {"to": mark})
@@ -54,22 +69,36 @@ def test_no_route_shows_or_changes_what_is_outside_ones_groups(app, timeline, ca
     names, ids = fill(timeline, calls, "their", theirs, HIDDEN)
     engine.data_services.save_source("db", {"url": f"sqlite:///{tmp_path}/{HIDDEN}.db"})
     engine.data_services.save_operation("Staff", "find", {"source": "db", "sql": f"select '{HIDDEN}'"})
+    engine.definitions.deploy([ROOT / "definitions/oracle", ROOT / "definitions/data_services/Calendar.dbs"])
+    assert engine.data_services.definition("Calendar").namespace
+    engine.pool("their-pool", concurrency=1, per_key=True)
+    engine.pools.pause("their-pool")
+    ids.append(engine.enqueue(task(decline).using(pool="their-pool", pool_key=HIDDEN, group=theirs), HIDDEN).id)
     fill(timeline, calls, "our", "billing", "ours")
+    ids.append(engine.backfill(names[0], *RANGE.values())[0])
     person = Person(app, "operator", ["billing"])
     before = stored(sqlite_db)
 
-    values = {"name": [*names, "theirFlow", "find"], "id": [*ids, *names], "process": ["theirFlow"]}
+    values = {"name": [*names, "theirFlow", "find", "Calendar"], "id": [*ids, *names], "backfill": ids[-1:]}
+    values |= {"process": ["theirFlow", "BpelKickoff", "Calendar"], "service": ["Staff"], "pool": ["their-pool"]}
     values["message"] = [str(engine.messages.list(process="theirFlow").items[0].id)]
-    values |= {"operation": ["go", "find"], "service": ["Staff"], "kind": ["process"], "action": ["abort", "retry"]}
+    about = [word for words in values.values() for word in words]
+    values |= {"operation": ["go", "find"], "kind": ["process"], "action": ACTIONS}
+    unlisted = {variable for rule in app.url_map.iter_rules() for variable in rule.arguments} - values.keys()
+    assert unlisted == {"calendar", "filename", "node", "path", "ticket"}, "a new route needs something to ask for"
+
     extras = [{"query_string": {"name": names[0]}}, {"query_string": {"process": "theirFlow"}}]
+    bodies = [{"json": {"process": "theirFlow"}}, {"data": {"name": names, "action": "abort"}}]
     for method, path in every_request(app, values):
-        is_about_one = any(word in path for word in (*values["name"], *ids))
-        bodies = [{"json": {"process": "theirFlow"}}, {"data": {"name": names, "action": "abort"}}]
-        for options in [{}, *([] if is_about_one else extras if method == "GET" else bodies)]:
+        is_about_one = not {*path.split("/")}.isdisjoint(about)
+        valid = VALID.get((method, path.rpartition("/")[2]), {})
+        for options in [valid] if is_about_one else [{}, *(extras if method == "GET" else bodies)]:
             reply = person.ask(method, path, **options)
             assert "a fault of its own" not in reply.text, (method, path)
             assert HIDDEN not in reply.text, (method, path, options)
             assert is_about_one or options or "their-" not in reply.text, (method, path)
+            if is_about_one and (method == "GET" or path.startswith(FOR_PROGRAMS)):
+                assert reply.status_code in (403, 404), (method, path)
     assert stored(sqlite_db) == before
 
 
@@ -107,11 +136,7 @@ def test_a_repair_in_bulk_reaches_only_ones_own(app, timeline, calls):
     _, ours = fill(timeline, calls, "our", "billing", "ours")
     fill(timeline, calls, "their", "crm", HIDDEN)
     found = Person(app, "operator", ["billing"]).ask("POST", "/api/instances/bulk/retry", json={"since": "2027-01-01"})
-    assert sorted(found.json["ids"]) == sorted([ours[2], ours[4]])
-
-
-def decline():
-    raise Fault("declined")
+    assert sorted(found.json["ids"]) == sorted([ours[2], ours[3], ours[5]])
 
 
 def test_a_job_and_its_retry_are_in_the_group_that_it_was_given(app, timeline):
