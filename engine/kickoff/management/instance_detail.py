@@ -64,7 +64,8 @@ def instance(core: Core, name_or_id: str) -> InstanceDetail:
     detail.progress = [Progress(done=done or 0, total=total) for done, total in reported]
     detail.abortable, detail.parent = abortable, found.stored.lineage.parent
     if process := found.process:
-        latest = finished_steps(process, found.stored.trail)
+        latest = [*finished_steps(process, found.stored.trail)]
+        detail.finished_steps = last + len(latest)
         detail.faulted_steps = [*faulted, *(step.step_id for step in latest if step.status == "faulted")]
         if found.is_live:
             now, lineage = core.clock.now(), found.stored.lineage

@@ -231,3 +231,17 @@ def test_every_link_that_a_groups_operator_is_offered_works(visit, engine, timel
     erin = visit()
     erin.log_in("erin")
     assert [page.url for page in erin.crawl() if page.status != 200] == []
+
+
+def test_a_long_instance_shows_its_latest_steps_and_a_long_log_its_end(admin, engine, timeline, calls):
+    calls.on("Long", lambda context: print("line\n" * 20 + f"call {len(calls)}"))
+    loop = {"forEach": "n", "in": [*range(60)], "do": {"invoke": {"task": TASK}}}
+    engine.define("Long", {"sequence": [loop, {"name": "approval", "receive": "go"}]})
+    id = engine.start("Long").id
+    timeline.settle()
+    page = admin.open(f"/instances/{id}")
+    assert (page.text("//*[@id='steps']//h2"), rows(page, "//*[@id='steps']")[-1][:8]) == ("Steps 21 to 61", "approval")
+    [earlier] = page.tree.xpath("//a[. = 'Earlier']/@href")
+    assert admin.open(earlier).text("//*[@id='steps']//h2") == "Steps 1 to 50"
+    [end] = admin.open(f"/instances/{id}/logs").tree.xpath("//a[. = 'The end']/@href")
+    assert admin.open(end).text("//pre").endswith("call 60")

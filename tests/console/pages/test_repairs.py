@@ -113,3 +113,26 @@ def test_a_kept_message_is_dropped_and_a_schedule_deleted(admin, shop):
     assert "No message is kept." in page.press("Drop").text()
     assert "Deleted job." in admin.open("/schedules/job").press("Delete").text()
     assert shop.engine.schedules().items == []
+
+
+def test_faulted_instances_are_on_home_until_each_is_dealt_with(chromium, shop):
+    resumed, retried, dismissed = (shop.start() for _ in range(3))
+    shop.define("{invoke: {process: Order}, faultHandlers: {catchAll: empty}}", "Careful")
+    shop.engine.start("Careful")
+    shop.timeline.settle()
+    home = chromium.open("/")
+    assert "faulted Order 3 are unrepaired; the newest: away: ship is away" in home.text("//*[@id='attention']")
+    assert dismissed in chromium.open(home.tree.xpath("//*[@id='attention']//a/@href")[0]).text()
+    shop.engine.resume(resumed)
+    shop.engine.retry(retried)
+    chromium.open(f"/instances/{dismissed}").press("Dismiss")
+    assert "all is well" in home.reload().text("//*[@id='attention']")
+
+
+def test_a_repair_in_bulk_needs_a_filter_and_reads_times_in_the_viewers_zone(admin, shop):
+    shop.start()
+    page = admin.open("/bulk").press("Count them")
+    assert (page.text("//main//button"), "1 instance matches" in page.text()) == ("Count them", True)
+    admin.client.set_cookie("kickoff_zone", "Asia/Tokyo")
+    for since, count in {"2027-01-04 17:54": 1, "2027-01-04 17:56": 0, "PT1M": 1}.items():
+        assert page.press("Count them", since=since).text("//*[@role='status']").startswith(f"{count} instance")

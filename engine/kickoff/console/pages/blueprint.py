@@ -1,5 +1,6 @@
 """The blueprint on which every page is registered, and the ways from one page to another."""
 
+from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
 
@@ -47,7 +48,12 @@ def typed(*names: str) -> dict[str, Any]:
     filters: dict[str, Any] = {name: request.args.get(name, "").strip() or None for name in names}
     for name in ("since", "until"):
         if text := filters.get(name):
-            with within(name):
-                clock = viewers_clock()
-                filters[name] = parse_moment(text, clock.zone, to_instant(clock.now), end_of_day=name == "until")
+            filters[name] = typed_moment(name, text)
     return filters
+
+
+def typed_moment(name: str, text: str) -> datetime:
+    """`since` or `until`, in the viewer's zone."""
+    with within(name):
+        clock = viewers_clock()
+        return parse_moment(text, clock.zone, to_instant(clock.now), end_of_day=name == "until")

@@ -6,7 +6,7 @@ from flask import render_template, request
 from flask.typing import ResponseReturnValue
 
 from kickoff.console.pages import diagram, time_line
-from kickoff.console.pages.blueprint import go_to, listing, pages, paging, typed
+from kickoff.console.pages.blueprint import go_to, listing, pages, typed
 from kickoff.console.pages.control import act
 from kickoff.console.pages.sending import reply_asked_for
 from kickoff.console.security import current_engine, requires
@@ -17,6 +17,8 @@ from kickoff.model.views import InstanceDetail
 
 _RECORDS_SHOWN = 10
 _LINES_SHOWN = 100
+_STEPS_SHOWN = 50
+_OPEN_STEPS_SHOWN = 10
 
 
 @pages.get("/instances")
@@ -36,7 +38,10 @@ def instance(id: str) -> str:
             schedule = engine.get_schedule(found.name)
     with suppress(NotFound, InvalidInput):  # an instance whose definition cannot be read must still be shown
         process = engine.definitions.process(found.process, found.version)
-    steps = engine.steps(found.id, **paging())
+    # A long instance's page begins near its end, where it has failed or waits.
+    cursor = request.args.get("cursor") or str(max(0, found.finished_steps + _OPEN_STEPS_SHOWN - _STEPS_SHOWN))
+    steps, skipped = engine.steps(found.id, limit=_STEPS_SHOWN, cursor=cursor), int(cursor)
+    before = engine.steps(found.id, limit=1, cursor=str(skipped - 1)).items if skipped else []
     with suppress(Conflict, InvalidInput):
         diagnosis = engine.repairs.diagnose(found.id) if found.status in ("faulted", "blocked") else None
     return render_template(
@@ -49,7 +54,9 @@ def instance(id: str) -> str:
         and not process.function
         and diagram.draw(process, found.trail, found.faulted_steps, found.status == "blocked"),
         steps=steps,
-        time_line=time_line.draw(found, steps.items, engine.now()),
+        skipped_steps=skipped,
+        earlier_steps=str(max(0, skipped - _STEPS_SHOWN)),
+        time_line=time_line.draw(found, before[0].ended_at if before else found.began_at, steps.items, engine.now()),
         reply=reply_asked_for(),
         log=engine.logs(found.id, limit=_LINES_SHOWN, last=True).items,
         successor=_successor(engine, found),
@@ -60,7 +67,7 @@ def instance(id: str) -> str:
 @pages.get("/instances/<id>/logs")
 @requires("viewer")
 def logs(id: str) -> str:
-    page = current_engine().logs(id, limit=MAX_LIMIT, cursor=request.args.get("cursor"))
+    page = current_engine().logs(id, limit=MAX_LIMIT, cursor=request.args.get("cursor"), last="end" in request.args)
     return render_template("logs.html", id=id, page=page)
 
 

@@ -3,7 +3,7 @@
 from flask import render_template, request
 from flask.typing import ResponseReturnValue
 
-from kickoff.console.pages.blueprint import go_to, pages, paging, tell
+from kickoff.console.pages.blueprint import go_to, pages, paging, tell, typed_moment
 from kickoff.console.pages.display import counted
 from kickoff.console.pages.forms import Field, Form
 from kickoff.console.security import current_engine, requires
@@ -16,15 +16,15 @@ _NEWEST = Field("newest", "First move it to the newest version", "flag")
 _MENDS = (
     Field("set", "Variables to change", "pairs", "One to a line, or a JSON object.", "city: Roma"),
     Field("skip", "Skip the failed step", "flag", "For a step that was done by hand, or has gone through."),
-    Field("force", "Run it again even if it may have gone through", "flag", "For a step that may run at most once."),
     Field("result", "The skipped step's result", "json", "As JSON.", '{"tracking": "ZX81"}'),
+    Field("force", "Run it again even if it may have gone through", "flag", "For a step that may run at most once."),
 )
 _SELECTION = (
     Field("action", "What to do", "choice", choices=ACTIONS),
     Field("process", "Process"),
     Field("name", "Schedule", help="Its unrepaired slots."),
     Field("fault", "Fault", help="Its name.", example="timeout"),
-    Field("since", "Since", help="So long ago, or a time. Without an offset, that is the server's.", example="PT2H"),
+    Field("since", "Since", help="So long ago, or a time in the zone that this page shows.", example="PT2H"),
     Field("until", "Until"),
     _NEWEST,
 )
@@ -62,8 +62,12 @@ def bulk() -> ResponseReturnValue:
         with form.catching():
             selection = form.values()
             action, asked = selection.pop("action", ""), repr(sorted(form.values().items()))
+            for name in ("since", "until"):
+                if name in selection and not selection[name].upper().startswith("P"):
+                    selection[name] = typed_moment(name, selection[name]).isoformat()
             if form.texts.get("_counted") != asked:
-                shown = {"asked": asked, "total": repairs.in_bulk(action, dry_run=True, **selection).count}
+                total = repairs.in_bulk(action, dry_run=True, **selection).count
+                shown = {"asked": asked, "total": total, "is_of_all": selection.keys() <= {"newest"}}
             else:
                 total, done, left = (_number(form.texts.get(name)) for name in ("_total", "_done", "_left"))
                 limit = max(1, min(_AT_A_TIME, total - done - left))

@@ -20,8 +20,8 @@ class Span(NamedTuple):
     """Like `start`, in hundredths of the line."""
 
 
-def draw(instance: InstanceView, steps: Sequence[StepView], now: datetime) -> list[Span]:
-    times, last_end = [], instance.began_at
+def draw(instance: InstanceView, since: datetime | None, steps: Sequence[StepView], now: datetime) -> list[Span]:
+    times, last_end = [], since
     for step in steps:
         end = step.ended_at or instance.ended_at or now
         # A step that has no start of its own is taken to have followed the one before.
