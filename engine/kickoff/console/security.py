@@ -8,9 +8,9 @@ from functools import wraps
 from typing import NoReturn, ParamSpec, TypeVar, cast
 from urllib.parse import quote
 
-from flask import Flask, abort, after_this_request, current_app, flash, g, redirect, request, session, url_for
+from flask import Flask, abort, current_app, flash, g, redirect, request, url_for
 from flask.sessions import SecureCookieSessionInterface
-from flask_login import LoginManager, UserMixin, current_user, login_user, logout_user
+from flask_login import LoginManager, UserMixin, current_user
 from flask_wtf.csrf import CSRFError, CSRFProtect
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, Unauthorized
@@ -24,7 +24,7 @@ from kickoff.management.changes import acting_as
 from kickoff.management.restricted import Restricted
 from kickoff.model import tracing
 from kickoff.model.access import Actor, Role
-from kickoff.model.errors import InvalidInput, StoreError
+from kickoff.model.errors import StoreError
 
 log = logging.getLogger("kickoff")
 
@@ -69,7 +69,7 @@ def install(app: Flask, engine: Engine) -> None:
     )
     logins = LoginManager(app)
     logins.session_protection = None
-    logins.user_loader(_load_visitor)
+    logins.user_loader(load_visitor)
     csrf = CSRFProtect(app)
     app.before_request(lambda: _check_form(csrf) if request.endpoint and is_page() else None)
     app.jinja_env.globals.update(may=may, may_start=may_start)
@@ -137,39 +137,6 @@ def audit(action: str, target: str) -> None:
         log.error("Missing from the audit log: %s did %s to %r: %s", name, action, target, error)
 
 
-def log_in(name: str, password: str) -> None:
-    access, name = whole_engine().access, name.strip()
-    begin_session(_attempt(name, lambda: access.open_session(name, password)))
-    after_this_request(lambda response: known_browsers.remember(response, name))
-
-
-def begin_session(key: str | None) -> None:
-    visitor = _load_visitor(key) if key else None
-    if visitor is None:
-        raise InvalidInput("the name or the password is wrong")
-    if current_user.is_authenticated:
-        whole_engine().access.close_session(current_user.id)
-    _empty_the_session()
-    login_user(visitor)
-    g.actor = Actor(visitor.name, visitor.role, visitor.groups)
-    audit("log in", visitor.name)
-
-
-def log_out() -> None:
-    if current_user.is_authenticated:
-        whole_engine().access.close_session(current_user.id)
-        audit("log out", current_user.name)
-    logout_user()
-    _empty_the_session()
-    g.actor = None
-
-
-def _empty_the_session() -> None:
-    """The CSRF token stays, so that the forms in the browser's other tabs still work."""
-    for key in session.keys() - {"csrf_token"}:
-        del session[key]
-
-
 def _check_form(csrf: CSRFProtect) -> None:
     if request.method in ("GET", "HEAD", "OPTIONS"):
         return
@@ -222,17 +189,17 @@ def _identify() -> Actor | None:
     if is_foreign or is_from_another_site():
         raise Forbidden("basic authentication is not taken from another site's page")
     name, password = sent.username or "", sent.password or ""
-    return _attempt(name, lambda: access.by_password(name, password))
+    return attempt(name, lambda: access.by_password(name, password))
 
 
-def _load_visitor(key: str) -> Visitor | None:
+def load_visitor(key: str) -> Visitor | None:
     if g.get("store_is_away"):  # the page that says so looks at `current_user` too
         return None
     actor = _discreetly(lambda: whole_engine().access.by_session(key))
     return Visitor(key, *actor) if actor else None
 
 
-def _attempt(name: str, check: Callable[[], T | None]) -> T | None:
+def attempt(name: str, check: Callable[[], T | None]) -> T | None:
     throttle: Throttle = current_app.extensions["kickoff.throttle"]
     source = known_browsers.recognise(name) or source_of(request.remote_addr or "")
     proof = _discreetly(lambda: throttle.attempt(source, name, check))

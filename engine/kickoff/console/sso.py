@@ -12,7 +12,8 @@ from werkzeug.exceptions import BadGateway, Forbidden
 
 from kickoff.console.pages.blueprint import go_to, tell
 from kickoff.console.pages.login import go_on
-from kickoff.console.security import begin_session, current_actor, whole_engine
+from kickoff.console.security import current_actor, whole_engine
+from kickoff.console.sessions import begin_session
 from kickoff.console.site import is_loopback
 from kickoff.management.sign_on import open_session
 from kickoff.model.errors import InvalidInput, quoted, within

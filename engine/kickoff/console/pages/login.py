@@ -7,7 +7,8 @@ from flask_login import current_user
 from kickoff.console.origins import is_local
 from kickoff.console.pages.blueprint import go_to, pages, tell
 from kickoff.console.pages.forms import Field, Form
-from kickoff.console.security import log_in, log_out, requires, whole_engine
+from kickoff.console.security import requires, whole_engine
+from kickoff.console.sessions import log_in, log_out
 from kickoff.model.access import MIN_PASSWORD_LENGTH, SSO
 from kickoff.model.errors import InvalidInput, within
 
