@@ -139,7 +139,7 @@ class DataServices:
             add_operation(edited, operation, fields)
             check_nesting(edited)
             source = edited.queries[operation].source
-            if not _newest(tx, "dataSource", source):
+            if not definitions.in_force(tx, "dataSource", source):
                 raise InvalidInput(f"there is no data source {quoted(source)}", "source")
             return edited.document(service, None)
 
@@ -208,7 +208,7 @@ class DataServices:
 
         def write(tx: Transaction, now: Instant) -> None:
             definitions.lock(tx)
-            newest = _newest(tx, kind, name)
+            newest = definitions.in_force(tx, kind, name)
             if newest and newest.source:
                 raise Conflict(f"{quoted(name)} comes from the file {newest.source}; change it there")
             if document := change(tx, definitions.document(tx, newest.id) if newest else None):
@@ -220,11 +220,6 @@ class DataServices:
 
         self._core.write(write)
         self._core.catalog.refresh()
-
-
-def _newest(tx: Transaction, kind: DefinitionKind, name: str) -> definitions.Version | None:
-    versions = definitions.versions(tx, kind, name, 1) if name.isprintable() else []
-    return next((version for version in versions if version.digest), None)
 
 
 def _checked(name: str, field: str) -> str:

@@ -85,11 +85,10 @@ class Catalog:
         newest = self._newest
         if (kind, name) not in newest:
             with self._database.joining() as tx:
-                versions = definitions.versions(tx, kind, name, 1) if name.isprintable() else []
-                if not versions or versions[0].digest is None:
+                if (in_force := definitions.in_force(tx, kind, name)) is None:
                     known = [version.name for version in definitions.current(tx, kind)]
                     raise NotFound(f"there is no {_NOUNS.get(kind, kind)} {quoted(name)}{suggestion(name, known)}")
-            newest[kind, name] = versions[0].id
+            newest[kind, name] = in_force.id
         return newest[kind, name]
 
     def refresh(self) -> None:

@@ -35,8 +35,8 @@ class ActivityHost:
 
     def find_document(self, kind: DefinitionKind, name: str) -> Document | None:
         with self._database.reading() as tx:
-            versions = definitions.versions(tx, kind, name, 1) if name.isprintable() else []
-        return self._catalog.document(versions[0].id) if versions and versions[0].digest else None
+            version = definitions.in_force(tx, kind, name)
+        return self._catalog.document(version.id) if version else None
 
     @cached_property
     def key_file(self) -> Path:

@@ -64,6 +64,11 @@ def versions(tx: Transaction, kind: DefinitionKind, name: str, limit: int = 100)
     return [Version(*row) for row in tx.execute(query)]
 
 
+def in_force(tx: Transaction, kind: DefinitionKind, name: str) -> Version | None:
+    """The newest version, unless the name is withdrawn."""
+    return next((it for it in versions(tx, kind, name, 1) if it.digest), None) if name.isprintable() else None
+
+
 def ids_of_process(tx: Transaction, name: str) -> list[int]:
     """Of every version of a process, or of the function that jobs or workflows run. Newest first."""
     deployed = (definitions.c.kind == "process") & definitions.c.digest.is_not(None)
