@@ -27,12 +27,12 @@ class Box(NamedTuple):
 def draw(
     process: Process, trail: Iterable[Step] = (), faulted_steps: Collection[str] = (), is_blocked: bool = False
 ) -> Box:
-    marks = {step.activity: step.outcome for step in trail}
+    outcomes = {step.activity: step.outcome for step in trail}
 
     def box(activity: Activity, is_repeated: bool = False) -> Box:
         repeats = is_repeated or activity.kind in _LOOPS
         parts = [(_NAMESPACE.sub("", role), box(part, repeats)) for role, part in activity.parts()]
-        label, mark = _NAMESPACE.sub("", activity.label), marks.get(activity.index)
+        label, mark = _NAMESPACE.sub("", activity.label), outcomes.get(activity.index)
         fault_counts = is_blocked if mark in ("waiting", "running") else is_repeated
         if (fault_counts and activity.step_id in faulted_steps) or (
             activity.kind == "forEach" and any(part.has_fault for _, part in parts)

@@ -31,20 +31,20 @@ def rewind(run: Run, root: Frame, since: int) -> list[tuple[Frame, Fault]]:
     data["log"], data["unheard"] = log, kept if since else [cut[0]]
     if _is_a_timeout(log, cut):
         log[cut[0]["of"]] = {name: value for name, value in log[cut[0]["of"]].items() if name != "since"}
-    settled = {*cancelled, *frames, *(event["of"] for event in (*log, *kept) if "of" in event)}
+    ended = {*cancelled, *frames, *(event["of"] for event in (*log, *kept) if "of" in event)}
     failed = []
     for place, event in ends.items():
-        if place not in settled and "attempt" in event:
+        if place not in ended and "attempt" in event:
             frame = open_command(run, root, place)
             run.state.agenda.pop()
             frame.data = {**event["attempt"]}
             failed.append((frame, Fault.load(event["fault"])))
-            settled.add(place)
+            ended.add(place)
     steps = [place for place, record in enumerate(log) if record.get("call") == "step"]
-    data["opened"] = next((place for place in steps if place not in settled), len(log))
-    data["dropped"] = [place for place in steps if place > data["opened"] and place in settled]
+    data["opened"] = next((place for place in steps if place not in ended), len(log))
+    data["dropped"] = [place for place in steps if place > data["opened"] and place in ended]
     for place, record in enumerate(log):
-        if record.get("call") in ("sleep", "receive") and place not in settled:
+        if record.get("call") in ("sleep", "receive") and place not in ended:
             open_command(run, root, place)
     return failed
 

@@ -40,7 +40,7 @@ def read_bpel(path: Path, surroundings: Surroundings | None = None) -> Reading:
         gathering = Gathering(Path(os.path.abspath(path)), surroundings or Surroundings(), findings)  # noqa: PTH100
         name = _read(gathering)
     if gathering:
-        _blame_missing_imports(gathering)
+        _report_missing_imports(gathering)
         findings.errors, findings.warnings = judge(gathering.bundle, findings.errors, findings.warnings)
     errors, warnings = (_in_order(found, path) for found in (findings.errors, findings.warnings))
     if errors or not gathering:
@@ -78,7 +78,7 @@ def _read(gathering: Gathering) -> str:
     return name
 
 
-def _blame_missing_imports(gathering: Gathering) -> None:
+def _report_missing_imports(gathering: Gathering) -> None:
     """One that the process needs is the error, in place of every name that it would have declared."""
     findings = gathering.findings
     for namespace, missing in gathering.missing:

@@ -15,11 +15,11 @@ from kickoff.languages.yaml.expressions.sandbox import (
     GLOBALS,
     Missing,
     add_bounds,
+    as_data,
     begin_evaluation,
     filtered,
     joined,
     sandbox,
-    settled,
 )
 from kickoff.model import secrets
 from kickoff.model.clock import to_iso
@@ -37,7 +37,7 @@ MAX_TAGGED = 200_000
 _TAG = re.compile(r"\{[{%].*?(?:[}%]\}|\Z)", re.DOTALL)
 _BLANK = sandbox.from_string("", GLOBALS)
 _URL_PART = "kickoff.url_part"
-sandbox.filters[_URL_PART] = lambda value: quote(str(settled(value)), safe="")
+sandbox.filters[_URL_PART] = lambda value: quote(str(as_data(value)), safe="")
 
 
 def _described(instance: Identity) -> Fields:
@@ -113,7 +113,7 @@ def _compile(source: str, tree: nodes.Template, convert: Callable[[Any], Any]) -
                 values = [_read_or_missing(variables, name) for name in own]
             for read in readers:
                 values.append(read(variables))
-            return convert(settled(function(*values)))
+            return convert(as_data(function(*values)))
         except Exception as error:
             raise Fault("expressionFailed", f"{quoted(source)}: {error}") from None
 
@@ -172,15 +172,15 @@ def _storable(result: Any) -> Json:
     try:
         return storable(result)
     except InvalidInput:
-        return storable(_settled_throughout(result))
+        return storable(_as_data_throughout(result))
 
 
-def _settled_throughout(result: Any) -> Any:
+def _as_data_throughout(result: Any) -> Any:
     """A list or mapping that an expression builds may hold lazy sequences and undefined variables."""
-    result = settled(result)
+    result = as_data(result)
     if isinstance(result, dict):
-        return {key: _settled_throughout(item) for key, item in result.items()}
-    return [*map(_settled_throughout, result)] if isinstance(result, list) else result
+        return {key: _as_data_throughout(item) for key, item in result.items()}
+    return [*map(_as_data_throughout, result)] if isinstance(result, list) else result
 
 
 def _read_or_missing(variables: Variables, name: str) -> Any:

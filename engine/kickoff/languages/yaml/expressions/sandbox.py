@@ -56,7 +56,7 @@ class Missing(StrictUndefined):
         self._fail_with_undefined_error()
 
 
-def settled(result: Any) -> Any:
+def as_data(result: Any) -> Any:
     """A result as data: a filter's lazy sequence is a list, and a method that nobody called is a fault."""
     if isinstance(result, _DATA):
         return result
@@ -144,7 +144,7 @@ def _bounded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     def checked(*arguments: Any, **named: Any) -> Any:
         if name in _GROWING:
             return _weighed(function(*arguments, **named))
-        subject, rest = settled(arguments[place]), arguments[place + 1 :]
+        subject, rest = as_data(arguments[place]), arguments[place + 1 :]
         if name != "batch" or len(rest) + len(named) > 1:
             _check_size(name, subject, [*rest, *named.values()])
         return _weighed(function(*arguments[:place], subject, *rest, **named))
@@ -231,7 +231,7 @@ def joined(pieces: Iterable[str]) -> str:
     return "".join(kept)
 
 
-sandbox = _Sandbox(undefined=Missing, keep_trailing_newline=True, finalize=settled, optimized=False)
+sandbox = _Sandbox(undefined=Missing, keep_trailing_newline=True, finalize=as_data, optimized=False)
 GLOBALS = {name: sandbox.globals[name] for name in ("range", "dict")}
 sandbox.globals.clear()
 del sandbox.filters["random"]  # a step that a crash cut off must come out the same again
