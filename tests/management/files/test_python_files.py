@@ -53,7 +53,16 @@ def test_the_tasks_of_a_process_are_checked_too(folder):
     ]
 
 
-@pytest.mark.parametrize("broken", ["def answer(:", "def renamed(): return 2"])
+@pytest.mark.parametrize(
+    "broken",
+    [
+        "def answer(:",
+        "def renamed(): return 2",
+        "answer = 1 / 0",
+        "import absent as answer",
+        "import os\nanswer = os._exit(0)",
+    ],
+)
 def test_a_node_keeps_its_code_until_the_new_code_is_mended(timeline, folder, broken):
     folder.write("jobs.yaml", JOBS)
     folder.write("folder_jobs.py", "def answer():\n  import folder_values\n  return folder_values.ANSWER")
@@ -62,8 +71,39 @@ def test_a_node_keeps_its_code_until_the_new_code_is_mended(timeline, folder, br
     folder.write("folder_values.py", "ANSWER = 2")
     folder.write("folder_jobs.py", broken)
     folder.watch(timeline)
+    assert len(timeline.engine.definitions.problems()) == 1
     timeline.advance("1m")
     folder.write("folder_jobs.py", "from folder_values import ANSWER\ndef answer(): return ANSWER")
     folder.watch(timeline)
     timeline.advance("1m")
     assert [item.output for item in timeline.history("a")] == [1, 1, 2]
+
+
+def test_a_module_that_never_could_be_imported_holds_up_no_other(timeline, folder):
+    folder.write("jobs.yaml", JOBS + "\n  b: {manual: true, task: 'folder_other:run'}")
+    folder.write("folder_other.py", "import absent as run")
+    folder.write("folder_jobs.py", "def answer(): return 1")
+    folder.serve(timeline)
+    folder.write("folder_jobs.py", "def answer(): return 22")
+    folder.watch(timeline)
+    timeline.advance("1m")
+    assert [item.output for item in timeline.history("a")] == [1, 22]
+
+
+@pytest.mark.parametrize(
+    ("source", "is_lacking"),
+    [
+        ("class Jobs:\n  def nightli(): pass", True),
+        ("class Base: pass\n@dataclass\nclass Jobs(Base): pass", True),
+        ("class Base:\n  async def nightly(): pass\nclass Jobs(Base): pass", False),
+        ("from elsewhere import Base\nclass Jobs(Base): pass", False),
+        ("class Jobs: pass\nJobs.nightly = print", False),
+        ("class Jobs: pass\nJobs = wrap(Jobs)", False),
+        ("@register\nclass Jobs: pass", False),
+        ("class Jobs(metaclass=Meta): pass", False),
+    ],
+)
+def test_a_classs_method_is_checked_where_its_members_are_known(folder, source, is_lacking):
+    folder.write("jobs.yaml", JOBS.replace("answer", "Jobs.nightly"))
+    folder.write("folder_jobs.py", source)
+    assert ["task: the class Jobs has no 'nightly'" in error for error in folder.errors()] == [True] * is_lacking

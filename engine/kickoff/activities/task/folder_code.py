@@ -31,6 +31,10 @@ class FolderCode:
         FolderCode.installed = tuple(it for it in finders if isinstance(it, FolderCode))
         importlib.invalidate_caches()
 
+    def import_module(self, name: str) -> None:
+        self.install()
+        importlib.import_module(name)
+
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:

@@ -32,7 +32,7 @@ class Links:
         self._classes: dict[str, tuple[str, str]] = {}
         self._designs: set[Path] = set()
         folders = {root if Path(root).is_dir() else str(Path(root).parent) for root in roots}
-        self._modules = Modules(sorted(folders))
+        self.modules = Modules(sorted(folders))
         self._has_module = cache(partial(_has_module, [*folders, str(Path.cwd())]))
 
     def add_file(self, file: str, contents: Contents) -> None:
@@ -108,7 +108,7 @@ class Links:
 
     def _check_task(self, task: str, *path: str | int) -> None:
         try:
-            self._modules.check(task)
+            self.modules.check(task)
         except InvalidInput as error:
             if error.file is None:
                 error.path = path

@@ -102,6 +102,8 @@ class Loaded:
     files: list[File]
     unsettled: Collection[str]
     """The files that were left out, because they are being written."""
+    task_modules: Mapping[str, Path]
+    """The folder's modules that definitions name, with their files."""
     unmapped: set[str] = field(default_factory=set)
     """The schedules whose Java class has no counterpart."""
 
@@ -134,7 +136,7 @@ def check(paths: Paths, now: Instant) -> Report:
 def load(paths: Paths, now: Instant, stored: Stored | None = None, unsettled: Collection[str] = ()) -> Loaded:
     roots, stored = [absolute(path) for path in paths], stored or Stored()
     links = Links(roots, stored.documents, stored.process)
-    loaded = Loaded(roots, _read_all(roots, unsettled), unsettled)
+    loaded = Loaded(roots, _read_all(roots, unsettled), unsettled, links.modules.of_tasks)
     if any(is_bpel(file.path) or file.contents.partners for file in loaded.good):
         _read_projects(loaded)
     for file in loaded.good:

@@ -4,7 +4,8 @@ import ast
 import symtable
 import sys
 import warnings
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from importlib.machinery import PathFinder
 from importlib.util import resolve_name
@@ -31,13 +32,22 @@ class Modules:
 
     def __init__(self, folders: Iterable[str]) -> None:
         self._folders = [*map(Path, folders)]
+        self._files: dict[str, Path] = {}
         self._names: dict[str, Collection[str] | None] = {}
+        self._members: dict[tuple[str, str], Collection[str]] = {}
+        self.of_tasks: dict[str, Path] = {}
+        """Those that tasks have been checked in, with their files."""
 
     def check(self, task: str) -> None:
         """Raises `BrokenCode` if the task's module is here, and cannot have it."""
         module, _, path = task.partition(":")
-        if lack := self._lack(module, path.partition(".")[0]):
+        name, *inner = path.split(".")
+        if lack := self._lack(module, name):
             raise BrokenCode(lack)
+        if module in self._files:
+            self.of_tasks[module] = self._files[module]
+        if inner and (known := self._members.get((module, name))) and inner[0] not in known:
+            raise BrokenCode(f"the class {name} has no {quoted(inner[0])}{suggestion(inner[0], known)}")
 
     def _lack(self, module: str, name: str) -> str | None:
         if module not in self._names:
@@ -53,7 +63,8 @@ class Modules:
             self._names[module] = None
             return
         tree = _parse(file)
-        self._names[module] = _top_level_names(tree, file)
+        self._files[module], self._names[module] = file, _top_level_names(tree, file)
+        self._members |= {(module, name): members for name, members in _class_members(tree).items()}
         package = module if file.name == "__init__.py" else module.rpartition(".")[0]
         for node in (it for it in tree.body if isinstance(it, ast.ImportFrom)):
             with suppress(ImportError):  # a relative import that leads out of the folder
@@ -100,3 +111,30 @@ def _top_level_names(tree: ast.Module, path: Path) -> set[str] | None:
     if path.name == "__init__.py":
         names.update(it.stem for it in path.parent.iterdir())
     return None if "__getattr__" in names else names
+
+
+def _class_members(tree: ast.Module) -> dict[str, set[str]]:
+    """What each class may have at most. Those that get members from elsewhere, or may do, are left out."""
+    nodes = [*ast.walk(tree)]
+    if any(isinstance(it, ast.Name) and it.id == "setattr" for it in nodes):
+        return {}
+    assigned = {it.attr for it in nodes if isinstance(it, ast.Attribute) and isinstance(it.ctx, ast.Store)}
+    bound = Counter(_names_bound(tree))
+    classes = {"object": {*dir(type), *assigned}}
+    for it in tree.body:
+        if isinstance(it, ast.ClassDef) and bound[it.name] == 1 and not it.keywords:
+            bases = {"object", *map(ast.unparse, it.bases)}
+            if bases <= classes.keys() and all("dataclass" in ast.unparse(other) for other in it.decorator_list):
+                classes[it.name] = {*_names_bound(it)}.union(*(classes[base] for base in bases))
+    return classes
+
+
+def _names_bound(tree: ast.AST) -> Iterator[str]:
+    for node in ast.walk(tree):
+        match node:
+            case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) | ast.ClassDef(name=name):
+                yield name
+            case ast.Name(id=name, ctx=ast.Store()):
+                yield name
+            case ast.alias():
+                yield node.asname or node.name

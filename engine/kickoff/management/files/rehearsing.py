@@ -1,12 +1,14 @@
 """Finding the live workflows that the code on disk would not let go on."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
+from kickoff.activities.task.trials import Trial, try_apart
 from kickoff.interpreter.packing import unpack
 from kickoff.interpreter.state import State
 from kickoff.languages.python.records import arguments_and_options
-from kickoff.languages.python.rehearsal import Case, rehearse
+from kickoff.languages.python.rehearsal import rehearse
 from kickoff.management.core import Core
 from kickoff.model.deployment import Unmatched
 from kickoff.model.errors import InvalidInput
@@ -22,16 +24,16 @@ _PAGE = 200
 def unmatched_workflows(core: Core, roots: Sequence[str]) -> list[Unmatched]:
     asked: list[tuple[str, str, Sequence[str]]] = []
 
-    def cases() -> Iterator[Case]:
+    def cases() -> Iterator[Trial]:
         for row in _live_workflows(core):
             if (state := _state(core, row)) and (root := next(iter(state.frames.values()), None)) and root.data:
                 function, (_, slot, date, *_) = root.activity.summary, state.lineage
                 identity = Identity(*row.key, row.name or row.process, row.began_at or 0, slot, date)
                 asked.append((row.public_id, function, state.secrets))
-                yield Case(function, identity, arguments_and_options(state)[0], root.data["log"])
+                yield partial(rehearse, function, identity, arguments_and_options(state)[0], root.data["log"])
 
     folders = [root if Path(root).is_dir() else str(Path(root).parent) for root in roots]
-    causes = [*rehearse(cases(), [*folders, str(Path.cwd())])]
+    causes = [*try_apart(cases(), [*folders, str(Path.cwd())])]
     return [
         Unmatched(instance=id, workflow=function, reason=masked(cause, secrets))
         for (id, function, secrets), cause in zip(asked, causes, strict=True)

@@ -3,15 +3,19 @@
 import logging
 import sys
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from kickoff.activities.task.folder_code import FolderCode
+from kickoff.activities.task.trials import try_apart
 from kickoff.management.changes import acting_as
 from kickoff.management.core import Core
 from kickoff.management.files.applying import Plan
 from kickoff.management.files.first_start import FirstStart
 from kickoff.management.files.folder import list_folder
+from kickoff.management.files.loading import File
 from kickoff.management.files.python_files import BrokenCode
 from kickoff.model.access import Actor
 from kickoff.model.clock import HOUR, Instant
@@ -81,7 +85,10 @@ class Watcher:
             return  # a file changed while it was being read
         is_broken = any(isinstance(error, BrokenCode) for file in plan.loaded.files for error in file.errors)
         if code.sources != self._code.sources and not (is_broken or any(map(_is_python, unsettled))):
-            self._replace_code(code)
+            if errors := self._new_import_errors(code, plan.loaded.task_modules):
+                plan.loaded.files += [File(str(error.file), errors=[error]) for error in errors]
+            else:
+                self._replace_code(code)
         self._apply(plan)
         self._unread &= unsettled
 
@@ -100,6 +107,14 @@ class Watcher:
             with suppress(OSError, InvalidInput):  # loading the folder reports it
                 sources[path] = read_bytes(Path(path))
         return FolderCode(self._folder, sources)
+
+    def _new_import_errors(self, code: FolderCode, modules: Mapping[str, Path]) -> list[BrokenCode]:
+        """A module that this node could not import before either must not hold up the others."""
+        failed = _import_errors(code, [name for name, file in modules.items() if str(file) in self._code.sources])
+        return [
+            BrokenCode(f"cannot be imported: {failed[name]}", file=str(modules[name]))
+            for name in sorted(failed.keys() - _import_errors(self._code, [*failed]))
+        ]
 
     def _replace_code(self, code: FolderCode) -> None:
         """Have the next runs import the folder's Python afresh. All of it, since its modules hold on to one another."""
@@ -142,6 +157,11 @@ class Watcher:
         self._logged = set(messages)
         if changes := Counter(it.change for it in report.definitions if it.change != "unchanged"):
             log.info("Loaded %s: %s", self._folder, ", ".join(f"{count:,} {it}" for it, count in changes.items()))
+
+
+def _import_errors(code: FolderCode, modules: list[str]) -> dict[str, str]:
+    causes = try_apart([partial(code.import_module, name) for name in modules], [])
+    return {name: cause for name, cause in zip(modules, causes, strict=True) if cause}
 
 
 def _is_python(path: str) -> bool:

@@ -1,0 +1,65 @@
+"""Trying users' code in a process of its own, as a new worker would run it."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+import orjson
+
+from kickoff.activities.task.hooks import set_up_django
+from kickoff.model.faults import to_fault
+
+_SECONDS_FOR_EACH = 60
+
+Trial = Callable[[], str | None]
+
+
+def try_apart(trials: Iterable[Trial], folders: Sequence[str]) -> Iterator[str | None]:
+    """For each, the cause that it returns or raises, or None. Modules are also looked for in `folders`."""
+    with tempfile.TemporaryDirectory() as scratch:
+        given, answers = Path(scratch, "trials"), Path(scratch, "answers")
+        with given.open("wb") as file:
+            count = sum(bool(file.write(pickle.dumps(trial))) for trial in trials)
+        done = 0
+        while done < count:  # code that ends its process spoils only its own trial
+            answers.write_bytes(b"")
+            subprocess.run(
+                [sys.executable, "-B", "-m", __name__, given, answers, str(done), *sys.path, *folders],
+                env={"PYTHONHASHSEED": "0", **os.environ},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                check=False,
+            )
+            found = [*map(orjson.loads, answers.read_bytes().splitlines())]
+            if done + len(found) < count:
+                found.append(f"the code crashes, or stands still for {_SECONDS_FOR_EACH} seconds")
+            done += len(found)
+            yield from found
+
+
+def _main(given: str, answers: str, first: str, *path: str) -> None:
+    # Cached bytecode is trusted by its file's size and the second of its last change, which an edit may not alter.
+    sys.path[:], sys.pycache_prefix = path, str(Path(given).parent)
+    set_up_django()
+    with Path(given).open("rb") as file, Path(answers).open("wb", buffering=0) as out:
+        for _ in range(int(first)):
+            pickle.load(file)
+        while file.peek(1):
+            trial = pickle.load(file)
+            signal.alarm(_SECONDS_FOR_EACH)
+            try:
+                cause = trial()
+            except BaseException as error:
+                cause = str(to_fault(error))
+            out.write(orjson.dumps(cause, option=orjson.OPT_APPEND_NEWLINE))
+    os._exit(0)  # whatever threads the user's modules have started
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])
