@@ -1,14 +1,15 @@
 """A clock that leaps forward does no lasting harm."""
 
+import asyncio
 import time
 
 import pytest
 
-from kickoff import Engine
+from kickoff import Engine, workflow
 from kickoff.model.clock import DAY
 from kickoff.testing import Timeline
 from tests.support.history import next_slot, story
-from tests.support.tasks import TASK
+from tests.support.tasks import TASK, fail
 
 NINE = "2027-01-04T09:00:00Z"
 APPROVAL = {"sequence": [{"receive": "approve", "output": "approval"}], "output": "{{ approval }}"}
@@ -98,7 +99,7 @@ def test_schedules_that_were_made_or_edited_during_a_leap_go_on_from_now(db):
 
 def test_a_run_that_waits_for_a_time_from_the_leap_asks_for_attention(timeline):
     engine = timeline.engine
-    engine.define("Pause", {"wait": {"for": "PT1M"}})
+    engine.define("Pause", {"wait": {"until": "{{ now | plus('PT1M') }}"}})
     engine.schedule("job", start_date=NINE, interval="PT1H", process="Pause")
     timeline.settle()
     for moment in ("2028-01-04T09:30Z", "2027-01-04T09:30Z"):
@@ -109,3 +110,40 @@ def test_a_run_that_waits_for_a_time_from_the_leap_asks_for_attention(timeline):
     engine.stop("job")
     timeline.advance("PT40M")
     assert story(engine, "job") == ["09:00:00 aborted", "10:00:00 completed"]
+
+
+@workflow
+async def nap():
+    await asyncio.sleep(600)
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_waits_and_retries_that_began_during_a_leap_begin_anew(db, calls, restarts):
+    calls.on("job", lambda context: context.attempt == 1 and fail(context))
+    ten = {"wait": {"for": "PT10M"}}
+    processes = {
+        "Wait": ten,
+        "Pick": {"pick": [{"receive": "never"}, ten]},
+        "Workflow": {"workflow": f"{__name__}:nap"},
+        "Until": {"wait": {"until": "2028-01-04T09:40Z"}},
+        "Month": {"wait": {"for": "P400D"}},
+    }
+    timeline = Timeline(NINE, db=db)
+    for name, steps in processes.items():
+        timeline.engine.define(name, steps)
+    timeline.engine.schedule("job", start_date="2027-01-04T09:10Z", task=TASK, retries=1, retry_delay="PT10M")
+    ids = [timeline.engine.start("Month").id]
+    timeline.settle()
+    timeline.clock.set("2028-01-04T09:30Z")
+    ids += [timeline.engine.start(name).id for name in ("Until", "Wait", "Pick", "Workflow")]
+    timeline.settle()
+    if restarts:
+        timeline.close()
+        timeline = Timeline("2027-01-04T09:30Z", db=db)
+    timeline.clock.set("2027-01-04T09:30Z")
+    with timeline:
+        for minutes, status, attempts in ((9, "waiting", 1), (2, "completed", 2)):
+            timeline.settle()
+            timeline.advance(f"PT{minutes}M")
+            assert [timeline.engine.instance(id).status for id in ids] == ["waiting"] * 2 + [status] * 3
+            assert len(calls.contexts) == attempts

@@ -23,7 +23,7 @@ class Wait(Activity):
         if deadline <= run.now and not run.creating:
             self.wake(run, frame)
         else:
-            run.state.timers[frame.id] = deadline
+            run.set_timer(frame, deadline)
 
     def wake(self, run: Run, frame: Frame) -> None:
         run.note(frame)

@@ -11,6 +11,7 @@ from kickoff.interpreter.scope import DISABLED, Scope
 from kickoff.interpreter.signals import Address
 from kickoff.interpreter.state import HIDDEN
 from kickoff.interpreter.step_ids import ITERATION
+from kickoff.model.clock import FromNow
 from kickoff.model.errors import Fault
 from kickoff.model.values import Fields, Json
 
@@ -77,8 +78,9 @@ class OnAlarm(EventHandler):
         self.repeat = repeat
 
     def enable(self, run: Run, frame: Frame) -> None:
-        first = max(self.deadline(run), run.now) if self.deadline else run.now + self._interval(run)
-        run.state.timers[frame.id] = frame.data = first
+        first = max(self.deadline(run), run.now) if self.deadline else FromNow(run.now + self._interval(run))
+        frame.data = int(first)
+        run.set_timer(frame, first)
 
     def wake(self, run: Run, frame: Frame) -> None:
         run.note(frame)
@@ -86,7 +88,8 @@ class OnAlarm(EventHandler):
         if self.repeat:
             # Repeats keep to their grid, and those that an outage passed over run once.
             interval = self._interval(run)
-            run.state.timers[frame.id] = frame.data = run.now + interval - (run.now - frame.data) % interval
+            frame.data = run.now + interval - (run.now - frame.data) % interval
+            run.wait(frame, frame.data - run.now)
 
     def _interval(self, run: Run) -> int:
         interval: int = self.repeat(run) - run.now if self.repeat else 0

@@ -8,6 +8,7 @@ from kickoff.interpreter.links import eliminate
 from kickoff.interpreter.recovery import Recovery
 from kickoff.interpreter.run import Run
 from kickoff.interpreter.signals import (
+    TICK,
     Address,
     Answer,
     Delivered,
@@ -43,6 +44,8 @@ def advance(process: Process, state: State, event: Event, instance: Identity, no
     if state.outcome:
         return []
     run = Run(process, state, instance, now, False)
+    if state.timed_from and event is TICK:
+        state.mind_the_clock(now)
     if state.recovery is not None:
         _go_on(run, state.recovery)
         if isinstance(event, Tick) and any(isinstance(effect, Listen) for effect in run.effects):

@@ -103,7 +103,7 @@ class Invoke(Activity):
             event.output, event.fault = None, stopped()
         if isinstance(event.output, Poll):
             data["poll"] = event.output.request
-            run.state.timers[frame.id] = run.now + event.output.delay
+            run.wait(frame, event.output.delay)
             return
         if IF_ABANDONED in data:
             _end_wait(run, frame, is_abandoned=bool(event.fault and event.fault.name in (STOPPED, CRASHED)))
@@ -244,7 +244,7 @@ class Invoke(Activity):
         frame.data["child"] = True
         run.effects.append(effect)
         if "timeout" in request:
-            run.state.timers[frame.id] = run.now + parse_duration(request["timeout"]).length
+            run.wait(frame, parse_duration(request["timeout"]).length)
 
     def _retry(self, run: Run, frame: Frame, fault: Fault) -> None:
         if run.must_stop(frame):
@@ -252,7 +252,7 @@ class Invoke(Activity):
         if not may_retry(frame, fault):
             raise fault
         run.state.trail[-1] = {**run.state.trail[-1], "retried": True, "fault": None}
-        run.state.timers[frame.id] = run.now + retry_delay(frame, fault)
+        run.wait(frame, retry_delay(frame, fault))
         frame.data["attempt"] += 1
         frame.data.pop("childId", None)
 

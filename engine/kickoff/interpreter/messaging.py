@@ -124,7 +124,8 @@ class Pick(Receive):
         if self.deadlines:
             # Even a deadline that has passed is a timer, since a message that came before it may be waiting.
             alarms = enumerate(self.deadlines, len(self.inbounds))
-            run.state.timers[frame.id], frame.data = min((deadline(run), place) for place, deadline in alarms)
+            first, frame.data = min((deadline(run), place) for place, deadline in alarms)
+            run.set_timer(frame, first)
         super().wait(run, frame)
 
     def wake(self, run: Run, frame: Frame) -> None:

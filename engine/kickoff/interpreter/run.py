@@ -10,7 +10,7 @@ from kickoff.interpreter.definition import Process
 from kickoff.interpreter.recovery import WHOLE_INSTANCE, Failure, Recovery
 from kickoff.interpreter.signals import STOPPED, Effect, stopped
 from kickoff.interpreter.state import OUTER, State, Turns
-from kickoff.model.clock import Instant
+from kickoff.model.clock import FromNow, Instant
 from kickoff.model.errors import Fault
 from kickoff.model.identity import Identity
 from kickoff.model.values import Fields, Json, shorten
@@ -191,6 +191,18 @@ class Run:
             self.state.agenda.extend(parked)
             parked.clear()
             self.work()
+
+    def set_timer(self, frame: Frame, deadline: Instant) -> None:
+        if type(deadline) is FromNow:
+            self.wait(frame, deadline - self.now)
+        else:
+            self.state.timers[frame.id] = deadline
+
+    def wait(self, frame: Frame, length: int, since: Instant | None = None) -> None:
+        state, since = self.state, since or self.now
+        state.timers[frame.id] = since + length
+        state.timed_from = state.timed_from or {}
+        state.timed_from[frame.id] = since
 
     def fire_timers(self, until: Instant) -> None:
         """Wake the frames that are due, earliest first, letting each run on before the next."""

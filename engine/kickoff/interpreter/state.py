@@ -9,7 +9,7 @@ from kickoff.interpreter.activity import Activity, Frame
 from kickoff.interpreter.conversation import Conversation
 from kickoff.interpreter.recovery import Recovery
 from kickoff.interpreter.signals import Call
-from kickoff.model.clock import Instant
+from kickoff.model.clock import SET_BACK, Instant
 from kickoff.model.identity import Lineage
 from kickoff.model.values import Fields, Json
 
@@ -25,6 +25,8 @@ OUTER = f"{HIDDEN}outer"
 OPTIONS = f"{HIDDEN}options"
 # In the data of a frame that waits for outside work: the action that calls it off.
 IF_ABANDONED = "ifAbandoned"
+
+TIMED_FROM = "timedFrom"
 
 _NO_LINEAGE = Lineage("")
 
@@ -62,6 +64,7 @@ class State:
         "steps",
         "steps_on_older_versions",
         "successor",
+        "timed_from",
         "timers",
         "trail",
         "turns",
@@ -78,6 +81,8 @@ class State:
         self.agenda: deque[int] = deque()
         """The frames that are ready to be entered."""
         self.timers: dict[int, Instant] = {}
+        self.timed_from: dict[int, Instant] | None = None
+        """When the timers began that run for a length of time. It may list some that have ended."""
         self.calls: dict[int, Call] = {}
         self.crashes: dict[int, int] = {}
         """By open call: how often a dying node has cut it off."""
@@ -112,6 +117,14 @@ class State:
         if self.agenda or self.outcome:
             return now
         return min(self.timers.values()) if self.timers else None
+
+    def mind_the_clock(self, now: Instant) -> None:
+        """A wait that began while the clock was ahead begins anew."""
+        timed_from = self.timed_from or {}
+        for id, since in timed_from.items():
+            if since > now + SET_BACK and id in self.timers:
+                self.timers[id] -= since - now
+                timed_from[id] = now
 
     def add_secrets(self, secrets: Sequence[str]) -> None:
         self.secrets = sorted({*self.secrets, *secrets})
@@ -149,6 +162,10 @@ class State:
                 "output": self.output,
                 "fault": self.fault,
             }
+        if self.timed_from:
+            self.timed_from = {id: since for id, since in self.timed_from.items() if id in self.timers}
+            if self.timed_from:
+                stored[TIMED_FROM] = [*self.timed_from.items()]
         if self.crashes:
             stored["crashes"] = [*self.crashes.items()]
         if self.secrets:
@@ -186,6 +203,8 @@ class State:
             state.outcome = progress["outcome"]
             state.output = progress["output"]
             state.fault = progress["fault"]
+        if TIMED_FROM in stored:
+            state.timed_from = dict(stored[TIMED_FROM])
         state.crashes.update(stored.get("crashes", ()))
         state.secrets = stored.get("secrets", ())
         state.is_stopping = "isStopping" in stored

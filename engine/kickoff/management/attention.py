@@ -8,13 +8,12 @@ from kickoff.interpreter.stored import StoredInstance
 from kickoff.management import views, waiting
 from kickoff.management.core import Core
 from kickoff.management.deadlines import has_missed_deadline, missed_deadline
-from kickoff.model.clock import HOUR, MINUTE, SECOND, Instant
+from kickoff.model.clock import HOUR, MINUTE, SECOND, SET_BACK, Instant
 from kickoff.model.insight import Concern, ConcernKind
 from kickoff.model.secrets import masked
 from kickoff.model.values import readable
 from kickoff.runtime.node.claiming import LANES
 from kickoff.runtime.node.membership import LEASE
-from kickoff.runtime.wrong_clock import SET_BACK
 from kickoff.store import dead_nodes, nodes, overview
 from kickoff.store.claims import NEEDS_CODE, pin
 from kickoff.store.database import Transaction
@@ -65,6 +64,14 @@ def waits_for_a_worker(row: Instance) -> bool:
     return row.owner == NOBODY and row.status == "waiting" and (row.lane == NEEDS_CODE or row.lane in ACTIVITIES)
 
 
+def without_code(tx: Transaction, live: LiveNodes, now: Instant) -> Iterator[Instance]:
+    """Some of the runs whose code none of their nodes has. Those that were tried longest ago come first."""
+    for row in overview.overdue(tx, (NEEDS_CODE,), now + MINUTE, MOST_OF_A_KIND):
+        lacking = {label for label, report in live.reports if (row.name or row.process) in report.missing_code}
+        if lacking and (row.pinned or lacking >= live.labels):
+            yield row
+
+
 def concerns(core: Core) -> list[Concern]:
     """An instance that has several troubles is named once, for the most urgent."""
     now = core.clock.now()
@@ -90,10 +97,8 @@ def concerns(core: Core) -> list[Concern]:
 def _concerns(tx: Transaction, live: LiveNodes, now: Instant) -> Iterator[Concern]:
     for row in overview.blocked(tx, MOST_OF_A_KIND):
         yield _about(row, "blocked", str(row.reason))
-    for row in overview.overdue(tx, (NEEDS_CODE,), now + MINUTE, MOST_OF_A_KIND):
-        lacking = {label for label, report in live.reports if (row.name or row.process) in report.missing_code}
-        if lacking and (row.pinned or lacking >= live.labels):
-            yield _about(row, "noCode", hold_up(row, live), row.slot or row.began_at)
+    for row in without_code(tx, live, now):
+        yield _about(row, "noCode", hold_up(row, live), row.slot or row.began_at)
     failing = overview.failing(tx, MOST_OF_A_KIND)
     faults = overview.last_faults(tx, [schedule.id for schedule in failing])
     for schedule in failing:

@@ -11,6 +11,8 @@ SECOND = 1000 * MILLISECOND
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+# Less than this may be the difference between two nodes' clocks.
+SET_BACK = MINUTE
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
@@ -38,6 +40,10 @@ def to_iso(instant: Instant) -> str:
 def from_iso(text: str) -> Instant:
     """Read back a date-time with an offset. What people type goes through `timing.moments` instead."""
     return to_instant(datetime.fromisoformat(text))
+
+
+class FromNow(Instant):
+    """An instant that was worked out by adding a length to the clock's time."""
 
 
 class Clock:

@@ -2,13 +2,15 @@
 
 import logging
 
-from kickoff.model.clock import DAY, HOUR, MINUTE, SECOND, Clock, Instant, from_iso
-from kickoff.model.values import dumps
+from kickoff.interpreter.state import TIMED_FROM
+from kickoff.model.clock import DAY, HOUR, SECOND, SET_BACK, Clock, Instant, from_iso
+from kickoff.model.values import dumps, readable
 from kickoff.runtime import chains
 from kickoff.runtime.catalog import Catalog
 from kickoff.runtime.pools.permits import NO_POOL
-from kickoff.store import changes, history, schedules, settings
+from kickoff.store import changes, history, instances, schedules, settings
 from kickoff.store.database import Transaction
+from kickoff.store.moves import NOBODY, GotMail
 from kickoff.store.pools import limits, turns, uses
 from kickoff.store.pools.limits import Limits
 from kickoff.store.schedules import Schedule
@@ -20,11 +22,10 @@ from kickoff.timing.rule import Rule
 
 log = logging.getLogger("kickoff")
 
-# Less than this may be the difference between two nodes' clocks.
-SET_BACK = MINUTE
 _PLAUSIBLE_GAP = HOUR
 _BELIEVED_AFTER = DAY
 _DOUBTED_FOR = "doubtedFor"
+_LATEST = "latestTime"
 _BATCH = 500
 
 
@@ -44,19 +45,44 @@ class CertainTime:
             certain, doubted = now, 0
         settings.put(tx, settings.CERTAIN_TIME, str(certain))
         settings.put(tx, _DOUBTED_FOR, str(doubted))
+        note_latest(tx, now)
         clock.vouch_for(certain)
         self._looked = clock.monotonic()
 
 
+def note_latest(tx: Transaction, now: Instant) -> None:
+    """By this a node that starts later knows that the clock has been set back, without reading every instance."""
+    if now > int(settings.get(tx, _LATEST, lock=True) or 0):
+        settings.put(tx, _LATEST, str(now))
+
+
 def has_leapt(tx: Transaction, now: Instant) -> bool:
     future = now + SET_BACK
-    has_records = changes.has_any_after(tx, future, _BATCH) or history.skipped_in_the_future(tx, future, _BATCH)
-    return bool(has_records or _pools_ahead(tx, now))
+    return bool(_was_ahead(tx, future) or history.skipped_in_the_future(tx, future, _BATCH) or _pools_ahead(tx, now))
+
+
+def _was_ahead(tx: Transaction, future: Instant) -> bool:
+    return int(settings.get(tx, _LATEST) or 0) > future or changes.has_any_after(tx, future, _BATCH)
 
 
 def rewind(tx: Transaction, catalog: Catalog, now: Instant) -> int:
     """Take back some of the schedules that a leap has carried off. Returns how much it has dealt with."""
-    return _rewind_changed(tx, catalog, now) or _rewind_skipped(tx, catalog, now) or _rewind_pools(tx, now)
+    woken = _wake_waits(tx, now) if _was_ahead(tx, now + SET_BACK) else 0
+    return woken or _rewind_changed(tx, catalog, now) or _rewind_skipped(tx, catalog, now) or _rewind_pools(tx, now)
+
+
+def _wake_waits(tx: Transaction, now: Instant) -> int:
+    """The instances whose waits began meanwhile. Each sets its own timers right once a node takes it up."""
+    is_timed = f"owner = {NOBODY} AND wake_at > ? AND state LIKE ? AND id > ? ORDER BY id LIMIT {_BATCH}"
+    after = woken = 0
+    while woken < _BATCH and (rows := instances.where(tx, is_timed, now, f"%{TIMED_FROM}%", after)):
+        ahead = [it.id for it in rows if any(at > now + SET_BACK for _, at in readable(it.state).get(TIMED_FROM, ()))]
+        locked = instances.by_row(tx, ahead, lock=True).values()
+        instances.move_all(tx, [(row, GotMail(now)) for row in locked if row.full_status == "waiting"])
+        after, woken = rows[-1].id, woken + len(ahead)
+    if woken < _BATCH:
+        settings.put(tx, _LATEST, str(now))
+    return woken
 
 
 def _pools_ahead(tx: Transaction, now: Instant) -> list[Limits]:

@@ -67,7 +67,7 @@ class Sleep(Activity):
 
     def enter(self, run: Run, frame: Frame) -> None:
         if "length" in (command := command_of(frame)):
-            run.state.timers[frame.id] = command.get("since", run.now) + command["length"]
+            run.wait(frame, command["length"], command.get("since"))
 
     def wake(self, run: Run, frame: Frame) -> None:
         _end(run, frame, {})

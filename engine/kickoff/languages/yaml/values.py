@@ -20,6 +20,7 @@ from kickoff.languages.yaml.expressions.time_filters import later
 from kickoff.languages.yaml.fields import mapping, only, optional, required
 from kickoff.languages.yaml.syntax import DEADLINE
 from kickoff.model.action import KINDS, Action, kind_of
+from kickoff.model.clock import FromNow
 from kickoff.model.errors import Fault, InvalidInput, quoted, within
 from kickoff.model.secrets import NOT_FOR_A_PROCESS, REFERENCE
 from kickoff.model.values import Fields, Json, storable, texts_in
@@ -40,7 +41,7 @@ def deadline(written: Json) -> Expression:
 
 def from_now(written: Json) -> Expression:
     length = duration(written)
-    return lambda variables: later(variables.now, length(variables))
+    return lambda variables: FromNow(later(variables.now, length(variables)))
 
 
 def duration(written: Json) -> Expression:

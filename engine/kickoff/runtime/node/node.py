@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Collection
 
-from kickoff.model.clock import Clock, Instant
+from kickoff.model.clock import SET_BACK, Clock, Instant
 from kickoff.model.errors import InvalidInput, StoreError
 from kickoff.model.inputs import check_name
 from kickoff.runtime import wrong_clock
@@ -148,7 +148,7 @@ class Node:
     def _mind_the_clock(self) -> None:
         """When the node starts, and whenever the clock is set back, undo what a leap has done to schedules."""
         now = self._clock.now()
-        if self._latest_time is None or now < self._latest_time - wrong_clock.SET_BACK:
+        if self._latest_time is None or now < self._latest_time - SET_BACK:
             if self._clock.monotonic() < self._next_rewind:
                 return
             with self._database.reading() as tx:
@@ -158,6 +158,8 @@ class Node:
                     self._next_rewind = self._clock.monotonic() + _RETRY  # what is left is running
                 self.loop.is_stale = True
                 return
+        elif now > self._latest_time + SET_BACK:
+            self._database.write(lambda tx: wrong_clock.note_latest(tx, now))
         self._latest_time = now
 
     def _run(self) -> None:

@@ -9,7 +9,7 @@ from kickoff.languages.bpel.expressions.queries import Query
 from kickoff.languages.bpel.names import child, children, local, own_text, refusal, required, required_child
 from kickoff.languages.bpel.xpath.dates import INVALID_VALUE, add_duration, in_zone, moment_of
 from kickoff.languages.bpel.xpath.evaluation import EXECUTION_FAULT, boolean_of, number_of, string_of
-from kickoff.model.clock import to_datetime, to_instant
+from kickoff.model.clock import FromNow, to_datetime, to_instant
 from kickoff.model.errors import Fault, quoted
 from kickoff.model.xml import Element
 
@@ -74,7 +74,7 @@ def unsigned(owner: Element, name: str, declared: Declarations) -> Expression:
 def after(owner: Element, name: str, declared: Declarations) -> Expression:
     """The instant at which a duration that begins now ends."""
     value = general(*written(owner, name, declared), declared)
-    return lambda variables: to_instant(add_duration(to_datetime(variables.now), string_of(value(variables))))
+    return lambda variables: FromNow(to_instant(add_duration(to_datetime(variables.now), string_of(value(variables)))))
 
 
 def deadline(owner: Element, declared: Declarations) -> Expression:
