@@ -42,7 +42,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 # The modules of `management` whose `add_housekeeping` gives a new node its housekeeping.
-_HOUSEKEEPING = ("access", "deadlines", "deferred", "due_times", "insight", "maintenance", "messages")
+_HOUSEKEEPING = ("access", "deadlines", "deferred", "due_times", "insight", "maintenance", "messages", "missing_code")
 
 
 class Engine:

@@ -21,7 +21,7 @@ from kickoff.store.database import Transaction
 from kickoff.store.moves import Created
 from kickoff.store.schedules import Schedule
 
-Trouble = Literal["failing", "blocked", "deadline", "late", "expired", "faulted", "nodeDied"]
+Trouble = Literal["failing", "blocked", "deadline", "late", "expired", "faulted", "noCode", "nodeDied"]
 
 Event = Trouble | Literal["recovered"]
 

@@ -1,5 +1,6 @@
 """A run whose code its node cannot import waits."""
 
+import json
 import sys
 
 import pytest
@@ -42,3 +43,22 @@ def test_it_can_be_stopped(timeline):
     timeline.engine.stop("job")
     timeline.advance("PT3S")
     assert story(timeline.engine, "job") == ["08:55:00 aborted"]
+
+
+@pytest.mark.parametrize("way", ["schedule", "child", "instance"])
+def test_one_alert_is_sent_once_it_has_waited_for_a_minute(each_timeline, calls, web, monkeypatch, way):
+    monkeypatch.setenv("KICKOFF_ALERT", web.url)
+    timeline, engine, call = each_timeline, each_timeline.engine, {"task": "absent_jobs:report"}
+    engine.define("P", {"invoke": call})
+    if way == "instance":
+        engine.start("P")
+    else:
+        engine.schedule("job", interval="PT1H", **(call if way == "schedule" else {"process": "P"}))
+    counts = []
+    for _ in range(20):
+        timeline.advance("PT5S")
+        timeline.do_chores()
+        counts.append(len(web.requests))
+    event = json.loads(web.requests[0].body)
+    assert (counts[10], counts[-1], event["event"]) == (0, 1, "noCode")
+    assert "No module named 'absent_jobs'" in event["text"]
