@@ -1,6 +1,8 @@
 import json
 
-from tests.support.tasks import TASK, fail
+import pytest
+
+from tests.support.tasks import TASK, fail, refuse
 
 HOURLY = {"start_date": "2027-01-04T09:00Z", "interval": "PT1H", "task": TASK}
 
@@ -106,3 +108,21 @@ def test_an_alert_that_cannot_be_sent_needs_attention(each_timeline, calls, web)
     timeline.advance("PT10M")
     assert len(timeline.engine.insight.attention()) == 1
     assert [(it.name, it.process) for it in timeline.history()] == [("job", "TimerKickoff"), (None, "alert for job")]
+
+
+@pytest.mark.parametrize("way", ["schedule", "step", "child", "blocked", "job"])
+def test_an_input_that_an_error_repeats_is_in_no_alert_or_log(timeline, web, monkeypatch, caplog, way):
+    monkeypatch.setenv("KICKOFF_ALERT", web.url)
+    engine, call = timeline.engine, {"task": "tests.support.tasks:refuse", "input": {"password": "hunter2-hunter2"}}
+    engine.define("P", {"invoke": call, "onFault": "block" if way == "blocked" else "raise"})
+    if way in ("schedule", "child"):
+        engine.schedule("job", **(call if way == "schedule" else {"process": "P"}))
+    elif way == "job":
+        engine.enqueue(refuse, **call["input"])
+    else:
+        engine.start("P")
+    timeline.settle()
+    [event] = events(web)
+    assert ("'***' is wrong" in event["text"], "'***' is wrong" in caplog.text) == (True, True)
+    assert "hunter2" not in caplog.text
+    assert "hunter2" in str([*engine.history().items, *engine.instances().items])

@@ -260,3 +260,20 @@ def test_a_reference_in_the_input_of_a_process_is_refused_rather_than_passed_as_
     id = engine.start("P").id
     timeline.settle()
     assert engine.instance(id).fault.name == "invalidRequest"
+
+
+@pytest.mark.parametrize("name", [None, "chain"])
+def test_a_successor_takes_inputs_that_together_exceed_a_row(each_timeline, name):
+    engine = each_timeline.engine
+    engine.define(
+        "Large",
+        {
+            "inputs": {input: {"default": ""} for input in "abc"},
+            "if": "{{ not a }}",
+            "then": {"reinstantiate": {input: f"{{{{ '{input}' * 6000000 }}}}" for input in "abc"}},
+            "output": "{{ a[-1:] ~ b[-1:] ~ c | length }}",
+        },
+    )
+    chain = engine.start("Large", name=name).id.partition(".")[0]
+    each_timeline.settle()
+    assert engine.instance(f"{chain}.2").output == "ab6000000"

@@ -38,3 +38,7 @@ def perform(context):
 
 def fail(context):
     raise ValueError("the disk is on fire")
+
+
+def refuse(password):
+    raise ValueError(f"{password!r} is wrong")

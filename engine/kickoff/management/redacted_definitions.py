@@ -1,15 +1,15 @@
 """A definition's text as viewers and operators are shown it."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from lxml import etree
 
 from kickoff.languages.yaml.text import dump_yaml
 from kickoff.model.definition import Document
 from kickoff.model.errors import MASK
-from kickoff.model.redaction import safe_data, safe_fields, safe_url
-from kickoff.model.values import Fields, Json, parts_of, texts_in
+from kickoff.model.redaction import requests_in, safe_data, safe_fields, safe_url
+from kickoff.model.values import Fields, Json, texts_in
 
 _VARIABLE = re.compile(r"\{\{ *(\w+) *\}\}")
 _EXPRESSIONS = {"condition", "joinCondition", "transitionCondition", "for", "until", "repeatEvery", "to", "query"}
@@ -23,10 +23,6 @@ def safe_definition(document: Document) -> str:
         return dump_yaml({"processes": {document.name: _safe_steps(document.body, secret_variables(document))}})
     redact = {"dataSource": _safe_source, "dataService": _safe_service}.get(document.kind, safe_data)
     return dump_yaml(redact(document.body))
-
-
-def requests_in(steps: Json) -> Iterator[Fields]:
-    return (part for path, part in parts_of(steps) if path[-1:] == ("invoke",) and isinstance(part, dict))
 
 
 def secret_variables(document: Document) -> set[str]:

@@ -1,18 +1,18 @@
 """Views as viewers and operators are shown them. `model.redaction` says what is safe."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import Any
 
 from kickoff.interpreter.stored import StoredInstance
 from kickoff.management.core import Core, parse_id
-from kickoff.management.redacted_definitions import requests_in, safe_definition, secret_variables
+from kickoff.management.redacted_definitions import safe_definition, secret_variables
 from kickoff.model.deployment import DefinitionDetail, Problem
-from kickoff.model.errors import MASK, NotFound
+from kickoff.model.errors import MASK
 from kickoff.model.inputs import Model
-from kickoff.model.redaction import credentials_in, safe_data, safe_fields, without_quotations
+from kickoff.model.redaction import requests_in, safe_data, safe_fields, without_quotations
 from kickoff.model.secrets import Secrets
 from kickoff.model.values import Fields, Json, readable
+from kickoff.runtime.hidden import hidden_texts
 from kickoff.store import changes, definitions, history, instances, listings, schedules
 from kickoff.store.changes import Change
 from kickoff.store.database import Transaction
@@ -33,9 +33,6 @@ class _Origin:
     def __init__(self) -> None:
         self.secrets = Secrets()
         self.variables: set[str] = set()
-
-    def add(self, request: Fields) -> None:
-        self.secrets.remember(*credentials_in(request))
 
 
 class Redactor:
@@ -77,15 +74,8 @@ class Redactor:
     def _origin(self, name_or_id: str) -> _Origin:
         key = name_or_id.partition(".")[0] if parse_id(name_or_id) else name_or_id
         if key not in self._origins:
-            origin, catalog = self._origins.setdefault(key, _Origin()), self._core.catalog
-            requests, called = [*self._requests(name_or_id, origin)], set()
-            for request in requests:
-                origin.add(request)
-                # A child's fault and output come back to its caller.
-                if isinstance(process := request.get("process"), str) and process not in called:
-                    called.add(process)
-                    with suppress(NotFound):
-                        requests += requests_in(catalog.document(catalog.newest_id("process", process)).body)
+            origin = self._origins.setdefault(key, _Origin())
+            origin.secrets.remember(*hidden_texts(self._core.catalog, [*self._requests(name_or_id, origin)]))
         return self._origins[key]
 
     def _requests(self, name_or_id: str, origin: _Origin) -> Iterator[Fields]:

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from kickoff.model.errors import MASK
 from kickoff.model.schedule import Timing
-from kickoff.model.values import Fields, Json, map_text, texts_in
+from kickoff.model.values import Fields, Json, map_text, parts_of, texts_in
 
 _SAFE_FIELDS = {
     *(field.alias for field in Timing.model_fields.values()),
@@ -79,6 +79,10 @@ def safe_url(url: str) -> str:
     path = "/?" if is_web else r"[\w./-]*(?![^?;#])"
     shown = found[0] if "@" not in parts["rest"] and (found := re.match(path, parts["rest"])) else ""
     return start + shown + _references_only(parts["rest"].removeprefix(shown))
+
+
+def requests_in(steps: Json) -> Iterator[Fields]:
+    return (part for path, part in parts_of(steps) if path[-1:] == ("invoke",) and isinstance(part, dict))
 
 
 def credentials_in(fields: Fields) -> Iterator[str]:

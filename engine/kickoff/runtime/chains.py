@@ -58,7 +58,7 @@ def set_current(tx: Transaction, schedule: Schedule, new: Created) -> Instance:
     if old is None:
         schedule.current = instances.create_in_chain(tx, schedule.id, new)
         return schedule.current
-    if old.has_begun:  # it was blocked, and leaves no record that its steps could be found by
+    if old.has_begun or '"apart":' in old.state:  # it leaves no record that these could be found by
         steps.remove(tx, old.key)
         large_values.remove(tx, old.key)
     instances.move(tx, old, Replaced.by(new))

@@ -29,6 +29,7 @@ from kickoff.model.errors import Conflict, Fault, InvalidInput, NotFound, StoreE
 from kickoff.model.identity import Identity
 from kickoff.model.pool import HOLDS_A_PLACE, takes_a_turn
 from kickoff.model.values import Fields
+from kickoff.runtime import hidden
 from kickoff.runtime.catalog import Catalog
 from kickoff.runtime.pools.permits import Permit
 from kickoff.runtime.workers.attempt import Attempt
@@ -59,6 +60,7 @@ class ClaimedInstance:
     __slots__ = (
         "attempts",
         "calls",
+        "catalog",
         "cut_off",
         "effects",
         "identity",
@@ -159,9 +161,12 @@ class ClaimedInstance:
         is_old = not call.occurrence or lineage.root.startswith(_KEYS_BY_ID)
         return None if is_old else lineage.key(call.occurrence, call.request)
 
+    def for_others(self, error: str) -> str:
+        return hidden.for_others(error, self.catalog, self.row.definition, self.state.input)
+
     def open(self, catalog: Catalog, read_values: ReadValues, mail: Sequence[Mail], now: Instant) -> None:
         """Read the stored state and bring it up to `now`."""
-        row = self.row
+        row, self.catalog = self.row, catalog
         try:
             self.process = catalog.deployed(row.definition).process
             self._load(read_values, now)

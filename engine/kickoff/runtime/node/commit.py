@@ -16,7 +16,7 @@ from kickoff.runtime.messaging.outbox import Caller
 from kickoff.runtime.node import succession
 from kickoff.runtime.node.claimed import ITS_OWN_FAULT, ClaimedInstance
 from kickoff.runtime.node.effects import Effects, mailboxes_needed
-from kickoff.runtime.node.saving import Saving, Written
+from kickoff.runtime.node.saving import MAX_STATE_BYTES, Saving, Written
 from kickoff.runtime.node.succession import Succession
 from kickoff.store import claims, failures, history, instances, mailboxes, schedules
 from kickoff.store.database import LostRace, Transaction
@@ -163,6 +163,7 @@ class Commit:
         reason, name = blocking.reason_for(claimed.state), row.name or f"{claimed.process.name} {row.public_id}"
         # Both write the same to the columns that they share, so their order does not matter.
         self._moves += [(row.id, saved._replace(wake_at=None, lane=NO_WORKER, crashes=0)), (row.id, Blocked(reason))]
+        reason = claimed.for_others(reason)
         self.blocked.append(f"{name} is blocked: {reason}")
         if schedule := schedule or blocking.schedule_behind(self._tx, row):
             self._alerts.tell_of(schedule, "blocked", f"is blocked: {reason}", name)
@@ -199,7 +200,7 @@ class Commit:
         elif state.fault and claimed.process.reinstantiates and not row.caller:
             reason, is_blocked = f"it failed before it could re-instantiate: {_reason(claimed)}", True
             following = succession.blocked_successor(self._catalog, claimed, row, reason, now)
-            self._tell_of_block(row, schedule, reason)
+            self._tell_of_block(row, schedule, claimed.for_others(reason))
         else:
             following = Succession(None, row.runs + 1)
         if following is None or following.has_run:
@@ -207,10 +208,11 @@ class Commit:
             self.records.append(record._replace(slots=0) if is_blocked else record)  # its slot is then still to run
             if state.fault or schedule:
                 self._note_failure(claimed, row, schedule, record, is_last=bool(following and not following.successor))
+            told = record.reason and claimed.for_others(record.reason)
             if schedule:
-                self._alerts.note_outcome(schedule, record.outcome, record.reason)
+                self._alerts.note_outcome(schedule, record.outcome, told)
             elif record.outcome == "faulted" and not row.caller:  # a child's fault is its caller's to handle
-                self._tell_of_instance(claimed, "faulted", f"has faulted in instance {row.public_id}: {record.reason}")
+                self._tell_of_instance(claimed, "faulted", f"has faulted in instance {row.public_id}: {told}")
         if following:
             self._hand_on(claimed, row, schedule, following)
         else:
@@ -228,7 +230,7 @@ class Commit:
             self._failures.append(Failure(*row.key, row.definition, self._now, record.reason, slot, *caller))
 
     def _hand_on(self, claimed: ClaimedInstance, row: Claim, schedule: Schedule | None, following: Succession) -> None:
-        move: Move
+        move: Ended | Replaced | Succeeded
         new = following.successor
         self.records += following.skipped
         if new is None:
@@ -243,9 +245,11 @@ class Commit:
             move = Replaced.by(new._replace(generation=row.generation + 1))
         else:
             move = Succeeded(*new[1:7], row.generation + 1)
+        if not isinstance(move, Ended) and len(move.state) > MAX_STATE_BYTES // 4:
+            move = move._replace(state=self._saving.successor((row.id, move.generation), move.state))
         self._moves.append((row.id, move))
         if new and claimed.state.conversation:
-            self._effects.hold_successors_keys(row.id)
+            self._effects.hold_successors_keys(row.id, new.state)
 
     def _block(self, row: Claim, schedule: Schedule | None, problem: str) -> None:
         reason = shorten(clean(problem))

@@ -60,7 +60,7 @@ class Effects:
         self._catalog = catalog
         self._now = now
         self._batch: list[tuple[ClaimedInstance, Claim]] = []
-        self._successors: list[int] = []
+        self._successors: dict[int, str] = {}
         self._defined: set[int] = set()
         self._outbox = Outbox()
         self._router = Router(tx, catalog, now)
@@ -78,8 +78,8 @@ class Effects:
                 Caller.load(row.caller), state.output, state.fault, claimed.identity.began, state.secrets, row.public_id
             )
 
-    def hold_successors_keys(self, chain: int) -> None:
-        self._successors.append(chain)
+    def hold_successors_keys(self, chain: int, state: str) -> None:
+        self._successors[chain] = state
 
     def carry_out(self) -> None:
         """What many instances commonly do takes the same few statements as for one."""
@@ -88,7 +88,7 @@ class Effects:
         instances.create(tx, [new for claimed, row in self._batch for new in self._started_by(claimed, row)])
         for successor in instances.by_row(tx, self._successors).values():
             process = self._catalog.deployed(successor.definition).process
-            hold_start_keys(tx, successor, process, orjson.loads(successor.state)["input"])
+            hold_start_keys(tx, successor, process, orjson.loads(self._successors[successor.id])["input"])
         for claimed, row in self._batch:
             self._end_children(claimed, row)
             self._converse(claimed, row)

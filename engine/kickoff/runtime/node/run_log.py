@@ -18,8 +18,11 @@ def log_commit(commit: Commit, batch: Iterable[ClaimedInstance]) -> None:
         log.warning("%s", warning)
     wanted = {outcome for outcome, level in _LEVELS.items() if log.isEnabledFor(level)}
     if records := [record for record in commit.records if record.outcome in wanted]:
-        names = {claimed.row.chain: claimed.identity.name for claimed in batch if claimed.is_sound}
+        sound = {claimed.row.key: claimed for claimed in batch if claimed.is_sound}
+        names = {chain: claimed.identity.name for (chain, _), claimed in sound.items()}
         for record in records:
+            if record.reason and (own := sound.get((record.chain, record.generation))):
+                record = record._replace(reason=own.for_others(record.reason))
             _log(record, names.get(record.chain))
 
 

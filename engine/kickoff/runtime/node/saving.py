@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import orjson
+
 from kickoff.interpreter.packing import NOTHING, Packer, Part, Stored
 from kickoff.interpreter.trail import finished_steps
 from kickoff.model.values import Fields
@@ -50,6 +52,12 @@ class Saving:
         text = packer.record(state.dump_record(state.steps + len(finished), taken))
         self._take(claimed, packer, text, finished)
         return text
+
+    def successor(self, id: InstanceId, state: str) -> str:
+        """Take the large values out of the state of an instance that is yet to be stored."""
+        packer = Packer(NOTHING)
+        self._packers.append((id, packer))
+        return packer.state(orjson.loads(state))
 
     def write(self, tx: Transaction) -> None:
         steps.append(tx, self._steps)

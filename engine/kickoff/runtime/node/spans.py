@@ -111,7 +111,8 @@ class Spans:
             name, tracing.as_context(parent), attributes=attributes, start_time=times[0] * 1000
         )
         if error:
-            span.set_status(trace.StatusCode.ERROR, shorten(safe_text(masked(str(error), claimed.state.secrets)), 500))
+            told = claimed.for_others(masked(str(error), claimed.state.secrets))
+            span.set_status(trace.StatusCode.ERROR, shorten(safe_text(told), 500))
         span.end(times[1] * 1000)
 
 
