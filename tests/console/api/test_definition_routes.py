@@ -73,7 +73,7 @@ def test_services_and_sources_are_listed_tested_and_removed(api, staff):
 
 
 def test_calls_past_the_limit_are_refused_at_once(api, staff):
-    places = api.application.extensions["kickoff.places"]["data"] = threading.BoundedSemaphore(1)
+    places = api.application.extensions["kickoff.semaphores"]["data"] = threading.BoundedSemaphore(1)
     assert api.post(f"{OPERATIONS}/find", json={}).status_code == 400
     assert places.acquire(blocking=False)
     assert api.post(f"{OPERATIONS}/find", json={"id": 1}).status_code == 429
@@ -107,6 +107,6 @@ def test_a_fault_in_place_of_a_reply_is_named(api, timeline, doubler):
 
 
 def test_with_no_place_left_a_caller_does_not_wait(api, engine, monkeypatch):
-    api.application.extensions["kickoff.places"]["replies"] = threading.BoundedSemaphore(0)
+    api.application.extensions["kickoff.semaphores"]["replies"] = threading.BoundedSemaphore(0)
     monkeypatch.setattr(engine.messages, "reply", lambda ticket, timeout: timeout)
     assert api.get("/api/replies/any?wait=30").json["message"] == 0
