@@ -1,6 +1,6 @@
 import pytest
 
-from kickoff.model.redaction import safe_fields, safe_text, safe_url
+from kickoff.model.redaction import credentials_in, safe_fields, safe_text, safe_url
 
 
 @pytest.mark.parametrize(
@@ -45,3 +45,8 @@ def test_of_fields_only_what_is_known_to_be_safe_is_shown(fields, shown):
 def test_a_message_keeps_its_namespaces_and_loses_its_urls_paths():
     text = '{http://shop.example/ns}late: <a xmlns="http://shop.example/ns"/> at https://shop.example/x?sig=abc.'
     assert safe_text(text) == text.replace("x?sig=abc", "***")
+
+
+def test_a_crontabs_usual_variables_are_no_credentials():
+    env = {"HOME": "/home/reports", "PATH": "/usr/bin:/bin", "DSN": "open sesame"}
+    assert {*credentials_in({"env": env})} == {"open sesame"}

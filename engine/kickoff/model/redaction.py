@@ -23,6 +23,8 @@ _SAFE_FIELDS = {
     *("kind", "id", "instance", "instances", "outcome", "runs", "firstSlot", "lastSlot", "sentAt", "step", "skip"),
 }
 _SAFE_HEADERS = {"accept", "content-type", "content-length", "date", "server", "user-agent"}
+# As at the top of a crontab. A command's errors are full of these.
+_SAFE_VARIABLES = {"HOME", "PATH", "SHELL", "MAILTO", "LANG", "TZ"}
 # A shorter text would turn up everywhere by chance.
 _SHORTEST_CREDENTIAL = 8
 
@@ -90,7 +92,10 @@ def credentials_in(fields: Fields) -> Iterator[str]:
     headers = fields.get("headers")
     if isinstance(headers, dict):
         headers = [value for name, value in headers.items() if name.lower() not in _SAFE_HEADERS]
-    texts = [*texts_in([headers, *map(fields.get, ("env", "input", "body", "args", "stdin"))])]
+    env = fields.get("env")
+    if isinstance(env, dict):
+        env = [value for name, value in env.items() if name not in _SAFE_VARIABLES]
+    texts = [*texts_in([headers, env, *map(fields.get, ("input", "body", "args", "stdin"))])]
     texts += _option_values(fields.get("command"))
     urls = fields.get("alert")
     for url in (fields.get("url"), *(urls if isinstance(urls, list) else ())):
