@@ -142,6 +142,13 @@ class Activity:
         """Asked of a frame that has failed, before it is resumed."""
         return None
 
+    def arguments(self, frame: Frame) -> Fields | None:
+        """What a person may correct at this failed step, if that is not the process's variables."""
+        return None
+
+    def correct(self, frame: Frame, name: str, value: Json) -> None:
+        """Change one of `arguments`."""
+
     def check_result(self, given: Json) -> Json:
         """Turns what a person gives into the result for `skip`, or raises `InvalidInput`."""
         if given is not None:

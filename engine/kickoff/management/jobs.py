@@ -99,9 +99,9 @@ class Jobs:
         if isinstance(loop := asyncio._get_running_loop(), DeterministicLoop):
             loop.fail(not_durable("enqueue()"))
         now, kind, options = self._core.now(), _kind(task), task.fields
-        if kind == "workflow" and (of_a_step := [it for it in ("retries", "pool") if options.get(it)]):
+        if kind == "workflow" and options.get("retries"):
             cause = "is for a workflow that is called as a step; give it to this one's own steps"
-            raise InvalidInput(cause, task.name, of_a_step[0])
+            raise InvalidInput(cause, task.name, "retries")
         if "pool" in options and options["pool"] not in self._pools:
             with self._core.database.reading() as tx, within("pool"):
                 pools.require(tx, [options["pool"]])

@@ -26,7 +26,7 @@ def reason_for(state: State) -> str:
     assert state.recovery
     failure = state.recovery.blocked[0]
     fault = shorten(clean(masked(str(Fault.load(failure.fault)), state.secrets)), 500)
-    return f"{fault} (at the step {quoted(state.frames[failure.frame].activity.label)})"
+    return f"{fault} (at the step {quoted(state.frames[failure.frame].label)})"
 
 
 def schedule_behind(tx: Transaction, row: Claim) -> Schedule | None:

@@ -10,7 +10,7 @@ from textwrap import dedent
 import pytest
 from click.testing import CliRunner
 
-from kickoff import Conflict, Context, Fault, receive, step, task, workflow
+from kickoff import Conflict, Context, Fault, InvalidInput, receive, step, task, workflow
 from kickoff.cli import main
 from tests.support.needs import ROOT
 from tests.support.shop import note
@@ -93,6 +93,22 @@ def test_a_step_can_be_skipped_with_a_result(each_timeline, done):
     assert (handle.result(timeout=0), done) == (["reserve", "by hand", "ship"], ["reserve", "ship"])
 
 
+@pytest.mark.parametrize("how", ["plain", "blocking", "gather"])
+def test_the_failed_steps_arguments_can_be_corrected(timeline, done, how):
+    handle = fail(timeline, ordering, how)
+    with pytest.raises(InvalidInput, match="no such argument of the failed step"):
+        timeline.engine.resume(handle.id, set={"how": "once"})
+    broken.add("${env:CARD}")
+    timeline.engine.resume(handle.id, set={"name": "${env:CARD}"})
+    timeline.settle()
+    broken.clear()
+    timeline.engine.resume(handle.id)
+    handle.send("go")
+    timeline.advance("PT1M")
+    assert handle.result(timeout=0) == done == ["reserve", "${env:CARD}", "ship"]
+    assert len(dict(keys)) == len({key for _, key in keys}) == 4
+
+
 def test_once_a_handler_has_run_steps_it_can_only_be_retried(timeline):
     handle = fail(timeline, ordering, "undoing")
     with pytest.raises(Conflict, match="may have undone earlier steps: service"):
@@ -110,6 +126,7 @@ def test_once_a_handler_has_run_steps_it_can_only_be_retried(timeline):
 def test_on_fault_blocks_before_the_exception_is_raised(timeline, done, function, how):
     handle = fail(timeline, function, how)
     assert (handle.status, done) == ("blocked", ["reserve"])
+    assert timeline.engine.instance(handle.id).reason.endswith("(at the step 'service')")
     timeline.engine.resume(handle.id)
     timeline.settle()
     assert handle.result(timeout=0) == ["reserve", "charge", "ship"]

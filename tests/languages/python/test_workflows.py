@@ -398,6 +398,26 @@ def test_its_steps_keep_to_a_pool(timeline):
     assert handle.result(timeout=0) == [0, 2, 4]
 
 
+@workflow(pool="tenants", priority=1)
+async def syncing(tenant: str):
+    await step(note, f"{tenant} 1")
+    await step(task(note).using(pool="open"), f"{tenant} 2")
+    await step(note, f"{tenant} 3")
+
+
+def test_its_pool_and_key_are_the_default_for_its_steps(each_timeline, done):
+    timeline, engine = each_timeline, each_timeline.engine
+    engine.pool("tenants", concurrency=1, rate=1, per="PT1M", per_key=True)
+    engine.pool("open")
+    handles = [engine.enqueue(syncing.using(pool_key=tenant, priority=5), tenant) for tenant in "ab"]
+    timeline.advance("PT30S")
+    assert sorted(done) == ["a 1", "a 2", "b 1", "b 2"]
+    assert sorted((it.key, it.priority) for it in engine.pools.get("tenants").waiting_calls) == [("a", 5), ("b", 5)]
+    timeline.advance("PT1M")
+    assert [it.status for it in handles] == ["completed"] * 2
+    assert engine.pools.get("tenants").running == 0
+
+
 @workflow
 async def giving_up_in_line():
     with contextlib.suppress(TimeoutError):

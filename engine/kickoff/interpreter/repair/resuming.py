@@ -16,7 +16,7 @@ from kickoff.interpreter.signals import CRASHED, OUTCOME_UNKNOWN, RESULT_NOT_KEP
 from kickoff.interpreter.state import HIDDEN
 from kickoff.model.errors import Conflict, Fault, InvalidInput, quoted, suggestion, within
 from kickoff.model.repair import Repair
-from kickoff.model.values import Fields, Json
+from kickoff.model.values import Fields, Json, storable
 
 # After one of these, a call may have gone through.
 _UNCERTAIN = (CRASHED, OUTCOME_UNKNOWN, RESULT_NOT_KEPT, STOPPED, "timeout")
@@ -84,19 +84,25 @@ class _Resumer:
         recovery.pending += actions
 
     def _set_variables(self, failed: int | None) -> None:
-        run, state = self._run, self._state
+        run, state, before = self._run, self._state, self._result.before
         run.frame = state.frames.get(failed or 0) or next(reversed(state.frames.values()))
-        known = self._visible(run.frame)
+        arguments = run.frame.activity.arguments(run.frame)
+        known = self._visible(run.frame) if arguments is None else {*arguments}
         for name, given in self._repair.set.items():
             with within("set", name):
                 if name not in known:
-                    raise InvalidInput(f"there is no such variable at the failed step{suggestion(name, known)}")
+                    what = "variable at" if arguments is None else "argument of"
+                    raise InvalidInput(f"there is no such {what} the failed step{suggestion(name, known)}")
                 with suppress(KeyError):
-                    self._result.before[name] = run.read(name)
-                value = run.process.check_variable(name, given, self._result.before.get(name))
+                    before[name] = run.read(name) if arguments is None else arguments[name]
+                value = (
+                    run.process.check_variable(name, given, before.get(name)) if arguments is None else storable(given)
+                )
             self._result.after[name] = value
             self._result.written.add(name)
-            if name in run.home_of(name) or name not in state.input:
+            if arguments is not None:
+                run.frame.activity.correct(run.frame, name, value)
+            elif name in run.home_of(name) or name not in state.input:
                 run.home_of(name)[name] = value
             else:
                 state.input = {**state.input, name: value}

@@ -123,8 +123,8 @@ class Execution(DeterministicLoop):
 
     def step(self, command: Record, asked: Json, result: Annotation | None) -> Coroutine[Any, Any, Any]:
         self._note_handler()
-        if self.workflow.fields:
-            command["request"] = for_its_steps(self.workflow.fields) | command["request"]
+        if self.workflow.fields and (defaults := for_its_steps(self.workflow.fields)):
+            command["defaults"] = defaults
         number = next(self.numbers)
 
         async def step() -> Any:

@@ -10,6 +10,7 @@ from kickoff.interpreter.run import Run
 from kickoff.interpreter.signals import Delivered, Listen
 from kickoff.interpreter.state import HIDDEN, OPTIONS
 from kickoff.interpreter.step_ids import ITERATION
+from kickoff.languages.python.functions import as_data
 from kickoff.languages.python.records import Record, for_its_steps
 from kickoff.model.errors import Fault
 from kickoff.model.values import Fields, Json
@@ -49,6 +50,14 @@ class Step(CallWithOptions):
         report(frame, {"fault": fault.dump(), "attempt": attempt_of(frame)})
         run.finish(frame)
         return True
+
+    def arguments(self, frame: Frame) -> Fields:
+        """With other arguments, the workflow itself would no longer match its log. A child is mended by its own id."""
+        request = frame.data["request"] if frame.data else {}
+        return {} if "process" in request else request.get("input", {})
+
+    def correct(self, frame: Frame, name: str, value: Json) -> None:
+        frame.data["request"] = {**frame.data["request"], "input": self.arguments(frame) | as_data({name: value})}
 
     def redo(self, run: Run, frame: Frame) -> None:
         super().redo(run, frame)
@@ -127,8 +136,12 @@ def report(frame: Frame, event: Record) -> None:
 
 def _request(run: Variables) -> Fields:
     assert isinstance(run, Run)
-    request, options = command_of(run.frame)["request"], run.state.input.get(OPTIONS)
-    return {**for_its_steps(options), **request} if options else request
+    command, options = command_of(run.frame), run.state.input.get(OPTIONS)
+    request, defaults = command["request"], for_its_steps(options) if options else command.get("defaults")
+    if not defaults:
+        return request
+    # A key is for the pool that it was given with.
+    return {name: it for name, it in defaults.items() if not (name == "poolKey" and "pool" in request)} | request
 
 
 def _end(run: Run, frame: Frame, event: Record, **details: Json) -> None:

@@ -38,6 +38,8 @@ class Record(TypedDict, total=False):
     name: str
     request: Fields
     """A step's action, or a receive's `match`."""
+    defaults: Fields
+    """Options for a step, from its workflow's decorator."""
     length: int
     """Of a sleep, or of a receive's timeout, in microseconds."""
     since: Instant
@@ -82,7 +84,7 @@ def arguments_and_options(state: State) -> tuple[Fields, Fields]:
 
 def for_its_steps(options: Fields) -> Fields:
     """Those of a workflow's options that are defaults for its steps."""
-    return {name: options[name] for name in ("onFault", "priority") if name in options}
+    return {name: options[name] for name in ("onFault", "pool", "poolKey", "priority") if name in options}
 
 
 def describe_command(command: Record, log: Sequence[Record]) -> str:
