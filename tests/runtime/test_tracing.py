@@ -97,6 +97,20 @@ def test_each_run_of_a_schedule_is_a_trace_in_which_its_task_goes_on(traced, col
     assert spans[0].trace_id != spans[1].trace_id
 
 
+def test_an_aborted_instance_has_a_span_above_its_steps_and_its_child(traced, collector):
+    traced.engine.define("Pay", {"sequence": [{"name": "charge", "invoke": {"task": TASK}}, {"receive": "go"}]})
+    traced.engine.define("Order", {"invoke": {"process": "Pay"}})
+    traced.engine.schedule("idle", start_date="2027-02-01")
+    id = traced.engine.start("Order").id
+    traced.advance("PT5M")
+    for each in (id, "idle"):
+        traced.engine.abort(each)
+    paths, (order, *_) = zip(*arrived(traced, collector), strict=True)
+    assert paths == ("Order", "Order/Pay", "Order/Pay/charge")
+    assert order.end_time_unix_nano - order.start_time_unix_nano == 300 * 10**9
+    assert {it.key: it.value.string_value for it in order.attributes}["kickoff.outcome"] == "aborted"
+
+
 def test_a_caller_that_is_not_sampled_gets_no_spans(traced, collector):
     with tracing.called_with(f"00-{TRACE}-{CALLER}-00"):
         traced.engine.enqueue(double, 2)

@@ -1,6 +1,7 @@
 """Ending instances from outside. A node that has one finds its next commit refused, and then cancels the work."""
 
 from contextlib import suppress
+from functools import partial
 
 import orjson
 
@@ -16,6 +17,7 @@ from kickoff.runtime.catalog import Deployed
 from kickoff.runtime.messaging.outbox import Caller, Outbox
 from kickoff.runtime.messaging.replies import refuse
 from kickoff.runtime.new_instances import for_action, skipped_records
+from kickoff.runtime.telemetry import spans_if_wanted
 from kickoff.store import definitions, history, inbox, instances, mailboxes, schedules, waiters
 from kickoff.store.database import Transaction
 from kickoff.store.history import Record
@@ -80,6 +82,15 @@ def _end(tx: Transaction, rows: list[Instance], reason: str, now: Instant) -> No
         tx.ring(end_of(row.chain))
     calls.withdraw(tx, [row.id for row in rows], now)
     instances.move_all(tx, [(row, Ended()) for row in rows])
+    tx.after_commit.append(partial(_send_spans, rows, now))
+
+
+def _send_spans(rows: list[Instance], now: Instant) -> None:
+    """A schedule's wait for its slot is no part of a run."""
+    if (runs := [row for row in rows if row.has_begun or row.slot is None]) and (spans := spans_if_wanted()):
+        for row in runs:
+            with suppress(*_UNREADABLE):
+                spans.of_abort(row, now)
 
 
 def _call_off_outside_work(tx: Transaction, row: Instance, now: Instant) -> None:

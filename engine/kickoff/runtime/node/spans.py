@@ -6,6 +6,7 @@ An instance may outlive many nodes, so no span is held open. Each is made once i
 import os
 import threading
 from collections.abc import Iterable
+from functools import cache
 
 from opentelemetry import trace
 from opentelemetry.sdk.resources import SERVICE_NAME, Resource
@@ -15,16 +16,19 @@ from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.sdk.trace.sampling import Decision
 
 from kickoff.interpreter.activity import STEP_NAME
+from kickoff.interpreter.stored import StoredInstance
 from kickoff.interpreter.trail import finished_steps
 from kickoff.model import tracing
 from kickoff.model.clock import Instant, to_iso
 from kickoff.model.errors import Fault
+from kickoff.model.identity import Identity, Lineage
 from kickoff.model.redaction import safe_text
 from kickoff.model.secrets import masked
-from kickoff.model.values import Fields, shorten
+from kickoff.model.values import Fields, readable, shorten
 from kickoff.runtime.node.claimed import ClaimedInstance
 from kickoff.runtime.node.commit import Commit
 from kickoff.runtime.workers.attempt import Attempt
+from kickoff.store.instances import Instance
 
 _FLUSH_MILLISECONDS = 5000
 
@@ -46,7 +50,8 @@ class Spans:
     def __init__(self, node: str) -> None:
         """They go where the program's own spans go, or else by OTLP."""
         own = trace.get_tracer_provider()
-        self._provider = own if isinstance(own, TracerProvider) else _exporting_provider()
+        settings = frozenset(it for it in os.environ.items() if it[0].startswith("OTEL_"))
+        self._provider = own if isinstance(own, TracerProvider) else _exporting_provider(settings)
         self._tracer = self._provider.get_tracer("kickoff")
         self._tracer.id_generator = _ids  # type: ignore[attr-defined]
         self._node = node
@@ -56,7 +61,9 @@ class Spans:
 
     def take(self, claimed: ClaimedInstance) -> None:
         """Tell an instance which span stands for it."""
-        identity, lineage = claimed.identity, claimed.state.lineage
+        self._place(claimed.identity, claimed.state.lineage)
+
+    def _place(self, identity: Identity, lineage: Lineage) -> None:
         place = (lineage.root, lineage.slot, identity.id)
         trace_id = lineage.trace.split("-")[1] if lineage.trace else tracing.digest(16, *place)
         sampling = self._provider.sampler.should_sample(
@@ -92,6 +99,13 @@ class Spans:
                 times, facts = (claimed.identity.began, record.ended_at), {"outcome": record.outcome}
                 self._emit(claimed, claimed.identity.name, own, state.lineage.trace, times, error, facts)
 
+    def of_abort(self, row: Instance, now: Instant) -> None:
+        lineage, began = StoredInstance(readable(row.state)).lineage, row.began_at or row.claimed_at or now
+        identity = Identity(*row.key, row.name or lineage.name or row.process, began, lineage.slot)
+        self._place(identity, lineage)
+        facts = {"process": row.process, "outcome": "aborted"}
+        self._start(identity, lineage, identity.name, str(identity.trace), lineage.trace, began, facts).end(now * 1000)
+
     def _emit(
         self,
         claimed: ClaimedInstance,
@@ -102,21 +116,25 @@ class Spans:
         error: object,
         facts: Fields,
     ) -> None:
-        identity, lineage = claimed.identity, claimed.state.lineage
-        slot = identity.slot and to_iso(identity.slot)
-        known = {"instance": identity.id, "process": claimed.process.name, "slot": slot, "group": lineage.group}
-        attributes = {f"kickoff.{key}": it for key, it in {**known, **facts, "node": self._node}.items() if it}
-        _ids.traceparent = traceparent
-        span = self._tracer.start_span(
-            name, tracing.as_context(parent), attributes=attributes, start_time=times[0] * 1000
-        )
+        facts = {"process": claimed.process.name, **facts}
+        span = self._start(claimed.identity, claimed.state.lineage, name, traceparent, parent, times[0], facts)
         if error:
             told = claimed.for_others(masked(str(error), claimed.state.secrets))
             span.set_status(trace.StatusCode.ERROR, shorten(safe_text(told), 500))
         span.end(times[1] * 1000)
 
+    def _start(
+        self, identity: Identity, lineage: Lineage, name: str, own: str, parent: str | None, at: Instant, facts: Fields
+    ) -> trace.Span:
+        known = {"instance": identity.id, "slot": identity.slot and to_iso(identity.slot), "group": lineage.group}
+        attributes = {f"kickoff.{key}": it for key, it in {**known, **facts, "node": self._node}.items() if it}
+        _ids.traceparent = own
+        return self._tracer.start_span(name, tracing.as_context(parent), attributes=attributes, start_time=at * 1000)
 
-def _exporting_provider() -> TracerProvider:
+
+@cache
+def _exporting_provider(settings: object) -> TracerProvider:
+    """One serves all nodes and aborts while the `settings` stay the same."""
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 
     is_named = os.environ.get("OTEL_SERVICE_NAME") or SERVICE_NAME in os.environ.get("OTEL_RESOURCE_ATTRIBUTES", "")
