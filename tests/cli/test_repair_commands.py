@@ -72,3 +72,11 @@ def test_kept_messages_are_listed_and_dropped(kickoff, shop):
     [kept] = kickoff("messages", "--json")["items"]
     kickoff("messages", "--drop", str(kept["id"]))
     assert kickoff("messages") == "There are none.\n"
+
+
+def test_faulted_instances_are_dismissed_in_bulk(kickoff, shop):
+    for _ in range(2):
+        shop.start()
+    assert "2 are unrepaired" in kickoff("status")
+    assert kickoff("dismiss", "--process", "Order") == "2 instances match: 2 done\n"
+    assert "Nothing needs attention" in kickoff("status")

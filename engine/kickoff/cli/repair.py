@@ -144,13 +144,14 @@ def unrepaired(engine: "Engine", name: str, limit: int, cursor: str | None, as_j
 
 
 @click.command()
-@click.argument("name", metavar="NAME-OR-ID")
-@json_option
+@_one_or_many
 @with_engine()
-def dismiss(engine: "Engine", name: str, as_json: bool) -> None:
-    """Leave a faulted instance, or all of a schedule's unrepaired slots, as they are."""
-    count = engine.repairs.dismiss(name)
-    emit(as_json, {"count": count}, f"{name}: {count:,} dismissed")
+def dismiss(engine: "Engine", names: tuple[str, ...], **options: Any) -> None:
+    """Leave faulted instances, or all of a schedule's unrepaired slots, as they are."""
+    if not _did_in_bulk(engine, "dismiss", names, options):
+        for name in names:
+            count = engine.repairs.dismiss(name)
+            emit(options["as_json"], {"count": count}, f"{name}: {count:,} dismissed")
 
 
 @click.command()

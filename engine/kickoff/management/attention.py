@@ -11,7 +11,7 @@ from kickoff.management.deadlines import has_missed_deadline, missed_deadline
 from kickoff.model.clock import HOUR, MINUTE, SECOND, SET_BACK, Instant
 from kickoff.model.insight import Concern, ConcernKind
 from kickoff.model.secrets import masked
-from kickoff.model.values import readable
+from kickoff.model.values import Fields, readable
 from kickoff.runtime.node.claiming import LANES
 from kickoff.runtime.node.membership import LEASE
 from kickoff.store import dead_nodes, nodes, overview
@@ -127,9 +127,8 @@ def _about(it: Instance | Schedule, kind: ConcernKind, message: str, since: Inst
         id, is_schedule = f"{it.id}.{it.generation}", it.declared is not None
     else:
         id, is_schedule = it.public_id, bool(it.name) and it.slot is not None
-    return Concern(
-        kind=kind, message=message, name=it.name, is_schedule=is_schedule, instance=id, since=views.moment(since)
-    )
+    what: Fields = {"name": it.name, "is_schedule": is_schedule, "process": it.process, "instance": id}
+    return Concern(kind=kind, message=message, since=views.moment(since), **what)
 
 
 def _lacks_its_node(row: Instance, labels: set[str]) -> bool:

@@ -43,7 +43,7 @@ def dismiss_instance(engine: Engine, id: str) -> Dismissed:
 
 @route("POST /instances/bulk/<action>", "operator")
 def repair_in_bulk(engine: Engine, action: str, query: Rehearsal, body: Bulk) -> BulkResult:
-    """Do `resume`, `retry` or `abort` to all the instances that match."""
+    """Do `resume`, `retry`, `dismiss` or `abort` to all the instances that match."""
     options = dict(body)
     options["dry_run"] |= query.dry_run
     return engine.repairs.in_bulk(action, name=options.pop("schedule"), **options)

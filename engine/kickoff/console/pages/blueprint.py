@@ -1,6 +1,6 @@
 """The blueprint on which every page is registered, and the ways from one page to another."""
 
-from datetime import datetime
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlencode
 
@@ -9,8 +9,9 @@ from werkzeug import Response
 
 from kickoff.console.pages.display import viewers_clock
 from kickoff.model.clock import to_instant
-from kickoff.model.errors import within
+from kickoff.model.errors import InvalidInput, within
 from kickoff.model.values import shorten
+from kickoff.timing.durations import parse_duration
 from kickoff.timing.moments import parse_moment
 
 pages = Blueprint("pages", __name__)
@@ -52,8 +53,11 @@ def typed(*names: str) -> dict[str, Any]:
     return filters
 
 
-def typed_moment(name: str, text: str) -> datetime:
-    """`since` or `until`, in the viewer's zone."""
+def typed_moment(name: str, text: str) -> str:
+    """`since` or `until`. A time gets the viewer's zone, and a duration is left to the engine."""
+    with suppress(InvalidInput):
+        parse_duration(text)
+        return text
     with within(name):
         clock = viewers_clock()
-        return parse_moment(text, clock.zone, to_instant(clock.now), end_of_day=name == "until")
+        return parse_moment(text, clock.zone, to_instant(clock.now), end_of_day=name == "until").isoformat()

@@ -62,9 +62,7 @@ def bulk() -> ResponseReturnValue:
         with form.catching():
             selection = form.values()
             action, asked = selection.pop("action", ""), repr(sorted(form.values().items()))
-            for name in ("since", "until"):
-                if name in selection and not selection[name].upper().startswith("P"):
-                    selection[name] = typed_moment(name, selection[name]).isoformat()
+            selection |= {name: typed_moment(name, selection[name]) for name in ("since", "until") if name in selection}
             if form.texts.get("_counted") != asked:
                 total = repairs.in_bulk(action, dry_run=True, **selection).count
                 shown = {"asked": asked, "total": total, "is_of_all": selection.keys() <= {"newest"}}

@@ -1,9 +1,9 @@
-"""Resuming, retrying or aborting all the instances that match."""
+"""Resuming, retrying, dismissing or aborting all the instances that match."""
 
 from kickoff.management import control
 from kickoff.management.core import Core, find_schedule, parse_id
 from kickoff.management.queries import read_period
-from kickoff.management.repair import retrying
+from kickoff.management.repair import dismissing, retrying
 from kickoff.management.repair.batches import each_in_batches
 from kickoff.management.repair.opened import public
 from kickoff.management.repair.resuming import Resuming
@@ -16,7 +16,7 @@ from kickoff.store.database import Transaction
 from kickoff.store.selections import Selection
 from kickoff.store.tables import InstanceId
 
-ACTIONS = ("resume", "retry", "abort")
+ACTIONS = ("resume", "retry", "dismiss", "abort")
 _IDS_SHOWN = 100
 
 
@@ -37,6 +37,8 @@ def in_bulk(core: Core, action: str, asked: Bulk) -> BulkResult:
             control.abort_in(tx, public(id), now)
         elif action == "retry":
             retrying.retry(core, tx, id, now, in_bulk=True)
+        elif action == "dismiss":
+            dismissing.dismiss(tx, public(id), now)
         elif not _has_been_resumed(tx, id):
             Resuming(core, tx, id, repair, now, lock=True).write(IN_BULK)
 

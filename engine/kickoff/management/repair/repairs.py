@@ -2,17 +2,15 @@
 
 from typing import Any
 
-from kickoff.management import changes, control
+from kickoff.management import control
 from kickoff.management.core import Core, find_named, find_schedule, parse_id
 from kickoff.management.queries import DEFAULT_LIMIT, page_window
-from kickoff.management.repair import backfills, bulk, diagnosing, migrating, retrying
+from kickoff.management.repair import backfills, bulk, diagnosing, dismissing, migrating, retrying
 from kickoff.management.repair.opened import public
-from kickoff.management.repair.resuming import Resuming, no_instance, standing_retry
-from kickoff.model.clock import Instant, to_datetime, to_iso
-from kickoff.model.errors import Conflict, quoted
+from kickoff.management.repair.resuming import Resuming, standing_retry
+from kickoff.model.clock import Instant, to_datetime
 from kickoff.model.repair import BackfillView, Bulk, BulkResult, Diagnosis, FailedSlot, Migration, Repair
 from kickoff.model.views import Page
-from kickoff.runtime import chains
 from kickoff.runtime.blocking import stands_at_a_fault
 from kickoff.runtime.messaging.outbox import Caller
 from kickoff.store import failures, history, instances, schedules
@@ -53,7 +51,7 @@ class Repairs:
         return migrating.migrate(self._core, process, dry_run)
 
     def in_bulk(self, action: str, *, process: str | None = None, name: str | None = None, **more: Any) -> BulkResult:
-        """Resume, retry or abort all that match. `name` is a schedule's. `model.repair.Bulk` has the other options."""
+        """Resume, retry, dismiss or abort all that match. `name` is a schedule's; `model.repair.Bulk` has the rest."""
         return bulk.in_bulk(self._core, action, Bulk.parse({**more, "process": process, "schedule": name}))
 
     def diagnose(self, name_or_id: str) -> Diagnosis:
@@ -71,24 +69,7 @@ class Repairs:
 
     def dismiss(self, name_or_id: str) -> int:
         """Let one faulted instance be, or all of a schedule's. Returns how many. They can still be resumed by id."""
-
-        def write(tx: Transaction, now: Instant) -> int:
-            id = parse_id(name_or_id)
-            id = id and retrying.run_that_called(tx, id)
-            chain = id[0] if id else find_named(tx, name_or_id).id
-            schedule, one = schedules.get(tx, chain, lock=True), failures.get(tx, id) if id else None
-            if id and not (one or instances.find(tx, id) or history.of_instance(tx, *id)):
-                raise no_instance(id)
-            if not (count := failures.dismiss(tx, chain, id[1] if id else None)):
-                raise Conflict(f"{quoted(name_or_id)} has no failure to dismiss")
-            if schedule and schedule.failing_since and not failures.unrepaired(tx, chain, None, 1):
-                schedule.failing_since, schedule.alert = None, None if schedule.alert == "failing" else schedule.alert
-                chains.save(tx, schedule, now)
-            slot = {"slot": to_iso(one.slot)} if one and one.slot is not None else {}
-            changes.record(tx, now, "dismiss", name_or_id, chain, {"unrepaired": count, **slot}, {"unrepaired": 0})
-            return count
-
-        return self._core.write(write)
+        return self._core.write(lambda tx, now: dismissing.dismiss(tx, name_or_id, now))
 
     def backfills(self, name: str) -> list[BackfillView]:
         """A schedule's latest ten, newest first."""
