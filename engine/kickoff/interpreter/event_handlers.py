@@ -1,5 +1,7 @@
 """A scope's event handlers. Each runs its body, beside the scope's own, every time that its event occurs."""
 
+from abc import abstractmethod
+
 from kickoff.interpreter.activity import Activity, Frame, Parts
 from kickoff.interpreter.correlation import listen
 from kickoff.interpreter.exchanges import exchange_variable
@@ -31,8 +33,9 @@ class EventHandler(Activity):
         else:
             self.enable(run, frame)
 
+    @abstractmethod
     def enable(self, run: Run, frame: Frame) -> None:
-        raise NotImplementedError
+        """Begin to wait for the event."""
 
     def begin_body(self, run: Run, frame: Frame, variables: Fields) -> Frame:
         variables[ITERATION] = count = (frame.variables or {}).get(_COUNT, 0) + 1

@@ -1,5 +1,6 @@
 """Activities that take messages and answer them."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 
 from kickoff.interpreter.activity import Activity, Frame, Parts
@@ -27,9 +28,9 @@ class Listener(Activity):
         place = conversation.keys[frame.id].index(waiting[0][0])
         self.received(run, frame, place, envelope["message"], envelope["caller"])
 
+    @abstractmethod
     def received(self, run: Run, frame: Frame, place: int, message: Json, caller: Address) -> None:
         """A message has come for `self.inbounds[place]`."""
-        raise NotImplementedError
 
     def cancel(self, run: Run, frame: Frame) -> None:
         unlisten(run, frame)
