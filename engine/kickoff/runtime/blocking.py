@@ -7,7 +7,7 @@ from kickoff.interpreter.stored import StoredInstance
 from kickoff.model.clock import Instant
 from kickoff.model.errors import Fault, quoted
 from kickoff.model.secrets import masked
-from kickoff.model.values import clean, readable, shorten
+from kickoff.model.values import Fields, clean, readable, shorten
 from kickoff.runtime.messaging.outbox import STOP, Caller, post
 from kickoff.store import instances, schedules
 from kickoff.store.database import Transaction
@@ -21,11 +21,15 @@ def stands_at_a_fault(row: Instance) -> bool:
     return row.status == "blocked" and StoredInstance(readable(row.state)).is_blocked
 
 
+def fault_as_reason(fault: Fields, state: State) -> str:
+    return shorten(clean(masked(str(Fault.load(fault)), state.secrets)), 500)
+
+
 def reason_for(state: State) -> str:
     """Like that of a faulted instance, it begins with the fault's name."""
     assert state.recovery
     failure = state.recovery.blocked[0]
-    fault = shorten(clean(masked(str(Fault.load(failure.fault)), state.secrets)), 500)
+    fault = fault_as_reason(failure.fault, state)
     return f"{fault} (at the step {quoted(state.frames[failure.frame].label)})"
 
 

@@ -77,11 +77,6 @@ class Transaction:
         for columns, values in _by_shape(rows):
             self.dialect.insert(self.connection, table, columns, values)
 
-    def update_all(self, table: sa.Table, rows: Iterable[Fields]) -> None:
-        """Update locked rows. Each one's first key is `id`."""
-        for columns, values in _by_shape(rows):
-            self.dialect.update_by_id(self.connection, table, columns, values)
-
 
 def _by_shape(rows: Iterable[Fields]) -> Iterable[tuple[Sequence[str], list[tuple[Any, ...]]]]:
     shapes = defaultdict(list)

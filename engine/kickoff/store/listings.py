@@ -60,18 +60,17 @@ def _few(table: str, *conditions: str) -> str:
     return f"(SELECT id FROM ({found} LIMIT {10**9}) few)"  # the limit makes every planner find them first
 
 
-_BLOCKED = "status <> 'waiting' AND status = 'blocked'"
 _SCHEDULES_BY_STATUS = {
     "waiting": f"s.status = 'active' AND (i.id IS NULL OR (i.status <> 'blocked' AND {_IS_IDLE}))",
     "running": f"s.status = 'active' AND s.id IN {_few('instances', *_RUNNING)}",
-    "blocked": f"s.id IN {_few('instances', _BLOCKED)}",
+    "blocked": f"s.id IN {_few('instances', overview.BLOCKED)}",
     "failing": f"s.status <> 'aborted' AND s.id IN {_few('schedules', 'failing_since IS NOT NULL')}",
     **{status: f"s.status <> 'active' AND s.status = '{status}'" for status in ("paused", "finished", "aborted")},
 }
 _INSTANCES_BY_STATUS = {
     "waiting": f"status IN ('waiting', 'queued') AND {_IS_IDLE}",
     "running": f"id IN {_few('instances', *_RUNNING)}",
-    "blocked": _BLOCKED,
+    "blocked": overview.BLOCKED,
     "paused": "status <> 'waiting' AND status = 'paused'",
 }
 

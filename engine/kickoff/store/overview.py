@@ -12,7 +12,7 @@ from kickoff.store.tables import among
 
 _FAILING = "s.failing_since IS NOT NULL AND s.status <> 'aborted'"
 _WATCHED = "s.watched IS NOT NULL AND s.watched = 1"
-_BLOCKED = "status <> 'waiting' AND status = 'blocked'"
+BLOCKED = "status <> 'waiting' AND status = 'blocked'"
 _RUNNING = f"owner > {NOBODY}"
 _WAITING_MIDWAY = f"owner = {NOBODY} AND lane = '{UNDER_WAY}'"
 
@@ -28,7 +28,7 @@ def counts(tx: Transaction, lanes: tuple[str, ...], overdue_before: Instant, cap
         "paused": f"{own_schedules} AND status <> 'active' AND status = 'paused'",
         "running": f"{own_instances} AND {_RUNNING}",
         "overdue": f"{own_instances} AND {_overdue(lanes, overdue_before)}",
-        "blocked": f"{own_instances} AND {_BLOCKED}",
+        "blocked": f"{own_instances} AND {BLOCKED}",
     }
     capped = [f"(SELECT count(*) FROM (SELECT 1 AS one FROM {it} LIMIT {cap}) capped)" for it in sets.values()]
     return dict(zip(sets, tx.sql(f"SELECT {', '.join(capped)}").one(), strict=True))
@@ -40,7 +40,7 @@ def count_by_owner(tx: Transaction) -> dict[int, int]:
 
 
 def blocked(tx: Transaction, limit: int) -> list[Instance]:
-    return instances.where(tx, f"{_BLOCKED} AND {own(tx)} LIMIT {limit}")
+    return instances.where(tx, f"{BLOCKED} AND {own(tx)} LIMIT {limit}")
 
 
 def overdue(tx: Transaction, lanes: tuple[str, ...], before: Instant, limit: int) -> list[Instance]:

@@ -57,7 +57,7 @@ def test_8_mib_of_text_that_needs_escaping_is_stored_whole(database):
     first, second = "'\\\"\n" * 2 * MIB, "\\" * (8 * MIB - 4) + "🙂"
     added = database.write(lambda tx: add(tx, ["small", first, "small"]))
     assert stored(database) == added
-    database.write(lambda tx: tx.update_all(notes, [{"id": 1, "body": second}, {"id": 3, "body": second}]))
+    database.write(lambda tx: tx.dialect.update_by_id(tx.connection, notes, ("id", "body"), [(1, second), (3, second)]))
     assert stored(database) == {1: second, 2: first, 3: second}
 
 

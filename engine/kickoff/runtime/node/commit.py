@@ -5,12 +5,11 @@ from contextlib import suppress
 
 from kickoff.interpreter import scheduling
 from kickoff.model.clock import Instant
-from kickoff.model.errors import Fault
 from kickoff.model.pool import takes_a_turn
-from kickoff.model.secrets import masked
 from kickoff.model.values import Fields, clean, shorten
 from kickoff.runtime import blocking, chains
 from kickoff.runtime.alerts import Alerts, Trouble
+from kickoff.runtime.blocking import fault_as_reason
 from kickoff.runtime.catalog import Catalog
 from kickoff.runtime.messaging.outbox import Caller
 from kickoff.runtime.node import succession
@@ -306,4 +305,4 @@ class Commit:
 def _reason(claimed: ClaimedInstance) -> str:
     state = claimed.state
     assert state.fault
-    return shorten(clean(masked(str(Fault.load(state.fault)), state.secrets)), 500)
+    return fault_as_reason(state.fault, state)
