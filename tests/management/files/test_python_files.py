@@ -107,3 +107,11 @@ def test_a_classs_method_is_checked_where_its_members_are_known(folder, source, 
     folder.write("jobs.yaml", JOBS.replace("answer", "Jobs.nightly"))
     folder.write("folder_jobs.py", source)
     assert ["task: the class Jobs has no 'nightly'" in error for error in folder.errors()] == [True] * is_lacking
+
+
+def test_options_that_a_schedule_would_not_get_from_its_task_are_named(folder):
+    folder.write("jobs.yaml", JOBS.replace("interval", "retries: 0, interval"))
+    folder.write("folder_jobs.py", "@task(retries=3, on_crash='fault', delay='PT1S')\ndef answer(): pass")
+    assert folder.warnings() == [
+        "jobs.yaml:2: schedules.a.task: the options of @task do not reach a file's schedule; give it onCrash here"
+    ]

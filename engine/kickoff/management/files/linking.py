@@ -7,10 +7,13 @@ from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 
+from pydantic.alias_generators import to_camel
+
 from kickoff.importers.injector import hand_over
 from kickoff.interpreter.definition import Process
 from kickoff.management.files.python_files import Modules
 from kickoff.management.schedules import Checked
+from kickoff.model.action import Action
 from kickoff.model.action_values import FUNCTION_NAME
 from kickoff.model.contents import Contents
 from kickoff.model.definition import Document
@@ -81,6 +84,10 @@ class Links:
                 contents.warn(
                     f"its runs will {'wait' if field == 'task' else 'fault'} {lack}", "schedules", schedule.name, field
                 )
+        options = {*self.modules.options.get(schedule.declared.get("task", ""), ())} & Action.model_fields.keys()
+        if unused := sorted({*map(to_camel, options)} - contents.schedules[schedule.name].keys()):
+            cause = f"the options of @task do not reach a file's schedule; give it {', '.join(unused)} here"
+            contents.warn(cause, "schedules", schedule.name, "task")
 
     def _lack_of_process(self, given: Fields) -> str | None:
         name = given["process"]

@@ -35,6 +35,8 @@ class Modules:
         self._files: dict[str, Path] = {}
         self._names: dict[str, Collection[str] | None] = {}
         self._members: dict[tuple[str, str], Collection[str]] = {}
+        self.options: dict[str, list[str]] = {}
+        """By task: the options that `@task` gives it."""
         self.of_tasks: dict[str, Path] = {}
         """Those that tasks have been checked in, with their files."""
 
@@ -65,6 +67,7 @@ class Modules:
         tree = _parse(file)
         self._files[module], self._names[module] = file, _top_level_names(tree, file)
         self._members |= {(module, name): members for name, members in _class_members(tree).items()}
+        self.options |= {f"{module}:{name}": options for name, options in _task_options(tree)}
         package = module if file.name == "__init__.py" else module.rpartition(".")[0]
         for node in (it for it in tree.body if isinstance(it, ast.ImportFrom)):
             with suppress(ImportError):  # a relative import that leads out of the folder
@@ -111,6 +114,13 @@ def _top_level_names(tree: ast.Module, path: Path) -> set[str] | None:
     if path.name == "__init__.py":
         names.update(it.stem for it in path.parent.iterdir())
     return None if "__getattr__" in names else names
+
+
+def _task_options(tree: ast.Module) -> Iterator[tuple[str, list[str]]]:
+    for function in (it for it in tree.body if isinstance(it, ast.FunctionDef | ast.AsyncFunctionDef)):
+        for call in function.decorator_list:
+            if isinstance(call, ast.Call) and ast.unparse(call.func) in ("task", "kickoff.task"):
+                yield function.name, [it.arg for it in call.keywords if it.arg]
 
 
 def _class_members(tree: ast.Module) -> dict[str, set[str]]:
