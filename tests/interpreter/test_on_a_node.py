@@ -2,7 +2,7 @@
 
 import pytest
 
-from kickoff.model.errors import Fault
+from kickoff.model.errors import Fault, InvalidInput
 from kickoff.runtime.node.effects import MAX_DEPTH
 from tests.support.stage import body_of
 from tests.support.tasks import TASK
@@ -149,3 +149,9 @@ def test_an_abort_accounts_for_the_slots_before_and_after_an_edit_during_the_run
     engine.abort("job")
     skipped = [(f"{item.slot:%M:%S}", item.slots) for item in engine.history("job", outcome="skipped").items]
     assert skipped == [("56:00", 1), ("55:10", 3)]
+
+
+def test_a_number_that_is_typed_with_too_many_digits_is_refused(timeline):
+    timeline.engine.define("Pay", {"inputs": {"total": "number"}, "empty": None})
+    with pytest.raises(InvalidInput, match=r"total: the number '0\.1234567890123456789' would be rounded"):
+        timeline.engine.start("Pay", {"total": "0.1234567890123456789"})

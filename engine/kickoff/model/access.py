@@ -10,6 +10,7 @@ from kickoff.model.inputs import GroupName, Input, Model
 
 Role = Literal["viewer", "operator", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
+_TypedRole = Annotated[Role, BeforeValidator(lambda it: it.strip().lower() if isinstance(it, str) else it)]
 
 SSO = "sso:"
 """Begins the name of a user of single sign-on. No other user's name holds a colon."""
@@ -55,13 +56,13 @@ Groups = Annotated[list[GroupName], Field(max_length=100), AfterValidator(_check
 
 
 class RoleChange(Input):
-    role: Role
+    role: _TypedRole
     groups: Groups | None = None
     """Without this, a viewer or operator keeps the present ones. An empty list lifts the limit."""
 
 
 class Grant(Input):
-    role: Role = "viewer"
+    role: _TypedRole = "viewer"
     groups: Groups = Field(default_factory=list)
     """Limits a viewer or operator to what belongs to these groups."""
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from kickoff.model.errors import InvalidInput
-from kickoff.model.inputs import Input, Model
+from kickoff.model.inputs import Input, Line, Model
 from kickoff.model.values import Fields, Json
 from kickoff.model.views import FaultView
 
@@ -20,7 +20,7 @@ class Repair(Input):
     """Go on after the failed step, without running it."""
     result: Json = None
     """What the skipped step is to have returned."""
-    step: str | None = None
+    step: Line | None = None
     """The step to skip, where several have failed or were cut off."""
     force: bool = False
     """Run an at-most-once step again although it may have gone through."""
@@ -77,9 +77,9 @@ class Migration(Model):
 class Bulk(Repair):
     """Which instances a repair in bulk is for, and for `resume` what to change in each."""
 
-    process: str | None = None
-    schedule: str | None = None
-    fault: str | None = None
+    process: Line | None = None
+    schedule: Line | None = None
+    fault: Line | None = None
     """The fault's name."""
     since: str | None = None
     """A moment, or a duration before now, such as PT2H."""

@@ -14,7 +14,7 @@ class RoleRules:
 
     def __init__(self, text: str) -> None:
         written = (
-            loads(text).items() if text.startswith("{") else map(_split, filter(str.strip, re.split("[,\n]", text)))
+            loads(text).items() if text.startswith("{") else map(_split, filter(str.strip, re.split("[,\r\n]", text)))
         )
         self._rules = [(value, _grant(value, str(grant))) for value, grant in written]
 
@@ -38,4 +38,4 @@ def _split(rule: str) -> tuple[str, str]:
 def _grant(value: str, text: str) -> Grant:
     role, colon, groups = text.partition(":")
     with within(value):
-        return Grant.parse({"role": role.strip(), "groups": groups.split("+") if colon else []})
+        return Grant.parse({"role": role, "groups": groups.split("+") if colon else []})

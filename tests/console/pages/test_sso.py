@@ -106,3 +106,10 @@ def test_rules_add_up_only_within_the_highest_role():
     rules = RoleRules('{"CN=a,OU=x": "operator:a", "b": "operator:b", "c": "viewer:c", "all": "viewer"}')
     assert dict(rules.grant(["CN=a,OU=x", "b", "c", "all"])) == {"role": "operator", "groups": ["a", "b"]}
     assert dict(rules.grant(["c", "all"])) == {"role": "viewer", "groups": []}
+
+
+@pytest.mark.parametrize("between", [", ", "\n", "\r\n", "\r"])
+def test_rules_are_read_as_people_type_them(between):
+    rules = RoleRules(f"oncall = Operator : a + b{between}staff=VIEWER{between}")
+    assert dict(rules.grant(["oncall"])) == {"role": "operator", "groups": ["a", "b"]}
+    assert rules.grant(["staff"]).role == "viewer"

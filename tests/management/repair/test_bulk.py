@@ -14,7 +14,7 @@ def test_it_takes_those_of_a_process_fault_and_time(each_shop):
     def matching(**selection):
         return repairs.in_bulk("resume", dry_run=True, **selection).ids
 
-    assert matching(process="Order") == matching(fault="away") == [early, late, blocked]
+    assert matching(process="Order") == matching(fault="away") == matching(fault=" away ") == [early, late, blocked]
     assert matching(since="PT1H") == matching(since="1h") == [late, blocked, other]
     assert (matching(until="2027-01-04T09:00Z"), matching(fault="Away")) == ([early], [])
     shop.away.clear()

@@ -30,7 +30,9 @@ def deploy(shop, folder=None):
 
 
 def write_composite(folder, content, name="Front", source="P.bpel", wires=(("P/supplier", "Supplier"),), inside=""):
-    wired = "".join(f"<wire><source.uri>{a}</source.uri><target.uri>{b}</target.uri></wire>" for a, b in wires)
+    wired = "".join(
+        f"<wire><source.uri>{a}</source.uri><target.uri>{b}</target.uri></wire>" for a, b in wires if content
+    )
     (folder / "composite.xml").write_text(
         f'<composite name="{name}" xmlns="http://xmlns.oracle.com/sca/1.0">'
         f'<component name="P"><implementation.bpel src="{source}"/>{inside}</component>{content}{wired}</composite>'
@@ -88,6 +90,13 @@ def test_a_reference_has_an_address(shop, supplier, monkeypatch, location, conte
     write_composite(shop.folder, reference(location, content).replace("URL", supplier.url))
     deploy(shop)
     assert shop.buy() == f"answer({path})"
+
+
+def test_a_wire_that_leads_nowhere_gets_a_warning(shop):
+    write_process(shop.folder, ASK, address="http://127.0.0.1:9/written")
+    write_composite(shop.folder, reference("shop.wsdl"), wires=[("P/supplier", "Suplier")])
+    [warning] = deploy(shop)
+    assert "a wire leads to 'Suplier', which is no component or reference; did you mean 'Supplier'?" in warning
 
 
 def test_tokens_for_the_server_itself_lead_to_a_process_here(shop):

@@ -7,7 +7,7 @@ from kickoff.languages.bpel.bundle import locate
 from kickoff.languages.bpel.files.deployment import Deployment, source_of, wires_of
 from kickoff.languages.bpel.files.gathering import NOT_RELATIVE
 from kickoff.languages.bpel.names import child, children, file_of, local, qualified, required
-from kickoff.model.errors import quoted
+from kickoff.model.errors import quoted, suggestion
 from kickoff.model.values import Fields
 from kickoff.model.xml import Element
 
@@ -121,6 +121,8 @@ class _Composite:
 
     def _read_wire(self, settings: Fields, target: str, service: str) -> None:
         if (entry := self._entries.get(target)) is None:
+            cause = f"a wire leads to {quoted(target)}, which is no component or reference"
+            self._deployment.findings.warn(self._root, cause + suggestion(target, self._entries))
             return
         if source := source_of(self._root, target):
             file = self._gathering.path.parent / locate(self._root, source)
