@@ -1,5 +1,6 @@
 """`kickoff serve` on a busy network, and on a small machine."""
 
+import re
 import resource
 import socket
 import subprocess
@@ -73,6 +74,19 @@ def test_unfinished_uploads_are_bounded_and_make_way_once_they_stall(server, con
         return False
 
     eventually(large_request_is_read)
+
+
+def test_large_bodies_that_come_together_take_little_more_memory_than_one(server):
+    def peak_after(count):
+        Path(f"/proc/{server.process.pid}/clear_refs").write_text("5")  # which resets the peak
+        with ThreadPoolExecutor(count) as threads:
+            replies = threads.map(lambda _: server.api("PUT", "/processes/P", body), range(count))
+        assert {reply.status_code for reply in replies} == {400}
+        return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]) * 1024
+
+    body = {f"k{number}": 1 for number in range(250_000)}
+    alone = peak_after(1)
+    assert peak_after(8) - alone < 100 * MIB
 
 
 def test_a_limit_on_threads_is_named_without_a_traceback(tmp_path):

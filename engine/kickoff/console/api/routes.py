@@ -12,7 +12,9 @@ It returns a model, a model in `Created`, or None.
 
 import codecs
 import inspect
+import threading
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from types import UnionType
@@ -28,6 +30,9 @@ from kickoff.model.errors import InvalidInput, quoted
 from kickoff.model.inputs import Input
 from kickoff.model.values import Fields, Json, loads
 from kickoff.model.views import Page
+
+# Reading a body takes some thirty times its size, and threads that do it together are no faster.
+_LARGE_BODY, _ONE_LARGE_BODY = 2**20, threading.Lock()
 
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -83,11 +88,17 @@ class Route:
     def answer(self, **variables: str) -> Response:
         # A route with no query or no body checks them against the empty model, and so refuses what it would ignore.
         given: Fields = {"query": _parse_query(self.hints.get("query", Input))}
-        if (text := request.get_data().removeprefix(codecs.BOM_UTF8).rstrip()) or self.needs_body:
-            given["body"] = _parse_body(alternatives(self.hints.get("body", Input))[0], text)
-        given["key"] = request.headers.get("Idempotency-Key")
-        arguments = {name: value for name, value in given.items() if name in self.hints}
-        return _respond(self.function(security.current_engine(), **variables, **arguments))
+        text = request.get_data().removeprefix(codecs.BOM_UTF8).rstrip()
+        with ExitStack() as turn:
+            if len(text) > _LARGE_BODY:
+                turn.enter_context(_ONE_LARGE_BODY)
+            if text or self.needs_body:
+                given["body"] = _parse_body(alternatives(self.hints.get("body", Input))[0], text)
+            if self.role != "admin":
+                turn.close()  # an operator's call may wait long, whereas an admin's goes on checking the body
+            given["key"] = request.headers.get("Idempotency-Key")
+            arguments = {name: value for name, value in given.items() if name in self.hints}
+            return _respond(self.function(security.current_engine(), **variables, **arguments))
 
 
 ROUTES: list[Route] = []
