@@ -26,7 +26,7 @@ from kickoff.store.claims import JOINS_A_POOL
 from kickoff.store.database import Transaction
 from kickoff.store.functions import FunctionKind
 from kickoff.store.moves import Created
-from kickoff.store.waking import WORK
+from kickoff.store.waking import DUE_IN, WORK
 
 _BATCH = 5000
 
@@ -45,7 +45,7 @@ class Batch(NamedTuple):
 
     def store(self, tx: Transaction) -> list[int]:
         """Returns their chains."""
-        tx.ring(WORK)
+        tx.ring(WORK if self.task.delay or not self.new else DUE_IN.get(self.new[0].lane, WORK))
         if (key := self.task.job.key) is None:
             starts = range(0, len(self.new), _BATCH)
             return [id for start in starts for id in self._create(tx, self.new[start : start + _BATCH])]

@@ -15,10 +15,13 @@ from kickoff.store.channels import Channel
 T = TypeVar("T")
 
 WORK = "work"
-"""The key that nodes listen to."""
+"""The key that has nodes look at all that may have changed."""
+DUE_IN = {lane: f"due in {lane}" for lane in ("", "task", "workflow")}
+"""By lane: the key that says no more than that a new instance is due there, so that nodes claim it straight away."""
 
 # Keys travel as bits of one number, so any number of them fit a message. Keys that share a bit wake each other.
 _BITS = 1024
+_OWN_BITS = {key: place for place, key in enumerate((WORK, *DUE_IN.values()), _BITS)}
 # All in seconds.
 _FIRST_GAP, _LONGEST_GAP = 0.001, 0.016
 _FIRST_POLL, _LONGEST_POLL = 0.025, 0.1
@@ -143,7 +146,7 @@ def end_of(chain: int) -> str:
 
 
 def _bit(key: str) -> int:
-    return 1 << crc32(key.encode()) % _BITS
+    return 1 << (_OWN_BITS.get(key) or crc32(key.encode()) % _BITS)
 
 
 def _in_forked_child() -> None:

@@ -72,6 +72,12 @@ class Commit:
         """Those that were aborted while their calls still run."""
         self.blocked: list[str] = []
 
+    @property
+    def has_only_kept(self) -> bool:
+        """True if it has saved progress and nothing else, so that it has made no row due."""
+        is_quiet = not (self._schedules or self._created or any(it.effects or it.messages for it in self.kept))
+        return is_quiet and 0 < len(self.kept) == len(self.rows)
+
     def save(self, batch: Collection[ClaimedInstance], *, may_keep: bool) -> None:
         """Without `may_keep`, an instance is kept only for calls that are under way, not for its next ones."""
         tx = self._tx

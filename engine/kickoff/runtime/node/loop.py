@@ -31,6 +31,8 @@ log = logging.getLogger("kickoff")
 POLL = 0.25  # how soon other processes' writes are noticed, if nothing wakes the node
 LINGER = 0.02  # while calls queue for workers, results are gathered for this long
 BACK_OFF = 0.01  # after a claim that found its rows locked by another node
+# While instances trickle in beside this many others, a transaction for each few would cost more than their steps do.
+CROWD, CROWDED_GAP = 8, 0.03
 
 
 @dataclass
@@ -43,7 +45,7 @@ class Exchange:
     claimed: list[Claim] = field(default_factory=list)
     mail: dict[InstanceId, list[Mail]] = field(default_factory=dict)
     pools: PoolExchange | None = None
-    outlook: Callable[[], Outlook | None] = field(init=False)
+    outlook: Callable[[], Outlook | None] | None = None
 
 
 class Loop:
@@ -59,10 +61,12 @@ class Loop:
         self.drain_ends: float | None = None
         self.is_stale = True
         """Set from any thread when the database has news."""
+        self.rung: set[str] = set()
+        """The lanes in which new instances are due. Any thread adds to it."""
         self._turn = 0
         self._wakes: dict[str, Instant] = {}
         self._unconfirmed: Exchange | None = None
-        self._next_poll = self._next_heartbeat = self._next_exchange = 0.0
+        self._next_poll = self._next_heartbeat = self._next_exchange = self._next_save = 0.0
 
     @property
     def is_draining(self) -> bool:
@@ -81,6 +85,9 @@ class Loop:
         monotonic = self._clock.monotonic()
         if self.is_stale or monotonic >= self._next_poll:
             self._poll(node)
+        while self.rung and monotonic >= self._next_save:
+            if (lane := self.rung.pop()) in self._claiming.lanes:
+                self._wakes[lane] = 0
         if self.drain_ends is not None:
             self.workload.hand_back(running_too=monotonic >= self.drain_ends)
         now = self._clock.now()
@@ -111,7 +118,7 @@ class Loop:
         """How long nothing will need doing, unless a call ends or the database changes."""
         now, monotonic = self._clock.now(), self._clock.monotonic()
         moments = [self._next_poll, self._next_heartbeat, self.workload.workers.next_deadline(monotonic)]
-        if self.workload.unsaved or self._wanted(now, monotonic):
+        if self.workload.unsaved or self.rung or self._wanted(now, monotonic):
             moments.append(self._not_before())
         moments.append(self._pools_not_before(now))
         wakes = (self.next_wake(now), self.workload.next_wake(now))
@@ -124,7 +131,7 @@ class Loop:
         return min((wake for wake in wakes if wake is not None and wake > now), default=None)
 
     def _not_before(self) -> float:
-        return self._next_exchange if self.workload.workers.has_backlog or not self.workload.unsaved else 0.0
+        return self._next_exchange if self.workload.workers.has_backlog or not self.workload.unsaved else self._next_save
 
     @property
     def _may_start(self) -> bool:
@@ -166,6 +173,7 @@ class Loop:
 
     def _exchange(self, node: int, wanted: dict[str, int], now: Instant) -> None:
         self._turn += 1
+        began, saves = self._clock.monotonic(), len(self.workload.unsaved)
         with self._database.writing() as tx:
             is_alive = nodes.beat(tx, node, self._turn, now)
             exchange = Exchange(self._turn, now, self._new_commit(node, now, tx))
@@ -186,14 +194,19 @@ class Loop:
                 return
             exchange.claimed = admit(tx, self._catalog, exchange.claimed, now)
             exchange.mail = inbox.read_all(tx, [row.key for row in exchange.claimed if row.has_mail])
-            exchange.outlook = self._look_ahead(tx)
+            if wanted or exchange.pools or not exchange.commit.has_only_kept:
+                exchange.outlook = self._look_ahead(tx)
             self._unconfirmed = exchange
         self._claiming.committed(wanted)
-        if len(self.workload.unsaved) == len(self.workload.all):  # it has learnt all that a poll would
+        if exchange.outlook and saves == len(self.workload.all):  # it has learnt all that a poll would
             self._next_poll = self._clock.monotonic() + POLL
         self._conclude(exchange)
-        pause = LINGER if self.workload.workers.has_backlog else BACK_OFF if wanted and not exchange.claimed else 0
-        self._next_exchange = self._clock.monotonic() + pause
+        has_left_some = any(self._wakes.get(lane, inf) <= now for lane in wanted)
+        is_crowded = saves >= CROWD and exchange.claimed and not has_left_some
+        self._next_save = began + CROWDED_GAP if is_crowded else 0.0
+        was_locked_out = has_left_some and not exchange.claimed
+        pause = LINGER if self.workload.workers.has_backlog else BACK_OFF if was_locked_out else 0
+        self._next_exchange = max(self._clock.monotonic() + pause, self._next_save)
 
     def _look_ahead(self, tx: Transaction) -> Callable[[], Outlook | None]:
         return claims.look_ahead(tx, self.membership.label, self._claiming.lanes, self.workload.pools)
@@ -209,7 +222,8 @@ class Loop:
 
     def _conclude(self, exchange: Exchange) -> None:
         self._unconfirmed = None
-        self._see(exchange.outlook())
+        if exchange.outlook:
+            self._see(exchange.outlook())
         self.workload.reporting.written()
         log_commit(exchange.commit, self.workload.unsaved)
         if self.workload.tracer:

@@ -7,6 +7,8 @@ import os
 import socket
 import threading
 import time
+from contextlib import ExitStack
+from functools import partial
 from collections.abc import Collection
 
 from kickoff.model.clock import SET_BACK, Clock, Instant
@@ -21,7 +23,7 @@ from kickoff.runtime.node.membership import LEASE
 from kickoff.runtime.node.workload import Workload
 from kickoff.runtime.workers.workers import Workers
 from kickoff.store.database import Database, LostRace
-from kickoff.store.waking import WORK
+from kickoff.store.waking import DUE_IN, WORK
 
 log = logging.getLogger("kickoff")
 
@@ -163,8 +165,16 @@ class Node:
         self._latest_time = now
 
     def _run(self) -> None:
-        with self._database.waking.listening(WORK, self.nudge):
+        waking = self._database.waking
+        with waking.listening(WORK, self.nudge), ExitStack() as stack:
+            for lane, key in DUE_IN.items():
+                stack.enter_context(waking.listening(key, partial(self._hear_of, lane)))
             self._keep_turning()
+
+    def _hear_of(self, lane: str) -> None:
+        if lane not in self.loop.rung:
+            self.loop.rung.add(lane)
+            self.wakeup.set()
 
     def _keep_turning(self) -> None:
         while not self._has_drained():
