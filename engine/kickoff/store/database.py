@@ -9,7 +9,7 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pkgutil import resolve_name
 from typing import Any, TypeVar
 
@@ -19,7 +19,7 @@ from kickoff.model.errors import InvalidInput, StoreError
 from kickoff.model.values import Fields
 from kickoff.store.channels import LocalChannel
 from kickoff.store.connections import Connections
-from kickoff.store.dialects.base import Dialect
+from kickoff.store.dialects.base import Dialect, driver_of
 from kickoff.store.drivers.base import Deferred, Result
 from kickoff.store.url import parse_url, without_secrets
 from kickoff.store.waking import Waking
@@ -43,6 +43,10 @@ class LostRace(StoreError):
 
 class Unstorable(StoreError):
     """The database works, but refuses a value."""
+
+
+class _Occupied(StoreError):
+    """This thread's statement is still on its way."""
 
 
 class Transaction:
@@ -97,6 +101,7 @@ def _blaming_options(url: sa.URL) -> Iterator[None]:
 
 class _OpenTransaction(threading.local):
     tx: Transaction | None = None
+    is_occupied = False
 
 
 def dialect_named(backend: str) -> Dialect:
@@ -123,6 +128,8 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[Transaction]:
+        if self._open.is_occupied:
+            raise _Occupied("a statement is on its way")
         try:
             with self._connections.open() as connection:
                 yield (tx := Transaction(connection, self.dialect))
@@ -132,7 +139,21 @@ class Database:
 
     def joining(self) -> AbstractContextManager[Transaction]:
         """`reading`, within this thread's writing transaction if it has one: a pooler may have no second connection."""
-        return nullcontext(self._open.tx) if self._open.tx else self.reading()
+        return nullcontext(self._open.tx) if self._open.tx and not self._open.is_occupied else self.reading()
+
+    def meanwhile(self, tx: Transaction, work: Callable[[], None]) -> None:
+        """Do `work` while the server answers the next statement. It is broken off where it needs the database."""
+
+        def without_the_database() -> None:
+            self._open.is_occupied = True
+            try:
+                with suppress(_Occupied):
+                    work()
+            finally:
+                self._open.is_occupied = False
+
+        if not self.dialect.is_a_file:
+            driver_of(tx.connection).meanwhile.append(without_the_database)
 
     @contextmanager
     def writing(self) -> Iterator[Transaction]:

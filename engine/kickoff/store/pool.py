@@ -42,6 +42,7 @@ def connect_to_server(
         if connection:  # or else it has been thrown away
             record.info["used"] = time.monotonic()
             connection.deferred.clear()
+            connection.meanwhile.clear()
 
     def check(connection: Any, record: Any, _: object) -> None:
         nonlocal is_distrusted

@@ -33,6 +33,7 @@ LINGER = 0.02  # while calls queue for workers, results are gathered for this lo
 BACK_OFF = 0.01  # after a claim that found its rows locked by another node
 # While instances trickle in beside this many others, a transaction for each few would cost more than their steps do.
 CROWD, CROWDED_GAP = 8, 0.03
+LARGE_BATCH = 200  # while more is due, one as large is opened during the next transaction, as the server works
 
 
 @dataclass
@@ -64,6 +65,7 @@ class Loop:
         self.rung: set[str] = set()
         """The lanes in which new instances are due. Any thread adds to it."""
         self._turn = 0
+        self._is_ahead = False
         self._wakes: dict[str, Instant] = {}
         self._unconfirmed: Exchange | None = None
         self._next_poll = self._next_heartbeat = self._next_exchange = self._next_save = 0.0
@@ -81,7 +83,8 @@ class Loop:
         node = self.membership.id or self.membership.join()
         if self._unconfirmed:
             self._confirm(node, self._unconfirmed)
-        self.workload.open_claims()
+        if not self._is_ahead:
+            self.workload.open_claims()
         monotonic = self._clock.monotonic()
         if self.is_stale or monotonic >= self._next_poll:
             self._poll(node)
@@ -95,7 +98,7 @@ class Loop:
         if self.workload.cut_off.unsaved:
             self.workload.cut_off.save(self._database, node, now)
         wanted = self._wanted(now, monotonic)
-        reporting = self.workload.reporting
+        reporting, self._is_ahead = self.workload.reporting, False
         reporting.look((lane for lane, wake in self._wakes.items() if wake <= now), monotonic)
         is_busy = bool(self.workload.unsaved or wanted or reporting.has_news) and monotonic >= self._not_before()
         is_busy = is_busy or monotonic >= self._pools_not_before(now)
@@ -107,6 +110,7 @@ class Loop:
                 if is_an_outage(error) or not find_unsavable(self._database, self.workload.unsaved, new_commit):
                     raise
                 return True
+        if not self._is_ahead:
             self.workload.open_claims()
         if monotonic >= self._next_heartbeat and self.membership.id:
             self._next_heartbeat = monotonic + HEARTBEAT
@@ -135,7 +139,7 @@ class Loop:
 
     @property
     def _may_start(self) -> bool:
-        return not (self.is_draining or self.workload.is_behind)
+        return not self.is_draining and (self._is_ahead or not self.workload.is_behind)
 
     def _pools_not_before(self, now: Instant) -> float:
         soonest = self._pooling.not_before(now, may_start=self._may_start)
@@ -186,6 +190,7 @@ class Loop:
                 exchange.claimed += exchange.pools.grants.claimed
                 wanted = exchange.pools.grants.leave_of(wanted)
             self.workload.reporting.write(tx, node)
+            self._open_meanwhile(tx, exchange, leave=self.workload.unopened // 2)
             for lane, limit in wanted.items():
                 exchange.claimed += self._claiming.claim(tx, Claimed(node, now), lane, limit)
             if not is_alive():
@@ -196,17 +201,24 @@ class Loop:
             exchange.mail = inbox.read_all(tx, [row.key for row in exchange.claimed if row.has_mail])
             if wanted or exchange.pools or not exchange.commit.has_only_kept:
                 exchange.outlook = self._look_ahead(tx)
+            self._open_meanwhile(tx, exchange, leave=0)
             self._unconfirmed = exchange
         self._claiming.committed(wanted)
         if exchange.outlook and saves == len(self.workload.all):  # it has learnt all that a poll would
             self._next_poll = self._clock.monotonic() + POLL
         self._conclude(exchange)
         has_left_some = any(self._wakes.get(lane, inf) <= now for lane in wanted)
+        is_large = LARGE_BATCH <= len(exchange.claimed) == self.workload.unopened
+        self._is_ahead = is_large and has_left_some and not self._database.dialect.is_a_file
         is_crowded = saves >= CROWD and exchange.claimed and not has_left_some
         self._next_save = began + CROWDED_GAP if is_crowded else 0.0
         was_locked_out = has_left_some and not exchange.claimed
         pause = LINGER if self.workload.workers.has_backlog else BACK_OFF if was_locked_out else 0
         self._next_exchange = max(self._clock.monotonic() + pause, self._next_save)
+
+    def _open_meanwhile(self, tx: Transaction, exchange: Exchange, leave: int) -> None:
+        if self.workload.unopened and not exchange.pools:
+            self._database.meanwhile(tx, partial(self.workload.open_claims_during_a_save, leave))
 
     def _look_ahead(self, tx: Transaction) -> Callable[[], Outlook | None]:
         return claims.look_ahead(tx, self.membership.label, self._claiming.lanes, self.workload.pools)

@@ -53,6 +53,7 @@ class Workload:
         self._next_give_back = 0.0
         self._unopened: deque[tuple[Claim, Sequence[Mail], Instant]] = deque()
         self._ended: deque[Attempt] = deque()
+        self._for_the_next_save: dict[ClaimedInstance, None] = {}
         self._recent_values = RecentValues()
         self._permits: dict[int, list[Permit]] = {}
         """For the instances that are yet to be opened, by row."""
@@ -72,6 +73,10 @@ class Workload:
         """Whether the interpreter has work left over from its last slice."""
         return bool(self._unopened or self._ended)
 
+    @property
+    def unopened(self) -> int:
+        return len(self._unopened)
+
     def take(self, rows: Sequence[Claim], mail: Mapping[InstanceId, list[Mail]], claimed_at: Instant) -> None:
         self._unopened += [(row, mail.get(row.key, ()) if row.has_mail else (), claimed_at) for row in rows]
 
@@ -89,11 +94,11 @@ class Workload:
             else:
                 self.unsaved[claimed] = None
 
-    def open_claims(self) -> None:
+    def open_claims(self, leave: int = 0) -> None:
         """One may need its definition or its values from the database, and so may fail and be tried again."""
         clock, unopened = self._clock, self._unopened
         began = clock.monotonic()
-        while unopened and clock.monotonic() < began + SLICE:
+        while len(unopened) > leave and clock.monotonic() < began + SLICE:
             row, mail, claimed_at = unopened[0]
             values, permits = self._recent_values.take(row.key), self._permits.get(row.id, ())
             claimed = ClaimedInstance(row, began, values, permits, self.pools is not None)
@@ -110,9 +115,18 @@ class Workload:
             else:
                 self._dispatch(claimed)
 
+    def open_claims_during_a_save(self, leave: int) -> None:
+        being_saved, self.unsaved = self.unsaved, self._for_the_next_save
+        try:
+            self.open_claims(leave)
+        finally:
+            self.unsaved = being_saved
+
     def progress(self, now: Instant, monotonic: float) -> None:
         """Take in the calls that have ended and the timers that are due, and give back what has waited too long."""
         clock, ended = self._clock, self._ended
+        self.unsaved |= self._for_the_next_save
+        self._for_the_next_save = {}
         ended += self.workers.collect(monotonic)
         while ended and clock.monotonic() < monotonic + SLICE:
             attempt = ended.popleft()
@@ -189,7 +203,7 @@ class Workload:
     def drop_all(self) -> None:
         """The node was taken for dead, and its work belongs to others."""
         self.hand_back(running_too=True)
-        self.all, self.unsaved = {}, {}
+        self.all, self.unsaved, self._for_the_next_save = {}, {}, {}
         self._unopened.clear()
         self.reporting.forget_report()
         self._permits = {}

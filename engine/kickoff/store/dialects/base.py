@@ -136,7 +136,8 @@ def run_on_driver(connection: sa.Connection, statement: str, parameters: Any = N
         cursor = driver_of(connection).cursor()
         (cursor.executemany if many else cursor.execute)(statement, parameters)
     except BaseException as error:
-        connection.invalidate(error)
+        if connection.dialect.name != "sqlite":  # whose lock would last as long as the failed cursor
+            connection.invalidate(error)
         if isinstance(error, error_class):
             raise sa.exc.DBAPIError.instance(statement, None, error, error_class) from error
         raise

@@ -1,6 +1,6 @@
 """What Kickoff adds to a driver's connection."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -48,6 +48,8 @@ class Deferred:
 class ServerConnection(Protocol):
     deferred: list[Deferred]
     """Executing the empty statement sends these alone. A rollback drops them."""
+    meanwhile: list[Callable[[], None]]
+    """Done once the next message has been sent, before its answer is waited for."""
     patience: float | None
     """For how many seconds the server may stay silent before the connection is given up."""
 

@@ -1,7 +1,7 @@
 """PyMySQL's connection. Statements travel together in one packet, and none may exceed `max_allowed_packet`."""
 
 from base64 import b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import pymysql
@@ -31,6 +31,7 @@ class Cursor(pymysql.cursors.Cursor):  # type: ignore[misc]
 class Connection(pymysql.Connection):  # type: ignore[misc]
     def __init__(self, *, client_flag: int = 0, **options: Any) -> None:
         self.deferred: list[Deferred] = []
+        self.meanwhile: list[Callable[[], None]] = []
         super().__init__(**options, client_flag=client_flag | CLIENT.MULTI_STATEMENTS, cursorclass=Cursor)
 
     @property
@@ -85,6 +86,11 @@ class Connection(pymysql.Connection):  # type: ignore[misc]
         if batch:
             yield batch
 
+    def _read_query_result(self, unbuffered: bool = False) -> Any:
+        while self.meanwhile:
+            self.meanwhile.pop()()
+        return super()._read_query_result(unbuffered)
+
     def _fill_in(self, statement: str, parameters: Any) -> str:
         if isinstance(parameters, dict):
             return statement % {name: self._as_sql(value) for name, value in parameters.items()}
@@ -95,6 +101,8 @@ class Connection(pymysql.Connection):  # type: ignore[misc]
             return "NULL"
         if type(value) is int:
             return str(value)
+        if type(value) is str and "'" not in value and "\\" not in value:  # nothing else needs escaping, in any SQL mode
+            return f"'{value}'"
         escaped: str = self.escape(value)
         if len(escaped) > _BATCH_CHARACTERS and isinstance(value, str | bytes):
             # Escaping can double a value's size, where Base64 adds a third.

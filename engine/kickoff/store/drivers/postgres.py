@@ -4,8 +4,9 @@ A pipeline would not do. If its client freezes or is cut off half way, the serve
 """
 
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from itertools import count
+from selectors import EVENT_READ
 from typing import Any, Self
 
 import psycopg
@@ -54,6 +55,7 @@ class Connection(psycopg.Connection[Any]):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.deferred: list[Deferred] = []
+        self.meanwhile: list[Callable[[], None]] = []
         self.cursor_factory = Cursor
         self.prepared: dict[tuple[object, ...], str] = {}
         self._uses: Counter[tuple[object, ...]] = Counter()
@@ -123,6 +125,8 @@ class Connection(psycopg.Connection[Any]):
         try:
             wanted = next(exchange)
             while self.patience is None or silence < self.patience:
+                while self.meanwhile and wanted == EVENT_READ:
+                    self.meanwhile.pop()()
                 ready = yield wanted
                 silence = 0.0 if ready else silence + interval
                 wanted = exchange.send(ready)
