@@ -21,7 +21,7 @@ from kickoff.model.views import ScheduleView
 from kickoff.runtime import chains, new_instances
 from kickoff.runtime.catalog import Deployed
 from kickoff.store import changes as stored_changes
-from kickoff.store import history, instances, schedules
+from kickoff.store import history, instances, schedules, starts
 from kickoff.store.database import Transaction
 from kickoff.store.instances import Instance
 from kickoff.store.moves import Created
@@ -61,7 +61,11 @@ def check_for(core: Core, name: str, fields: object, now: Instant) -> Checked:
 
 
 def apply_one(core: Core, name: str, fields: object) -> tuple[Change, ScheduleView]:
-    [(change, schedule)] = core.write(partial(_apply, core, [check_for(core, name, fields, core.now())]))
+    now = core.now()
+    checked = check_for(core, name, fields, now)
+    change: Change = "created"
+    if (schedule := _create_alone(core, checked, now)) is None:
+        [(change, schedule)] = core.write(partial(_apply, core, [checked]))
     return change, obstacles.with_warning(core, views.schedule_view(schedule))
 
 
@@ -188,15 +192,8 @@ def _apply(core: Core, batch: Sequence[Checked], tx: Transaction, now: Instant) 
 
 
 def _create(tx: Transaction, batch: Sequence[Checked], deployed: Deployed, now: Instant, action: str) -> list[Schedule]:
-    new = [Schedule(0, it.name, random_root(), deployed.process.name, deployed.id, now) for it in batch]
-    # A schedule has the id of its instance's row, so one with no slot takes a row just for that.
-    firsts = [Created(deployed.process.name, deployed.id, "", None, group=it.resolved.get("group")) for it in batch]
-    for place, (schedule, checked) in enumerate(zip(new, batch, strict=True)):
-        _declare(schedule, checked)
-        if (slot := Rule(checked.resolved).first(now)) is None:
-            chains.finish(schedule, 1, 0)
-        else:
-            firsts[place] = new_instances.for_slot(deployed, checked.resolved, schedule.uid, slot, 0, now)
+    drafts = [_draft(checked, deployed, now) for checked in batch]
+    new, firsts = [schedule for schedule, _ in drafts], [first for _, first in drafts]
     for schedule, first, id in zip(new, firsts, instances.create(tx, firsts), strict=True):
         schedule.id, schedule.current = id, Instance.stored_as(id, first) if first.state else None
     instances.delete(tx, [schedule.id for schedule in new if schedule.current is None])
@@ -204,6 +201,29 @@ def _create(tx: Transaction, batch: Sequence[Checked], deployed: Deployed, now: 
     made = changes.change(now, action, "")
     stored_changes.append(tx, [made._replace(target=it.name, chain=it.id, new=it.declared) for it in new])
     return new
+
+
+def _create_alone(core: Core, checked: Checked, now: Instant) -> Schedule | None:
+    """None unless it is new, and is stored in its own rows alone."""
+    if links.has_any(checked.resolved) or "group" in checked.resolved:
+        return None
+    schedule, first = _draft(checked, core.catalog.timer_kickoff, now)
+    made = changes.change(now, "schedule", "")._replace(new=schedule.declared)
+    if not first.state or (id := starts.of_schedule(core.database, schedule, first, made)) is None:
+        return None
+    schedule.id, schedule.current = id, Instance.stored_as(id, first)
+    return schedule
+
+
+def _draft(checked: Checked, deployed: Deployed, now: Instant) -> tuple[Schedule, Created]:
+    """A new schedule, and its first instance."""
+    schedule = Schedule(0, checked.name, random_root(), deployed.process.name, deployed.id, now)
+    _declare(schedule, checked)
+    if (slot := Rule(checked.resolved).first(now)) is not None:
+        return schedule, new_instances.for_slot(deployed, checked.resolved, schedule.uid, slot, 0, now)
+    chains.finish(schedule, 1, 0)
+    # A schedule has the id of its instance's row, so one with no slot takes a row just for that.
+    return schedule, Created(deployed.process.name, deployed.id, "", None, group=checked.resolved.get("group"))
 
 
 def _take_name(tx: Transaction, schedule: Schedule, checked: Checked, deployed: Deployed, now: Instant) -> None:

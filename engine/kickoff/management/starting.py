@@ -59,7 +59,7 @@ def _start_quickly(core: Core, process: str, input: Fields) -> Instance | None:
     except (InvalidInput, NotFound):
         return None
     change = changes.change(now, "start", "", after={"process": new.process})
-    id = None if new.group else starts.start(core.database, new, change, seen)
+    id = None if new.group else starts.of_instance(core.database, new, change, seen)
     return None if id is None else Instance.stored_as(id, new)
 
 

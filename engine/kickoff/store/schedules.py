@@ -163,7 +163,7 @@ class Schedule:
 
 
 _COLUMNS = [field.name for field in fields(Schedule)][:-1]
-_DECLARATION, _STANDING = _COLUMNS[: _COLUMNS.index("status")], _COLUMNS[_COLUMNS.index("status") :]
+CREATED, _STANDING = _COLUMNS[: _COLUMNS.index("status") + 1], _COLUMNS[_COLUMNS.index("status") :]
 _LAST_SUCCESS = (
     "coalesce(CASE WHEN s.failing_since IS NULL THEN (SELECT h.ended_at FROM kickoff_history h"
     " WHERE h.chain = s.id AND h.outcome = 'completed' ORDER BY h.id DESC LIMIT 1) END, s.succeeded_at)"
@@ -232,8 +232,7 @@ def sources(tx: Transaction) -> dict[str, str]:
 def create(tx: Transaction, new: Sequence[Schedule]) -> None:
     """A name that is taken fails the transaction as a lost race."""
     if new:
-        columns = [*_DECLARATION, "status"]
-        tx.dialect.insert(tx.connection, schedules, columns, [*map(attrgetter(*columns), new)])
+        tx.dialect.insert(tx.connection, schedules, CREATED, [*map(attrgetter(*CREATED), new)])
 
 
 def save(tx: Transaction, schedule: Schedule) -> None:

@@ -126,3 +126,28 @@ def test_a_deferred_statement_that_fails_with_the_commit_leaves_no_transaction_o
             database.write(lambda tx: [tx.defer(ADD, name) for name in ("half", "installation")])
         database.write_alone(lambda tx: tx.defer(ADD, "whole"))
         assert sql(db, "SELECT name FROM kickoff_settings WHERE name IN ('half', 'whole')") == [("whole",)]
+
+
+def test_a_new_schedule_or_instance_takes_one_round_trip(db):
+    with Proxy(db, delay=0.005) as proxy, Engine(proxy.url) as engine:
+        engine.core.database.waking.ring = lambda keys: None  # a ring travels by itself
+        engine.define("Empty", {"sequence": [{"wait": "PT1H"}]})
+        engine.start("Empty")
+        before = proxy.round_trips
+        schedule, instance = engine.schedule("job", interval="PT1H", task=TASK), engine.start("Empty")
+        assert proxy.round_trips - before == 2
+    chains = [int(id.partition(".")[0]) for id in (schedule.instance, instance.id)]
+    changes = sql(db, "SELECT target, chain FROM kickoff_changes ORDER BY id")[-2:]
+    assert changes == [("job", chains[0]), (instance.id, chains[1])]
+
+
+def test_work_done_while_the_server_answers_is_broken_off_where_it_needs_the_database(db):
+    def work():
+        done.append("before")
+        with database.joining():
+            done.append("after")
+
+    done = []
+    with closing(Database(db)) as database, database.writing() as tx:
+        database.meanwhile(tx, work)
+        assert (done, tx.sql("SELECT 7").scalar(), done) == (["before"], 7, ["before"])

@@ -135,7 +135,9 @@ class Loop:
         return min((wake for wake in wakes if wake is not None and wake > now), default=None)
 
     def _not_before(self) -> float:
-        return self._next_exchange if self.workload.workers.has_backlog or not self.workload.unsaved else self._next_save
+        return (
+            self._next_exchange if self.workload.workers.has_backlog or not self.workload.unsaved else self._next_save
+        )
 
     @property
     def _may_start(self) -> bool:

@@ -29,8 +29,9 @@ class Dialect(ABC):
     latest = ""
     """Ends a query that must see all that is committed by now."""
     is_a_file = False
-    chains_writes = False
-    """Whether one statement can write to two tables."""
+    just_inserted: str | None = None
+    """Selects the `id` that the statement before has inserted, if any. None where one statement can chain writes."""
+    concatenation = "{} || {}"
     begin = "BEGIN"
     """Opens a writing transaction. Without it each statement is committed alone."""
     settings: str | None = None

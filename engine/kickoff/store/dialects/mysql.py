@@ -32,6 +32,8 @@ _TLS_OPTIONS = {f"ssl_{name}" for name in ("ca", "capath", "cert", "key", "ciphe
 
 class MySQL(Dialect):
     snapshot = ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "BEGIN")
+    just_inserted = "SELECT last_insert_id() AS id FROM DUAL WHERE row_count() = 1"
+    concatenation = "concat({}, {})"
     now = "timestampdiff(MICROSECOND, '1970-01-01', utc_timestamp(6))"
 
     def connect(self, url: sa.URL, create: bool) -> sa.Engine:

@@ -40,7 +40,6 @@ class PostgreSQL(Dialect):
         f" set_config('tcp_user_timeout', '{STALL_SECONDS}s', true),"
         f" set_config('lock_timeout', '{LOCK_WAIT_SECONDS}s', true)"
     )
-    chains_writes = True
     snapshot = ("BEGIN ISOLATION LEVEL REPEATABLE READ",)
     now = "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
 

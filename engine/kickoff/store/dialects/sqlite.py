@@ -25,6 +25,7 @@ class SQLite(Dialect):
     # A transaction that began as a reader cannot wait for the write lock.
     begin = "BEGIN IMMEDIATE"
     snapshot = ("BEGIN",)
+    just_inserted = "SELECT last_insert_rowid() AS id WHERE changes() = 1"
 
     def connect(self, url: sa.URL, create: bool) -> sa.Engine:
         if url.host:

@@ -101,7 +101,9 @@ class Connection(pymysql.Connection):  # type: ignore[misc]
             return "NULL"
         if type(value) is int:
             return str(value)
-        if type(value) is str and "'" not in value and "\\" not in value:  # nothing else needs escaping, in any SQL mode
+        if (
+            type(value) is str and "'" not in value and "\\" not in value
+        ):  # nothing else needs escaping, in any SQL mode
             return f"'{value}'"
         escaped: str = self.escape(value)
         if len(escaped) > _BATCH_CHARACTERS and isinstance(value, str | bytes):
