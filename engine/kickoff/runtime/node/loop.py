@@ -31,8 +31,10 @@ log = logging.getLogger("kickoff")
 POLL = 0.25  # how soon other processes' writes are noticed, if nothing wakes the node
 LINGER = 0.02  # while calls queue for workers, results are gathered for this long
 BACK_OFF = 0.01  # after a claim that found its rows locked by another node
-# While instances trickle in beside this many others, a transaction for each few would cost more than their steps do.
-CROWD, CROWDED_GAP = 8, 0.03
+# While new instances trickle in, a transaction for each few would cost more than their steps. So transactions are
+# this far apart for each instance that goes on, which lets a steady stream build up large batches and a few clients not.
+GAP_PER_STEP, LONGEST_GAP = 0.00013, 0.03
+
 LARGE_BATCH = 200  # while more is due, one as large is opened during the next transaction, as the server works
 
 
@@ -64,11 +66,13 @@ class Loop:
         """Set from any thread when the database has news."""
         self.rung: set[str] = set()
         """The lanes in which new instances are due. Any thread adds to it."""
+        self.rest = 0.0
+        """For how many seconds after the last turn work should be left to gather."""
         self._turn = 0
         self._is_ahead = False
         self._wakes: dict[str, Instant] = {}
         self._unconfirmed: Exchange | None = None
-        self._next_poll = self._next_heartbeat = self._next_exchange = self._next_save = 0.0
+        self._next_poll = self._next_heartbeat = self._next_exchange = 0.0
 
     @property
     def is_draining(self) -> bool:
@@ -80,7 +84,7 @@ class Loop:
 
     def turn(self) -> bool:
         """Do what there is to do now, and say whether there was anything. After a `StoreError`, just turn again."""
-        node = self.membership.id or self.membership.join()
+        node, self.rest = self.membership.id or self.membership.join(), 0.0
         if self._unconfirmed:
             self._confirm(node, self._unconfirmed)
         if not self._is_ahead:
@@ -88,7 +92,7 @@ class Loop:
         monotonic = self._clock.monotonic()
         if self.is_stale or monotonic >= self._next_poll:
             self._poll(node)
-        while self.rung and monotonic >= self._next_save:
+        while self.rung:
             if (lane := self.rung.pop()) in self._claiming.lanes:
                 self._wakes[lane] = 0
         if self.drain_ends is not None:
@@ -122,7 +126,7 @@ class Loop:
         """How long nothing will need doing, unless a call ends or the database changes."""
         now, monotonic = self._clock.now(), self._clock.monotonic()
         moments = [self._next_poll, self._next_heartbeat, self.workload.workers.next_deadline(monotonic)]
-        if self.workload.unsaved or self.rung or self._wanted(now, monotonic):
+        if self.workload.unsaved or self._wanted(now, monotonic):
             moments.append(self._not_before())
         moments.append(self._pools_not_before(now))
         wakes = (self.next_wake(now), self.workload.next_wake(now))
@@ -136,7 +140,7 @@ class Loop:
 
     def _not_before(self) -> float:
         return (
-            self._next_exchange if self.workload.workers.has_backlog or not self.workload.unsaved else self._next_save
+            self._next_exchange if self.workload.workers.has_backlog or not self.workload.unsaved else 0.0
         )
 
     @property
@@ -179,7 +183,7 @@ class Loop:
 
     def _exchange(self, node: int, wanted: dict[str, int], now: Instant) -> None:
         self._turn += 1
-        began, saves = self._clock.monotonic(), len(self.workload.unsaved)
+        began = self._clock.monotonic()
         with self._database.writing() as tx:
             is_alive = nodes.beat(tx, node, self._turn, now)
             exchange = Exchange(self._turn, now, self._new_commit(node, now, tx))
@@ -206,17 +210,17 @@ class Loop:
             self._open_meanwhile(tx, exchange, leave=0)
             self._unconfirmed = exchange
         self._claiming.committed(wanted)
-        if exchange.outlook and saves == len(self.workload.all):  # it has learnt all that a poll would
+        if exchange.outlook and len(self.workload.unsaved) == len(self.workload.all):  # it has learnt all that a poll would
             self._next_poll = self._clock.monotonic() + POLL
         self._conclude(exchange)
         has_left_some = any(self._wakes.get(lane, inf) <= now for lane in wanted)
         is_large = LARGE_BATCH <= len(exchange.claimed) == self.workload.unopened
         self._is_ahead = is_large and has_left_some and not self._database.dialect.is_a_file
-        is_crowded = saves >= CROWD and exchange.claimed and not has_left_some
-        self._next_save = began + CROWDED_GAP if is_crowded else 0.0
+        if exchange.claimed and not has_left_some:
+            self.rest = began + min(GAP_PER_STEP * len(exchange.commit.kept), LONGEST_GAP) - self._clock.monotonic()
         was_locked_out = has_left_some and not exchange.claimed
         pause = LINGER if self.workload.workers.has_backlog else BACK_OFF if was_locked_out else 0
-        self._next_exchange = max(self._clock.monotonic() + pause, self._next_save)
+        self._next_exchange = self._clock.monotonic() + pause
 
     def _open_meanwhile(self, tx: Transaction, exchange: Exchange, leave: int) -> None:
         if self.workload.unopened and not exchange.pools:

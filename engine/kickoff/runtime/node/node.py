@@ -182,6 +182,8 @@ class Node:
             try:
                 if not self.turn():
                     self.wakeup.wait(_RETRY if self._trouble else self.loop.idle_seconds())
+                elif self.loop.rest > 0:
+                    time.sleep(self.loop.rest)
             except Exception as error:
                 # Unless the loop mends, its heartbeats stop too, and other nodes take over.
                 log.exception("The node's loop failed, and tries again")
