@@ -144,8 +144,8 @@ class Handle(Generic[R_co]):
     def _look(self, generation: int) -> Instance | Record | None:
         id = self._chain, generation
         with self._core.database.reading() as tx:
-            # The last look is for one that is resumed in between.
-            return instances.find(tx, id) or history.of_instance(tx, *id) or instances.find(tx, id)
+            # The last look also finds one that has ended in between.
+            return history.own_record(tx, *id) or instances.find(tx, id) or history.of_instance(tx, *id)
 
     def _stored(self, found: Instance | Record) -> StoredInstance:
         document = readable(found.state if isinstance(found, Instance) else found.detail)

@@ -1,7 +1,7 @@
 """What has ended: one record for each instance, and one for each stretch of skipped slots."""
 
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -54,6 +54,9 @@ class Record(NamedTuple):
     """JSON. An instance's input, variables, last steps and result; for skipped slots, `lastSlot` and `atLeast`."""
 
 
+_SELECT = f"SELECT {', '.join(Record._fields)} FROM kickoff_history"
+
+
 def append(tx: Transaction, records: Sequence[Record]) -> None:
     if records:
         tx.dialect.insert(tx.connection, history, Record._fields, records)
@@ -82,11 +85,11 @@ def count_outcomes(tx: Transaction, chain: int, first: int, last: int) -> dict[s
 
 def of_instance(tx: Transaction, chain: int, generation: int) -> Record | None:
     """An instance's own record, or the skipped slots that it stood for."""
-    id = _id_of(tx, chain, generation)
-    if id is None:
-        id = _id_of(tx, chain, generation, skipped=True)
-    row = tx.sql(f"SELECT {', '.join(Record._fields)} FROM kickoff_history WHERE id = ?", id or 0).first()
-    return None if row is None else Record(*row)
+    return own_record(tx, chain, generation) or _first(tx.sql(f"{_SELECT} {_newest_of('=')}", chain, generation))
+
+
+def own_record(tx: Transaction, chain: int, generation: int) -> Record | None:
+    return _first(tx.sql(f"{_SELECT} {_newest_of('<>')}", chain, generation))
 
 
 def last_of(tx: Transaction, chain: int) -> Record | None:
@@ -188,8 +191,14 @@ def _newest(tx: Transaction, chain: int, limit: int, *conditions: sa.ColumnEleme
     return [Record(*row) for row in tx.execute(query.order_by(history.c.id.desc()).limit(limit))]
 
 
-def _id_of(tx: Transaction, chain: int, generation: int, *, skipped: bool = False) -> int | None:
-    own = f"chain = ? AND generation = ? AND outcome {'=' if skipped else '<>'} 'skipped'"
-    newest = f"SELECT id FROM kickoff_history WHERE {own} ORDER BY id DESC LIMIT 1"
-    id: int | None = tx.sql(newest, chain, generation).scalar()
+def _id_of(tx: Transaction, chain: int, generation: int) -> int | None:
+    id: int | None = tx.sql(f"SELECT id FROM kickoff_history {_newest_of('<>')}", chain, generation).scalar()
     return id
+
+
+def _newest_of(compared_to_skipped: str) -> str:
+    return f"WHERE chain = ? AND generation = ? AND outcome {compared_to_skipped} 'skipped' ORDER BY id DESC LIMIT 1"
+
+
+def _first(rows: Iterable[tuple[Any, ...]]) -> Record | None:
+    return next((Record(*row) for row in rows), None)

@@ -117,7 +117,8 @@ def test_a_step_of_a_process_takes_two_round_trips(db, calls):
         return taken
 
     with Proxy(db, delay=0.005) as proxy, Timeline(db=proxy.url, patience=30) as timeline:
-        assert (trips(21) - trips(1)) / 20 < 2.5
+        timeline.settle()
+        assert (trips(21) - trips(1)) / 20 == 2
 
 
 def test_a_deferred_statement_that_fails_with_the_commit_leaves_no_transaction_open(db):

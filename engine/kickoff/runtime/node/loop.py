@@ -31,9 +31,9 @@ log = logging.getLogger("kickoff")
 POLL = 0.25  # how soon other processes' writes are noticed, if nothing wakes the node
 LINGER = 0.02  # while calls queue for workers, results are gathered for this long
 BACK_OFF = 0.01  # after a claim that found its rows locked by another node
-# While new instances trickle in, a transaction for each few would cost more than their steps. So transactions are
-# this far apart for each instance that goes on, which lets a steady stream build up large batches and a few clients not.
-GAP_PER_STEP, LONGEST_GAP = 0.00013, 0.03
+# While new instances trickle in, a transaction for each few would cost more than their steps. So the node rests for
+# each instance that goes on: a steady stream then builds up large batches, and a few waiting clients lose little.
+REST_PER_STEP, LONGEST_REST = 0.00015, 0.02
 
 LARGE_BATCH = 200  # while more is due, one as large is opened during the next transaction, as the server works
 
@@ -139,9 +139,7 @@ class Loop:
         return min((wake for wake in wakes if wake is not None and wake > now), default=None)
 
     def _not_before(self) -> float:
-        return (
-            self._next_exchange if self.workload.workers.has_backlog or not self.workload.unsaved else 0.0
-        )
+        return self._next_exchange if self.workload.workers.has_backlog or not self.workload.unsaved else 0.0
 
     @property
     def _may_start(self) -> bool:
@@ -183,7 +181,6 @@ class Loop:
 
     def _exchange(self, node: int, wanted: dict[str, int], now: Instant) -> None:
         self._turn += 1
-        began = self._clock.monotonic()
         with self._database.writing() as tx:
             is_alive = nodes.beat(tx, node, self._turn, now)
             exchange = Exchange(self._turn, now, self._new_commit(node, now, tx))
@@ -210,14 +207,16 @@ class Loop:
             self._open_meanwhile(tx, exchange, leave=0)
             self._unconfirmed = exchange
         self._claiming.committed(wanted)
-        if exchange.outlook and len(self.workload.unsaved) == len(self.workload.all):  # it has learnt all that a poll would
+        if exchange.outlook and len(self.workload.unsaved) == len(
+            self.workload.all
+        ):  # it has learnt all that a poll would
             self._next_poll = self._clock.monotonic() + POLL
         self._conclude(exchange)
         has_left_some = any(self._wakes.get(lane, inf) <= now for lane in wanted)
         is_large = LARGE_BATCH <= len(exchange.claimed) == self.workload.unopened
         self._is_ahead = is_large and has_left_some and not self._database.dialect.is_a_file
         if exchange.claimed and not has_left_some:
-            self.rest = began + min(GAP_PER_STEP * len(exchange.commit.kept), LONGEST_GAP) - self._clock.monotonic()
+            self.rest = min(REST_PER_STEP * len(exchange.commit.kept), LONGEST_REST)
         was_locked_out = has_left_some and not exchange.claimed
         pause = LINGER if self.workload.workers.has_backlog else BACK_OFF if was_locked_out else 0
         self._next_exchange = self._clock.monotonic() + pause

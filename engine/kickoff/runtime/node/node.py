@@ -7,9 +7,9 @@ import os
 import socket
 import threading
 import time
+from collections.abc import Collection
 from contextlib import ExitStack
 from functools import partial
-from collections.abc import Collection
 
 from kickoff.model.clock import SET_BACK, Clock, Instant
 from kickoff.model.errors import InvalidInput, StoreError
