@@ -4,10 +4,11 @@ import pytest
 import requests
 import zeep
 
-from kickoff.activities.soap.envelope import read_envelope
+from kickoff.activities.soap.envelope import ADDRESSING, read_envelope
 from kickoff.console import create_app, long_requests, soap
 from tests.support.api import with_token
 from tests.support.bpel import BUY, REPLY, TELL, copy, envelope, outline, write_process
+from tests.support.needs import ROOT
 from tests.support.server import PASSWORD, Server
 from tests.support.web import eventually
 
@@ -137,3 +138,19 @@ def test_a_caller_waits_only_so_long(shop, client, monkeypatch):
     reply = client.post("/services/P", data=envelope(ORDER))
     assert reply.status_code == 504
     assert "no reply came within 0.01 seconds" in reply.text
+
+
+def test_a_request_whose_callback_would_be_lost_is_refused(shop, client, web):
+    def post(address):
+        reply_to = f'<ReplyTo xmlns="{ADDRESSING}"><Address>{address}</Address></ReplyTo>'
+        return client.post("/services/BpelKickoff", data=envelope(request, reply_to))
+
+    fields = "<startDate>2099-01-01T00:00:00Z</startDate><interval>PT1H</interval>"
+    request = (
+        f'<TimerKickoffProcessRequest xmlns="urn:kickoff:examples:BpelKickoff">{fields}</TimerKickoffProcessRequest>'
+    )
+    shop.engine.definitions.deploy(ROOT / "definitions" / "oracle")
+
+    assert "partners: {BpelKickoff.client: {url:" in post(web.url).text
+    assert shop.engine.instances().items == []
+    assert post(f"{ADDRESSING}/anonymous").status_code == 202

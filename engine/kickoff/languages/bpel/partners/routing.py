@@ -5,10 +5,13 @@ from dataclasses import dataclass, replace
 from kickoff.activities.soap.envelope import Envelope
 from kickoff.languages.bpel.declarations import Entrance, Project
 from kickoff.languages.bpel.names import local
-from kickoff.languages.bpel.partners.conversations import RELATES_TO, link_in
+from kickoff.languages.bpel.partners.conversations import RELATES_TO, is_called_first, link_in
+from kickoff.languages.bpel.partners.endpoints import deployed_address
 from kickoff.languages.bpel.types.bindings import Layout
 from kickoff.model.errors import InvalidInput
 from kickoff.model.values import Fields
+
+_NO_ADDRESS = ("/anonymous", "/none")
 
 
 @dataclass(frozen=True)
@@ -38,10 +41,24 @@ def route(project: Project, envelope: Envelope, action: str, link: str | None) -
         raise InvalidInput(f"the message fits {names}; the header SOAPAction or ?partnerLink= must say which is meant")
     request, response = styles[fitting[0].name]
     envelope.check_headers([local(shape.tag) for shape in request.type.parts.values()])
+    _refuse_a_lost_callback(project, fitting[0], envelope)
     message = request.read(envelope.body + envelope.headers)
     if response and request.lacks_accessors(envelope.body):
         response = replace(response, has_accessors=False)
     return Routed(fitting[0], {**message, RELATES_TO: relates_to} if relates_to else message, response)
+
+
+def _refuse_a_lost_callback(project: Project, entrance: Entrance, envelope: Envelope) -> None:
+    """A `ReplyTo` is not followed, since any caller could then make the node post anywhere."""
+    link = entrance.link
+    asked = [(it.findtext("{*}Address") or "").strip() for it in envelope.headers if local(it.tag) == "ReplyTo"]
+    if not (link.partners and asked and asked[0] and not asked[0].endswith(_NO_ADDRESS)):
+        return
+    is_bound = any(name.partition(".")[0] == link.name for name in project.bundle.counterparts)
+    is_chosen = any(it.get("partnerLink") == link.name for it in project.bundle.process.iter("{*}to"))
+    if is_called_first(link, project) and not (is_bound or is_chosen or deployed_address(link, project)):
+        remedy = f'in a YAML file, write partners: {{{project.name}.{link.name}: {{url: "ADDRESS"}}}}'
+        raise InvalidInput(f"ReplyTo is not followed, so the callback would be lost; {remedy}")
 
 
 def _describe(envelope: Envelope) -> str:
