@@ -5,15 +5,15 @@ BIN := $(VENV)/bin
 EXTRAS := postgres,celery,otel,sso,dev
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test test-slow test-lowest lint format bench chaos clean
+.PHONY: run test test-slow test-lowest lint format bench chaos clean bytecode
 
 run: $(VENV)/.run  ## Serve definitions/ on SQLite
 	@exec $(BIN)/kickoff serve --definitions definitions --port $(PORT)
 
-test: $(VENV)/.dev  ## Run the tests
+test: bytecode  ## Run the tests
 	$(BIN)/pytest --numprocesses 3 -m 'not slow' $(ARGS)
 
-test-slow: $(VENV)/.dev  ## Run the tests that start many processes, or wait on real time
+test-slow: bytecode  ## Run the tests that start many processes, or wait on real time
 	$(BIN)/pytest --numprocesses 2 -m slow $(ARGS)
 
 test-lowest: $(VENV)-lowest/.dev  ## Run the quick tests on the oldest libraries that pyproject.toml allows
@@ -37,6 +37,10 @@ chaos: $(VENV)/.dev  ## Kill nodes and databases, then count what was lost
 
 clean:
 	rm -rf $(VENV) $(VENV)-lowest .venv-peers build dist engine/*.egg-info
+
+# Tests start many processes, and each would compile the package where Python may not keep its bytecode.
+bytecode: $(VENV)/.dev
+	@$(BIN)/python -m compileall -q engine migrations
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Kickoff needs Python 3.11 or later; set PYTHON=")'

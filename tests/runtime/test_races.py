@@ -46,6 +46,7 @@ def test_deadlocks_while_results_are_saved_repeat_no_call(calls, engine, db, bac
     assert not caplog.records
 
 
+@pytest.mark.slow
 def test_aborts_that_race_with_firings_leave_no_chain_alive(calls, engine, db):
     """Over a thousand of them, across the three databases."""
     engine.define("Child", {"sequence": [{"invoke": {"task": TASK}}]})

@@ -133,6 +133,7 @@ def test_a_new_schedule_or_instance_takes_one_round_trip(db):
     with Proxy(db, delay=0.005) as proxy, Engine(proxy.url) as engine:
         engine.core.database.waking.ring = lambda keys: None  # a ring travels by itself
         engine.define("Empty", {"sequence": [{"invoke": {"task": TASK}}]})
+        engine.schedule("first", interval="PT1H", task=TASK)
         engine.start("Empty")
         before = proxy.round_trips
         schedule, instance = engine.schedule("job", interval="PT1H", task=TASK), engine.start("Empty")
