@@ -23,6 +23,8 @@ from kickoff.runtime.messaging.router import Router
 from kickoff.store import history, instances
 from kickoff.store.database import Transaction
 from kickoff.store.instances import Instance
+from kickoff.store.moves import NO_WORKER
+from kickoff.store.waking import DUE_IN, WORK
 
 if TYPE_CHECKING:
     from kickoff.runtime.node.node import Node
@@ -68,12 +70,15 @@ class Messages:
         return self._store(process, operation, _storable(message), _sender(patience), key)
 
     def _store(self, process: str, operation: str, message: Json, sender: Sender, key: str | None) -> Receipt:
-        def write(tx: Transaction, now: Instant) -> Receipt:
+        def write(tx: Transaction) -> Receipt:
             self._core.catalog.refresh()
-            send = partial(self._send, tx, now, process, operation, message, sender)
-            return _once(tx, now, key, [process, operation, message], send)
+            send = partial(self._send, tx, now := self._core.clock.now(), process, operation, message, sender)
+            receipt = _once(tx, now, key, [process, operation, message], send)
+            tx.ring(DUE_IN[NO_WORKER] if receipt.outcome == "started" else WORK)
+            return receipt
 
-        return self._core.write(write)
+        self._core.now()
+        return self._core.database.write(write)
 
     def send_to(self, name_or_id: str, operation: str, message: Json = None, *, key: str | None = None) -> Receipt:
         """Like `send`, for one live instance and its successors alone. It is kept for as long as they are live."""

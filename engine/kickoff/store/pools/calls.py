@@ -152,8 +152,8 @@ def withdraw(tx: Transaction, instances: Collection[int], now: Instant) -> None:
 def wake_all(tx: Transaction, pool: str, now: Instant) -> None:
     """Give every key with waiting calls a turn, since the pool's limits have changed."""
     statement = f"SELECT pool_key, min(precedence) FROM kickoff_pool_calls WHERE node = {WAITING} AND pool = ?"
-    heads = tx.sql(f"{statement} GROUP BY pool_key ORDER BY min(queued_at)", pool).all()
-    turns.add(tx, [Turn.at_once(pool, key, -precedence, now) for key, precedence in heads])
+    firsts = tx.sql(f"{statement} GROUP BY pool_key ORDER BY min(queued_at)", pool).all()
+    turns.add(tx, [Turn.at_once(pool, key, -precedence, now) for key, precedence in firsts])
 
 
 def counts(tx: Transaction, pool: str | None = None) -> list[tuple[str, int, int]]:
