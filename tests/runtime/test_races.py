@@ -8,6 +8,7 @@ import pytest
 
 from kickoff import Engine
 from kickoff.store import history
+from kickoff.store.database import Transaction
 from tests.support.databases import sql
 from tests.support.tasks import TASK
 from tests.support.web import eventually
@@ -74,3 +75,19 @@ def test_aborts_that_race_with_firings_leave_no_chain_alive(calls, engine, db):
     recorded = sql(db, "SELECT chain, generation FROM kickoff_history WHERE outcome <> 'skipped'")
     assert len(recorded) == len({*recorded})
     assert {(context.instance.chain, context.instance.generation) for context in calls.contexts} <= {*recorded}
+
+
+@pytest.mark.parametrize("backend", ["mysql"])
+def test_a_start_that_meets_a_deadlock_is_tried_again(db, backend, monkeypatch):
+    def deadlock_once(tx, statement, *parameters):
+        monkeypatch.undo()
+        tx.defer(statement, *parameters)
+        tx.defer(DEADLOCKS[backend])
+
+    with Engine(db) as engine:
+        engine.define("Step", {"sequence": [{"invoke": {"task": TASK}}]})
+        engine.start("Step")
+        monkeypatch.setattr(Transaction, "defer", deadlock_once)
+        engine.start("Step")
+
+    assert sql(db, "SELECT count(*) FROM kickoff_instances") == [(2,)]

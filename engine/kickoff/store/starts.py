@@ -15,10 +15,12 @@ Statement = tuple[str, tuple[Any, ...]]
 
 
 def of_instance(database: Database, new: Created, change: Change, newest_definition: int) -> int | None:
-    """Store it and the change that tells of it, and return its id. None if anything has been deployed meanwhile."""
+    """Store it and the change that tells of it, and return its id. None after a new deployment, or a deadlock."""
     condition = "(SELECT max(id) FROM kickoff_definitions) = ?", (newest_definition,)
     told = _change(change, database.dialect.concatenation.format("new.id", "'.1'"))
-    return _store(database, new, condition, [told], DUE_IN[new.lane] if new.wake_at == change.at else WORK)
+    with suppress(LostRace):
+        return _store(database, new, condition, [told], DUE_IN[new.lane] if new.wake_at == change.at else WORK)
+    return None
 
 
 def of_schedule(database: Database, schedule: Schedule, first: Created, change: Change) -> int | None:
