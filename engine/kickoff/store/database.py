@@ -5,6 +5,7 @@ The lock order, for every writing transaction: a node's own row, mailboxes by na
 A transaction that still meets a deadlock is retried.
 """
 
+import logging
 import os
 import threading
 from collections import defaultdict
@@ -23,6 +24,8 @@ from kickoff.store.dialects.base import Dialect, driver_of
 from kickoff.store.drivers.base import Deferred, Result
 from kickoff.store.url import parse_url, without_secrets
 from kickoff.store.waking import Waking
+
+log = logging.getLogger("kickoff")
 
 T = TypeVar("T")
 
@@ -149,6 +152,8 @@ class Database:
             try:
                 with suppress(_Occupied):
                     work()
+            except Exception:  # it would leave the answer unread, for the connection's next statement to get
+                log.exception("Work that was done during a statement has failed")
             finally:
                 self._open.is_occupied = False
 

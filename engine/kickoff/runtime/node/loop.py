@@ -214,7 +214,9 @@ class Loop:
         self._conclude(exchange)
         has_left_some = any(self._wakes.get(lane, inf) <= now for lane in wanted)
         is_large = LARGE_BATCH <= len(exchange.claimed) == self.workload.unopened
-        self._is_ahead = is_large and has_left_some and not self._database.dialect.is_a_file
+        self._is_ahead = is_large and has_left_some and not (exchange.pools or self._database.dialect.is_a_file)
+        if self._is_ahead:
+            self.workload.hold_claims(node)
         if exchange.claimed and not has_left_some:
             self.rest = min(REST_PER_STEP * len(exchange.commit.kept), LONGEST_REST)
         was_locked_out = has_left_some and not exchange.claimed

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from kickoff.interpreter.signals import TICK, Call, stopped
 from kickoff.model.clock import Clock, Instant
@@ -18,7 +19,7 @@ from kickoff.runtime.node.telemetry import tracer_for
 from kickoff.runtime.pools.permits import Permit, PermittedAttempt
 from kickoff.runtime.workers.attempt import Attempt
 from kickoff.runtime.workers.workers import Workers
-from kickoff.store import large_values
+from kickoff.store import inbox, instances, large_values
 from kickoff.store.claims import CRASHES_OF_A_SUSPECT
 from kickoff.store.database import Database
 from kickoff.store.inbox import Mail
@@ -52,6 +53,8 @@ class Workload:
         self._label = label
         self._next_give_back = 0.0
         self._unopened: deque[tuple[Claim, Sequence[Mail], Instant]] = deque()
+        self._held: tuple[int, float] | None = None
+        """For claims that are opened late: their node, and until when they are trusted as they were read."""
         self._ended: deque[Attempt] = deque()
         self._for_the_next_save: dict[ClaimedInstance, None] = {}
         self._recent_values = RecentValues()
@@ -80,6 +83,10 @@ class Workload:
     def take(self, rows: Sequence[Claim], mail: Mapping[InstanceId, list[Mail]], claimed_at: Instant) -> None:
         self._unopened += [(row, mail.get(row.key, ()) if row.has_mail else (), claimed_at) for row in rows]
 
+    def hold_claims(self, node: int) -> None:
+        """They wait for the next transaction, which may be long in coming."""
+        self._held = node, self._clock.monotonic() + PATIENCE
+
     def admit(self, permits: Sequence[Permit]) -> None:
         """Each is for an instance that the node has, or is about to `take`."""
         by_row = {claimed.row.id: claimed for claimed in self.all if not claimed.is_lost}
@@ -98,6 +105,8 @@ class Workload:
         """One may need its definition or its values from the database, and so may fail and be tried again."""
         clock, unopened = self._clock, self._unopened
         began = clock.monotonic()
+        if self._held and began > self._held[1]:
+            self._read_claims_again(self._held[0])
         while len(unopened) > leave and clock.monotonic() < began + SLICE:
             row, mail, claimed_at = unopened[0]
             values, permits = self._recent_values.take(row.key), self._permits.get(row.id, ())
@@ -114,6 +123,8 @@ class Workload:
                 self._begin_turn(claimed, began)
             else:
                 self._dispatch(claimed)
+        if not unopened:
+            self._held = None
 
     def open_claims_during_a_save(self, leave: int) -> None:
         being_saved, self.unsaved = self.unsaved, self._for_the_next_save
@@ -206,7 +217,18 @@ class Workload:
         self.all, self.unsaved, self._for_the_next_save = {}, {}, {}
         self._unopened.clear()
         self.reporting.forget_report()
-        self._permits = {}
+        self._permits, self._held = {}, None
+
+    def _read_claims_again(self, node: int) -> None:
+        """Some may have been aborted, stopped or given to other nodes by now."""
+        with self._database.reading() as tx:
+            rows = instances.by_row(tx, [row.id for row, _, _ in self._unopened])
+            mail = inbox.read_all(tx, [row.key for row in rows.values() if row.has_mail])
+        self._held = None
+        for _ in range(len(self._unopened)):
+            old, _, claimed_at = self._unopened.popleft()
+            if (row := rows.get(old.id)) and (row.owner, row.generation) == (node, old.generation):
+                self.take([replace(row, claimed_at=old.claimed_at)], mail, claimed_at)
 
     def _read_values(self, id: InstanceId, names: Collection[str]) -> Mapping[str, list[str]]:
         with self._database.reading() as tx:
