@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, dataclass, fields
+from operator import itemgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -131,6 +132,7 @@ class Instance(Claim):
 
 COLUMNS = [field.name for field in fields(Instance)]
 _CREATED = Created._fields[: Created._fields.index("group")]
+_DEFAULTS = [Created._field_defaults.get(name, MISSING) for name in _CREATED]
 _FEW = 20
 _SELECT = f"SELECT {', '.join(COLUMNS)} FROM kickoff_instances"
 
@@ -265,10 +267,9 @@ def _write(tx: Transaction, kind: type, columns: Sequence[str], rows: list[tuple
 
 def without_defaults(new: Sequence[Created]) -> tuple[list[str], list[tuple[Any, ...]]]:
     """Drivers pay for every value, so a column in which all rows have the default is left out."""
-    defaults = Created._field_defaults
-    columns = {
-        name: values
-        for name, values in zip(_CREATED, zip(*new, strict=True), strict=False)
-        if name not in defaults or values.count(defaults[name]) < len(values)
-    }
-    return [*columns], [*zip(*columns.values(), strict=True)]
+    places = [
+        place
+        for place, (values, default) in enumerate(zip(zip(*new, strict=True), _DEFAULTS, strict=False))
+        if values.count(default) < len(values)
+    ]
+    return [_CREATED[place] for place in places], [*map(itemgetter(*places), new)]

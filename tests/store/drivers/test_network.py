@@ -117,6 +117,7 @@ def test_a_step_of_a_process_takes_two_round_trips(db, calls):
         return taken
 
     with Proxy(db, delay=0.005) as proxy, Timeline(db=proxy.url, patience=30) as timeline:
+        timeline.engine.core.database.waking.ring = lambda keys: None  # a ring travels by itself
         timeline.settle()
         assert (trips(21) - trips(1)) / 20 == 2
 

@@ -75,11 +75,7 @@ class Dialect(ABC):
         """It may commit the transaction, and may outlast a rollback."""
 
     def run(self, connection: sa.Connection, statement: str, parameters: Sequence[Any] = ()) -> Result:
-        cursor = run_on_driver(connection, statement, parameters)
-        return Result(cursor.fetchall() if self.has_rows(cursor) else (), cursor.rowcount)
-
-    def has_rows(self, cursor: Any) -> bool:
-        return True
+        return run_on_driver(connection, statement, parameters)
 
     def defer(self, connection: sa.Connection, statement: str, parameters: Sequence[Any] | None = None) -> Deferred:
         waiting = driver_of(connection).deferred
@@ -130,16 +126,14 @@ def driver_of(connection: sa.Connection) -> Any:
     return connection.connection.dbapi_connection
 
 
-def run_on_driver(connection: sa.Connection, statement: str, parameters: Any = None, *, many: bool = False) -> Any:
-    """Gives the driver's cursor. SQLAlchemy would take as long again as the driver does."""
-    error_class = connection.dialect.loaded_dbapi.Error
+def run_on_driver(connection: sa.Connection, statement: str, parameters: Any = None) -> Result:
+    """SQLAlchemy would take as long again as the driver does."""
     try:
-        cursor = driver_of(connection).cursor()
-        (cursor.executemany if many else cursor.execute)(statement, parameters)
+        result: Result = driver_of(connection).run(statement, parameters)
     except BaseException as error:
         if connection.dialect.name != "sqlite":  # whose lock would last as long as the failed cursor
             connection.invalidate(error)
-        if isinstance(error, error_class):
+        if isinstance(error, error_class := connection.dialect.loaded_dbapi.Error):
             raise sa.exc.DBAPIError.instance(statement, None, error, error_class) from error
         raise
-    return cursor
+    return result

@@ -75,7 +75,7 @@ class MySQL(Dialect):
         # InnoDB reserves the ids of an INSERT ... VALUES all at once. In a cluster they are more than 1 apart.
         spacing = self.defer(connection, "SELECT @@auto_increment_increment") if len(rows) > 1 else None
         firsts = [
-            (run_on_driver(connection, statement).lastrowid, count)
+            (run_on_driver(connection, statement).lastrowid or 0, count)
             for statement, count in _insertions(connection, table, columns, rows)
         ]
         step = spacing.rows[0][0] if spacing and spacing.rows else 1

@@ -64,9 +64,6 @@ class PostgreSQL(Dialect):
     def lost_a_race(self, error: BaseException) -> bool:
         return getattr(error, "sqlstate", None) in (_DEADLOCK, _SERIALIZATION_FAILURE)
 
-    def has_rows(self, cursor: Any) -> bool:
-        return cursor.rownumber is not None
-
     def insert(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
         self.defer(connection, *self._insertion(table, columns, rows))
 
@@ -77,7 +74,7 @@ class PostgreSQL(Dialect):
             return []
         statement, parameters = self._insertion(table, columns, rows)
         # Ids are drawn in the rows' order, though RETURNING promises none.
-        return sorted(id for (id,) in run_on_driver(connection, f"{statement} RETURNING id", parameters).fetchall())
+        return sorted(run_on_driver(connection, f"{statement} RETURNING id", parameters).scalars())
 
     def _insertion(self, table: sa.Table, columns: Sequence[str], rows: Rows) -> tuple[str, tuple[Any, ...]]:
         if len(rows) == 1:
@@ -99,7 +96,8 @@ class PostgreSQL(Dialect):
 
     def insert_unless_taken(self, connection: sa.Connection, table: sa.Table, row: Fields) -> int | None:
         statement = f"{self.insert_statement(table, row)} ON CONFLICT DO NOTHING RETURNING id"
-        return int(found[0]) if (found := run_on_driver(connection, statement, (*row.values(),)).fetchone()) else None
+        id: int | None = run_on_driver(connection, statement, (*row.values(),)).scalar()
+        return id
 
     def last_id(self, connection: sa.Connection, table: str) -> int:
         return connection.exec_driver_sql(f"SELECT pg_sequence_last_value({_SEQUENCE})", (table,)).scalar() or 0

@@ -14,6 +14,7 @@ from kickoff.model.errors import InvalidInput, NotFound
 from kickoff.model.values import Fields
 from kickoff.store.dialects.base import FILE_PATIENCE_SECONDS, Dialect, Rows, driver_of, run_on_driver
 from kickoff.store.drivers.base import Deferred
+from kickoff.store.drivers.sqlite import Connection
 
 _WAL_BYTES = 4 * 2**20
 
@@ -43,7 +44,7 @@ class SQLite(Dialect):
         self._wal = Path(f"{self._file}-wal")
         engine = sa.create_engine(
             url.set(drivername="sqlite", database=str(path)),
-            connect_args={"isolation_level": None, "timeout": FILE_PATIENCE_SECONDS},
+            connect_args={"isolation_level": None, "timeout": FILE_PATIENCE_SECONDS, "factory": Connection},
             max_overflow=-1,
         )
         sa.event.listen(engine, "connect", _configure)
@@ -56,8 +57,8 @@ class SQLite(Dialect):
         connection.commit()
 
     def defer(self, connection: sa.Connection, statement: str, parameters: Sequence[Any] | None = None) -> Deferred:
-        cursor = run_on_driver(connection, statement, parameters or ())  # there is no round trip to save
-        return Deferred(statement, parameters, cursor.fetchall(), cursor.rowcount)
+        result = run_on_driver(connection, statement, parameters)  # there is no round trip to save
+        return Deferred(statement, parameters, result.rows, result.rowcount)
 
     def send_deferred(self, connection: sa.Connection) -> None:
         pass
@@ -84,16 +85,16 @@ class SQLite(Dialect):
         return False
 
     def update_by_id(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
-        run_on_driver(connection, self.update_statement(table, columns), [(*r[1:], r[0]) for r in rows], many=True)
+        run_on_driver(connection, self.update_statement(table, columns), [(*r[1:], r[0]) for r in rows])
 
     def insert(self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows) -> None:
-        run_on_driver(connection, self.insert_statement(table, columns), rows, many=True)
+        run_on_driver(connection, self.insert_statement(table, columns), [*rows])
 
     def insert_returning_ids(
         self, connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Rows
     ) -> list[int]:
         self.insert(connection, table, columns, rows)
-        [(last,)] = run_on_driver(connection, "SELECT last_insert_rowid()", ())
+        last = run_on_driver(connection, "SELECT last_insert_rowid()").scalar()
         return list(range(last - len(rows) + 1, last + 1))  # there is no other writer
 
     def insert_unless_taken(self, connection: sa.Connection, table: sa.Table, row: Fields) -> int | None:

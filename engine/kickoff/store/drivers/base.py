@@ -34,13 +34,13 @@ class Result:
         return [row[0] for row in self.rows]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Deferred:
     """A statement that is sent with its connection's next one, or with the commit, and so costs no round trip."""
 
     statement: str
     parameters: Sequence[Any] | None = None
-    rows: Sequence[Sequence[Any]] | None = None
+    rows: Sequence[tuple[Any, ...]] | None = None
     """None until it has been sent."""
     rowcount: int = -1
 
@@ -52,6 +52,8 @@ class ServerConnection(Protocol):
     """Done once the next message has been sent, before its answer is waited for."""
     patience: float | None
     """For how many seconds the server may stay silent before the connection is given up."""
+
+    def run(self, statement: str, parameters: Any = None) -> Result: ...
 
     def fileno(self) -> int: ...
 

@@ -7,7 +7,7 @@ from typing import Any
 import pymysql
 from pymysql.constants import CLIENT, SERVER_STATUS
 
-from kickoff.store.drivers.base import Deferred, rolling_back_on_error
+from kickoff.store.drivers.base import Deferred, Result, rolling_back_on_error
 
 _BATCH_CHARACTERS = 250_000
 _PACKET_OVERHEAD = 64
@@ -49,6 +49,10 @@ class Connection(pymysql.Connection):  # type: ignore[misc]
         if cursor and self.deferred:  # one that streams its rows is not our Cursor
             Cursor(self).execute("")
         return super().cursor(cursor)
+
+    def run(self, statement: str, parameters: Any = None) -> Result:
+        (cursor := Cursor(self)).execute(statement, parameters)
+        return Result(cursor.fetchall(), cursor.rowcount, cursor.lastrowid)
 
     def commit(self) -> None:
         with rolling_back_on_error(self):

@@ -5,15 +5,18 @@ A pipeline would not do. If its client freezes or is cut off half way, the serve
 
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count
 from selectors import EVENT_READ
 from typing import Any, Self
 
 import psycopg
+from psycopg import generators
 from psycopg.adapt import Transformer
 
-from kickoff.store.drivers.base import Deferred, rolling_back_on_error
+from kickoff.store.drivers.base import Deferred, Result, rolling_back_on_error
 
+_FAILED = psycopg.pq.ExecStatus.FATAL_ERROR
 _PREPARE_AT_USE = 3
 _MOST_PREPARED, _MOST_COUNTED = 200, 1000
 _PREPARABLE = ("SELECT", "INSERT", "UPDATE", "DELETE", "WITH")
@@ -21,23 +24,16 @@ _TYPES = {int: "bigint", float: "float8", bool: "bool", bytes: "bytea"}
 
 
 class Cursor(psycopg.Cursor[Any]):
+    """For SQLAlchemy's statements."""
+
     connection: "Connection"
 
     def execute(self, query: Any, params: Any = None, **options: Any) -> Self:
-        connection = self.connection
-        statements, connection.deferred = connection.deferred, []
-        if not (statements or isinstance(params, tuple)):
+        if not self.connection.deferred:
             return super().execute(query, params, **options)
-        own = Deferred(query, params)
-        parts = [part for each in (*statements, own) if each.statement for part in connection.as_sql(each)]
-        try:
-            super().execute("\n;".join(text for text, _ in parts))
-        except BaseException:
-            connection.prepared.clear()  # it is not known how far the server came
-            raise
-        for _, each in parts:
-            if each is own:
-                break
+        with self.connection.message(own := Deferred(query, params)) as (text, answered):
+            super().execute(text)
+        for each in answered[: answered.index(own)]:
             if each:
                 each.rowcount, each.rows = self.rowcount, () if self.rownumber is None else self.fetchall()
             self.nextset()
@@ -62,7 +58,34 @@ class Connection(psycopg.Connection[Any]):
         self._numbers = count(1)
         self._transformer = Transformer(self)
 
-    def as_sql(self, each: Deferred) -> Iterator[tuple[str, Deferred | None]]:
+    def run(self, statement: str, parameters: Any = None) -> Result:
+        """Without a cursor, which would double the cost."""
+        with self.message(own := Deferred(statement, parameters)) as (text, answered):
+            self.pgconn.send_query(text.encode())
+            results = self.wait(generators.execute(self.pgconn))
+            for result in results:
+                if result.status == _FAILED:
+                    raise psycopg.errors.error_from_result(result)
+        for each, result in zip(answered, results, strict=False):
+            if each:
+                each.rowcount, each.rows = result.command_tuples or 0, ()
+                if result.ntuples:
+                    self._transformer.set_pgresult(result)
+                    each.rows = self._transformer.load_rows(0, result.ntuples, tuple)
+        return Result(own.rows or (), own.rowcount)
+
+    @contextmanager
+    def message(self, last: Deferred) -> Iterator[tuple[str, list[Deferred | None]]]:
+        """All that is deferred and then `last` as one text, and whose each of its results will be."""
+        statements, self.deferred = [*self.deferred, last], []
+        try:
+            parts = [part for each in statements if each.statement for part in self._as_sql(each)]
+            yield "\n;".join([text for text, _ in parts]), [each for _, each in parts]
+        except BaseException:
+            self.prepared.clear()  # it is not known how far the server came
+            raise
+
+    def _as_sql(self, each: Deferred) -> Iterator[tuple[str, Deferred | None]]:
         """The statement with its values filled in, after a PREPARE if it has become a frequent one."""
         statement, values = each.statement, each.parameters or ()
         if isinstance(values, dict):
@@ -98,12 +121,12 @@ class Connection(psycopg.Connection[Any]):
 
     def send_deferred(self) -> None:
         if self.deferred:
-            Cursor(self).execute("")
+            self.run("")
 
     def commit(self) -> None:
         if self.deferred:
             with rolling_back_on_error(self):
-                Cursor(self).execute("COMMIT")
+                self.run("COMMIT")
         else:
             super().commit()
 
