@@ -5,9 +5,12 @@ import pickle
 import signal
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from importlib import machinery
 from pathlib import Path
+from typing import NoReturn
 
 import orjson
 
@@ -43,9 +46,30 @@ def try_apart(trials: Iterable[Trial], folders: Sequence[str]) -> Iterator[str |
             yield from found
 
 
+class _Uncached(machinery.SourceFileLoader):
+    """Cached bytecode is trusted by its file's size and the second of its last change, which an edit may not alter."""
+
+    def path_stats(self, path: str) -> NoReturn:
+        raise OSError
+
+
+def _finder_of_users_code(folder: str) -> machinery.FileFinder:
+    """What is installed keeps its bytecode, since compiling it all takes seconds."""
+    installed = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), Path(__file__).parents[2])
+    if not Path(folder).is_dir() or any(map(Path(folder).is_relative_to, installed)):
+        raise ImportError
+    return machinery.FileFinder(
+        folder,
+        (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
+        (_Uncached, machinery.SOURCE_SUFFIXES),
+        (machinery.SourcelessFileLoader, machinery.BYTECODE_SUFFIXES),
+    )
+
+
 def _main(given: str, answers: str, first: str, *path: str) -> None:
-    # Cached bytecode is trusted by its file's size and the second of its last change, which an edit may not alter.
-    sys.path[:], sys.pycache_prefix = path, str(Path(given).parent)
+    sys.path[:] = path
+    sys.path_hooks.insert(0, _finder_of_users_code)
+    sys.path_importer_cache.clear()
     set_up_django()
     with Path(given).open("rb") as file, Path(answers).open("wb", buffering=0) as out:
         for _ in range(int(first)):
