@@ -1,6 +1,6 @@
 """Views as viewers and operators are shown them. `model.redaction` says what is safe."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from kickoff.interpreter.stored import StoredInstance
@@ -13,11 +13,11 @@ from kickoff.model.redaction import requests_in, safe_data, safe_fields, without
 from kickoff.model.secrets import Secrets
 from kickoff.model.values import Fields, Json, readable
 from kickoff.runtime.hidden import hidden_texts
-from kickoff.store import changes, definitions, history, instances, listings, schedules
-from kickoff.store.changes import Change
-from kickoff.store.database import Transaction
+from kickoff.store import changes, definitions, history, instances, schedules
+from kickoff.store.history import Record
 from kickoff.store.instances import Instance
 from kickoff.store.schedules import Schedule
+from kickoff.store.tables import InstanceId
 
 _WRITTEN_BY_AN_ADMIN = {"fields", "settled", "before", "after", "request"}
 _GIVEN_BY_RUNS = {
@@ -39,10 +39,14 @@ class Redactor:
     def __init__(self, core: Core) -> None:
         self._core = core
         self._origins: dict[str, _Origin] = {}
+        self._listed: set[InstanceId] = set()
+        self._found: dict[InstanceId, Schedule | Instance | Record | None] = {}
+        self._former_fields: dict[int, list[str]] = {}
 
     def redact(self, value: Any, about: str | None = None) -> Any:
         """`about` is the name or id that was asked for. Anything but views, such as a query's rows, stays as it is."""
         if isinstance(value, list):
+            self._listed.update(filter(None, map(parse_id, filter(None, map(_id_in, value)))))
             return [self.redact(item, about) for item in value]
         if isinstance(value, DefinitionDetail):
             return value.model_copy(update={"text": self._definition(value)})
@@ -51,7 +55,7 @@ class Redactor:
         if not isinstance(value, Model):
             return value
         fields = dict(value)
-        about = next((id for name in ("instance", "id") if _is_an_id(id := fields.get(name))), about)
+        about = _id_in(value) or about
         shown = {name: self._field(name, item, about) for name, item in fields.items()}
         if fields.get("kind") == "file":
             shown["message"] = without_quotations(shown["message"])
@@ -79,14 +83,10 @@ class Redactor:
         return self._origins[key]
 
     def _requests(self, name_or_id: str, origin: _Origin) -> Iterator[Fields]:
-        with self._core.database.reading() as tx:
-            id = parse_id(name_or_id)
-            schedule = schedules.get(tx, id[0]) if id else schedules.named(tx, [name_or_id]).get(name_or_id)
-            found = schedule or (instances.find(tx, id) or history.of_instance(tx, *id) if id else None)
-            edits = _latest_changes(tx, schedule) if schedule else ()
+        found = self._find(name_or_id)
         if isinstance(found, Schedule):
             yield found.declared_fields
-            yield from (readable(edit.old) for edit in edits)  # its earlier runs had these
+            yield from map(readable, self._former_fields[found.id])  # its earlier runs had these
         elif found:
             stored = StoredInstance(readable(found.state if isinstance(found, Instance) else found.detail))
             if isinstance(fields := stored.input.get("schedule"), dict):
@@ -98,19 +98,31 @@ class Redactor:
             origin.variables = secret_variables(document)
             yield from requests_in(document.body)
 
+    def _find(self, name_or_id: str) -> Schedule | Instance | Record | None:
+        """What one item of a list needs, the others will too, so they are read together."""
+        if (id := parse_id(name_or_id)) and id in self._found:
+            return self._found[id]
+        ids = {id, *self._listed} - self._found.keys() if id else set()
+        with self._core.database.reading() as tx:
+            named = None if id else schedules.named(tx, [name_or_id]).get(name_or_id)
+            chains = {it.id: it for it in ([named] if named else schedules.by_id(tx, {chain for chain, _ in ids}))}
+            self._former_fields |= changes.former_values(tx, chains, _CHANGES_LOOKED_AT)
+            others = {it for it in ids if it[0] not in chains}
+            live = instances.find_all(tx, others)
+            ended = history.of_instances(tx, others - live.keys())
+        self._found |= {it: chains.get(it[0]) or live.get(it) or ended.get(it) for it in ids}
+        return self._found[id] if id else named
+
     def _definition(self, view: DefinitionDetail) -> str:
         with self._core.database.reading() as tx:
             version = definitions.numbered(tx, view.kind, view.name, view.version)
         return safe_definition(self._core.catalog.document(version.id)) if version else ""
 
 
-def _latest_changes(tx: Transaction, schedule: Schedule) -> Iterable[Change]:
-    listing = listings.of_changes(tx, schedule.id, None, None, listings.Period())
-    return changes.by_id(tx, listing.ids(tx, None, _CHANGES_LOOKED_AT)).values()
-
-
-def _is_an_id(value: object) -> bool:
-    return isinstance(value, str) and parse_id(value) is not None
+def _id_in(view: object) -> str | None:
+    """That of the instance which it is about."""
+    found = map(vars(view).get, ("instance", "id")) if isinstance(view, Model) else ()
+    return next((it for it in found if isinstance(it, str) and parse_id(it)), None)
 
 
 def _variable(name: str, value: Json, origin: _Origin) -> Json:

@@ -1,6 +1,6 @@
 """Who changed what, from what to what. This is the audit log."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -44,6 +44,19 @@ def append(tx: Transaction, made: Sequence[Change]) -> None:
 def by_id(tx: Transaction, ids: Sequence[int]) -> dict[int, Change]:
     query = sa.select(changes.c.id, *changes.c[Change._fields]).where(changes.c.id.in_(ids))
     return {id: Change(*rest) for id, *rest in tx.execute(query)}
+
+
+def former_values(tx: Transaction, chains: Collection[int], each: int) -> dict[int, list[str]]:
+    """By chain: the `old` of its latest changes, newest first."""
+    found: dict[int, list[str]] = {chain: [] for chain in chains}
+    places = "SELECT id, row_number() OVER (PARTITION BY chain ORDER BY id DESC) AS place FROM kickoff_changes"
+    query = (
+        f"SELECT c.chain, c.old FROM ({places} WHERE chain IN {among(chains)}) p JOIN kickoff_changes c ON c.id = p.id"
+        f" WHERE p.place <= {each} AND c.old IS NOT NULL ORDER BY p.place"
+    )
+    for chain, old in tx.sql(query).all() if chains else ():
+        found[chain].append(old)
+    return found
 
 
 def of_action(tx: Transaction, chain: int, action: str, limit: int) -> list[Change]:

@@ -92,6 +92,18 @@ def own_record(tx: Transaction, chain: int, generation: int) -> Record | None:
     return _first(tx.sql(f"{_SELECT} {_newest_of('<>')}", chain, generation))
 
 
+def of_instances(tx: Transaction, ids: Collection[InstanceId]) -> dict[InstanceId, Record]:
+    """What `of_instance` gives for each."""
+    if not ids:
+        return {}
+    chains, generations = (among({*numbers}) for numbers in zip(*ids, strict=True))
+    rows = tx.sql(
+        f"{_SELECT} WHERE chain IN {chains} AND generation IN {generations} ORDER BY outcome <> 'skipped', id"
+    )
+    found = {(it.chain, it.generation): it for it in map(Record._make, rows)}
+    return {id: found[id] for id in ids if id in found}
+
+
 def last_of(tx: Transaction, chain: int) -> Record | None:
     return next(iter(_newest(tx, chain, 1)), None)
 

@@ -5,7 +5,9 @@ import re
 import sys
 
 import pytest
+import sqlalchemy as sa
 
+from kickoff.console.app import create_app
 from tests.support.api import with_token
 from tests.support.needs import ROOT
 from tests.support.routes import Person, every_request
@@ -90,3 +92,25 @@ def test_a_bpel_process_is_shown_without_its_literals(app, engine, tmp_path):
     )
     assert (as_admin.text.count("s3cr3t"), as_viewer.text.count("s3cr3t")) == (1, 0)
     assert "<wait" in as_viewer.text
+
+
+def test_a_list_is_masked_without_a_query_for_each_item(each_timeline, calls):
+    engine, statements = each_timeline.engine, []
+
+    def fail(context):
+        raise OSError(f"refused {context.input['password']}")
+
+    calls.on("P", fail)
+    engine.define("P", {"invoke": {"task": TASK, "input": {"password": "s3cr3t-input"}}})
+    for n in range(20):
+        calls.on(f"job{n}", fail)
+        engine.schedule(f"job{n}", interval="PT1H", task=TASK, input={"password": f"s3cr3t-{n}-old"})
+        engine.start("P")
+    each_timeline.settle()
+    engine.edit("job7", input={"password": "another-one"})
+    viewer = with_token(create_app(engine), "viewer")
+    sa.event.listen(engine.core.database.engine, "before_cursor_execute", lambda *call: statements.append(call[2]))
+    reply = viewer.get("/api/history")
+    assert len(statements) < 20
+    assert sum("refused" in item["reason"] for item in reply.json["items"]) == 40
+    assert "s3cr3t" not in reply.text
