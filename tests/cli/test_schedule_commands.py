@@ -133,6 +133,12 @@ def test_simulate_plays_an_outage_and_touches_nothing(kickoff, tmp_path, web):
     )
 
 
+def test_simulate_shows_slots_in_their_schedules_zone(kickoff, tmp_path):
+    (tmp_path / "jobs.yaml").write_text("schedules:\n  job: {cron: 0 9 * * *, timezone: Asia/Tokyo}\n")
+    printed = kickoff("simulate", "jobs.yaml", "--from", "2027-01-04T12:00", "--to", "2027-01-05T12:00")
+    assert "2027-01-05 09:00:00+09:00  job" in printed
+
+
 def test_a_schedule_that_cannot_run_yet_is_stored_with_a_warning(kickoff):
     printed = kickoff("schedule", "job", *FUTURE, "--operation", "Parts.find")
     assert printed.endswith("Warning: operation: there is no operation 'Parts.find'\n")

@@ -1,5 +1,6 @@
 """`kickoff list`, `show`, `history` and `changes`."""
 
+from datetime import UTC, tzinfo
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -94,9 +95,9 @@ def _took(item: HistoryItem) -> str:
     return f"{(item.ended_at - item.began_at).total_seconds():.3f} s" if item.began_at else ""
 
 
-def remark(item: HistoryItem) -> str:
+def remark(item: HistoryItem, zone: tzinfo = UTC) -> str:
     if item.outcome == "skipped":
-        many = f"{'at least ' * item.at_least}{item.slots:,} slots, to {when(item.last_slot)}"
+        many = f"{'at least ' * item.at_least}{item.slots:,} slots, to {when(item.last_slot, zone)}"
         return f"{item.reason}: {many if item.slots > 1 else '1 slot'}" + (f" ({item.note})" if item.note else "")
     return "; ".join(filter(None, [item.origin and f"by hand ({item.origin})", shorten(item.reason or "", 120)]))
 

@@ -1,6 +1,7 @@
 """`kickoff simulate`."""
 
 from collections import Counter
+from datetime import UTC, tzinfo
 
 import click
 
@@ -12,6 +13,7 @@ from kickoff.model.errors import InvalidInput, NotFound, quoted, suggestion
 from kickoff.model.values import Fields
 from kickoff.model.views import HistoryItem
 from kickoff.testing import simulation
+from kickoff.timing.moments import find_zone
 
 
 @click.command()
@@ -42,7 +44,8 @@ def simulate(
             raise NotFound(f"the files define no schedule {quoted(name)}{suggestion(name, schedules)}")
     chosen = {name: schedules[name] for name in only} or schedules
     items = simulation.simulate(chosen, start, end, [*map(_outage, outages)])
-    emit(as_json, {"items": items, "next": None}, lambda: _text(items, [*chosen]))
+    zones = {name: find_zone(it["timezone"]) if it.get("timezone") else UTC for name, it in chosen.items()}
+    emit(as_json, {"items": items, "next": None}, lambda: _text(items, zones))
 
 
 def _read(paths: list[str]) -> dict[str, Fields]:
@@ -64,12 +67,14 @@ def _outage(text: str) -> tuple[str, str]:
     return down, up
 
 
-def _text(items: list[HistoryItem], names: list[str]) -> str:
+def _text(items: list[HistoryItem], zones: dict[str, tzinfo]) -> str:
     runs, skipped = Counter[str | None](), Counter[str | None]()
     rows = []
     for item in items:
         (skipped if item.outcome == "skipped" else runs)[item.name] += item.slots
-        late = f"runs late, at {when(item.began_at)}" if item.began_at != item.slot else "runs"
-        rows.append((item.slot, item.name, f"skipped, {remark(item)}" if item.outcome == "skipped" else late))
-    totals = table(("NAME", "RUNS", "SKIPPED"), [(name, runs[name], skipped[name]) for name in names])
+        zone = zones[str(item.name)]
+        late = f"runs late, at {when(item.began_at, zone)}" if item.began_at != item.slot else "runs"
+        what = f"skipped, {remark(item, zone)}" if item.outcome == "skipped" else late
+        rows.append((when(item.slot, zone), item.name, what))
+    totals = table(("NAME", "RUNS", "SKIPPED"), [(name, runs[name], skipped[name]) for name in zones])
     return f"{table(('SLOT', 'NAME', ''), rows)}\n\n{totals}"
