@@ -70,7 +70,8 @@ def follow(core: Core, tx: Transaction, schedule: Schedule, calendar: Fields, no
         edit = plan_edit(schedule, schedule.declared_fields, new, now, None)
         schedule.resolved = dumps(edit.resolved)
         carry_out(core, tx, schedule, edit, old, now)
-        due_times.watch(tx, schedule, now)
+        if "dueBy" in new:
+            due_times.watch(tx, schedule, now)
     else:
         schedule.resolved = dumps(new)
         schedules.save(tx, schedule)

@@ -110,14 +110,15 @@ def _detail(tx: Transaction, pool: Limits, now: Instant) -> PoolDetail:
     busiest = counts[:MOST_SHOWN] if pool.per_key else []
     usage = uses.usage(tx, pool.name, [key for key, _, _ in busiest], now) if busiest else {}
     source = next((it.source for it in definitions.versions(tx, "pool", pool.name, 1)), None)
-    first = [it.call for it in calls.first_in_line(tx, pool.name, None, MOST_SHOWN)[""]]
+    running, waiting = sum(it[1] for it in counts), sum(it[2] for it in counts)
+    first = [it.call for it in calls.first_in_line(tx, pool.name, None, MOST_SHOWN)[""]] if waiting else []
     return PoolDetail(
-        **dict(_view(tx, pool, sum(it[1] for it in counts), sum(it[2] for it in counts), source, now)),
+        **dict(_view(tx, pool, running, waiting, source, now)),
         busiest_keys=[
             KeyView(key=key, running=running, waiting=waiting, held_until=moment(usage[key].held_until))
             for key, running, waiting in busiest
         ],
-        running_calls=_call_views(tx, calls.placed(tx, pool.name, None)[:MOST_SHOWN]),
+        running_calls=_call_views(tx, calls.placed(tx, pool.name, None)[:MOST_SHOWN] if running else []),
         waiting_calls=_call_views(tx, first),
     )
 
@@ -139,7 +140,7 @@ def _view(tx: Transaction, pool: Limits, running: int, waiting: int, source: str
 
 def _call_views(tx: Transaction, shown: list[PoolCall]) -> list[PoolCallView]:
     rows = instances.by_row(tx, {call.instance for call in shown})
-    labels = {member.id: member.label for member in nodes.everyone(tx)}
+    labels = {member.id: member.label for member in nodes.everyone(tx)} if any(it.node for it in shown) else {}
     return [
         PoolCallView(
             instance=row.public_id,
