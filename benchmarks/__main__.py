@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks import against_peers, chart, contenders, report
 
-_ALONE = ("scale", "soak", "nodes", "round_trips", "workers", "wide", "folder", "workflows", "pools")
+_ALONE = ("scale", "soak", "nodes", "round_trips", "workers", "wide", "interfaces", "folder", "workflows", "pools")
 
 available = [
     name for name in report.DATABASES if name == "sqlite" or os.environ.get(f"KICKOFF_TEST_{name.upper()}_URL")

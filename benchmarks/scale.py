@@ -1,4 +1,7 @@
-"""A database with a million waiting schedules and five million history records, beside one with a thousand."""
+"""A database with a million waiting schedules and five million history records, beside one with a thousand.
+
+Then the same with waiting jobs.
+"""
 
 import subprocess
 import tempfile
@@ -9,8 +12,9 @@ from functools import partial
 from statistics import median
 
 from benchmarks import contenders, report
+from benchmarks.drivers import work
 from benchmarks.resources import cpu_seconds, resident_mib
-from kickoff import Engine
+from kickoff import Engine, task
 from kickoff.store import activity, settings
 from kickoff.testing import Timeline
 from tests.support.databases import new_database, sql
@@ -31,12 +35,19 @@ _COMMANDS = ("list", "list --instances", "show job7", "history", "history job7",
 
 def run(backends, rounds):
     for backend in backends:
-        with ExitStack() as cleanup:
-            folder = cleanup.enter_context(tempfile.TemporaryDirectory())
-            small, large = (cleanup.enter_context(new_database(backend, folder)) for _ in range(2))
-            fill(small, SMALL)
-            fill(large, LARGE)
-            compare(backend, small, large, folder, rounds)
+        measure(backend, rounds, fill, compare)
+        measure(backend, rounds, fill_with_jobs, compare_jobs)
+
+
+def measure(backend, rounds, filling, comparing):
+    with ExitStack() as cleanup:
+        folder = cleanup.enter_context(tempfile.TemporaryDirectory())
+        small, large = (cleanup.enter_context(new_database(backend, folder)) for _ in range(2))
+        for url, count in ((small, SMALL), (large, LARGE)):
+            filling(url, count)
+            if backend == "postgres":
+                sql(url, "VACUUM ANALYZE")  # or autovacuum would do it in the middle of a measurement
+        comparing(backend, small, large, folder, rounds)
 
 
 def compare(backend, small, large, folder, rounds):
@@ -68,8 +79,19 @@ def fill(url, count):
         # On a real system the chart's sums would have kept up with the history.
         [(newest,)] = sql(url, "SELECT max(id) FROM kickoff_history")
         engine.core.database.write(lambda tx: settings.put(tx, activity.SUMMED_UP_TO, str(newest)))
-    if url.startswith("postgresql"):
-        sql(url, "VACUUM ANALYZE")  # or autovacuum would do it in the middle of a measurement
+
+
+def compare_jobs(backend, small, large, folder, rounds):
+    report.heading(f"{report.DATABASES[backend]}, waiting jobs", f"{SMALL:,}", f"{LARGE:,}", "Ratio")
+    with Server(small, folder) as one, Server(large, folder) as other:
+        _idle(one, other)
+    _compare(f"Draining {work.JOBS:,}, jobs/s", partial(contenders.measure, "Kickoff", "drain"), small, large, rounds)
+
+
+def fill_with_jobs(url, count):
+    with Engine(url) as engine:
+        for _ in range(count // SMALL):
+            engine.enqueue_many(task(work.numbered).using(delay="P365D"), range(SMALL))
 
 
 def _waiting(n, start):
