@@ -162,7 +162,7 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Transaction]:
-        with self._changing() as tx:
+        with self.writing_alone() as tx:
             tx.connection.begin()
             for statement in filter(None, (self.dialect.begin, self.dialect.settings)):
                 self.dialect.defer(tx.connection, statement)
@@ -170,7 +170,8 @@ class Database:
             tx.connection.commit()
 
     @contextmanager
-    def _changing(self) -> Iterator[Transaction]:
+    def writing_alone(self) -> Iterator[Transaction]:
+        """Each statement is a transaction by itself."""
         try:
             with self._connections.turn_to_write(), self._connections.open() as connection:
                 tx = self._open.tx = Transaction(connection, self.dialect)
@@ -199,8 +200,7 @@ class Database:
             return work(tx)
 
     def write_alone(self, statement: Callable[[Transaction], T]) -> T:
-        """For a single statement, which is a transaction by itself."""
-        with self._changing() as tx:
+        with self.writing_alone() as tx:
             return statement(tx)
 
     def close(self) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from kickoff.store import instances, schedules
 from kickoff.store.changes import Change
 from kickoff.store.database import Database, LostRace, Transaction
+from kickoff.store.drivers.base import Deferred
 from kickoff.store.moves import Created
 from kickoff.store.schedules import Schedule
 from kickoff.store.tables import marks_for
@@ -18,9 +19,8 @@ def of_instance(database: Database, new: Created, change: Change, newest_definit
     """Store it and the change that tells of it, and return its id. None after a new deployment, or a deadlock."""
     condition = "(SELECT max(id) FROM kickoff_definitions) = ?", (newest_definition,)
     told = _change(change, database.dialect.concatenation.format("new.id", "'.1'"))
-    with suppress(LostRace):
-        return _store(database, new, condition, [told], DUE_IN[new.lane] if new.wake_at == change.at else WORK)
-    return None
+    ring = DUE_IN[new.lane] if new.wake_at == change.at else WORK
+    return _store(database, new, condition, [told], ring, may_wait=False)
 
 
 def of_schedule(database: Database, schedule: Schedule, first: Created, change: Change) -> int | None:
@@ -28,9 +28,7 @@ def of_schedule(database: Database, schedule: Schedule, first: Created, change: 
     condition = "NOT EXISTS (SELECT 1 FROM kickoff_schedules WHERE name = ?)", (schedule.name,)
     row = {column: it for column in schedules.CREATED[1:] if (it := getattr(schedule, column)) is not None}
     own = f"INSERT INTO kickoff_schedules ({', '.join(row)}, id) SELECT {_marks(row)}, new.id", (*row.values(),)
-    with suppress(LostRace):
-        return _store(database, first, condition, [own, _change(change, "?", schedule.name)], WORK)
-    return None
+    return _store(database, first, condition, [own, _change(change, "?", schedule.name)], WORK, may_wait=True)
 
 
 def _change(change: Change, target: str, *parameters: str) -> Statement:
@@ -40,30 +38,34 @@ def _change(change: Change, target: str, *parameters: str) -> Statement:
     return statement, (change.at, change.actor, change.action, change.new, *parameters)
 
 
-def _store(database: Database, new: Created, condition: Statement, others: list[Statement], ring: str) -> int | None:
+def _store(
+    database: Database, new: Created, condition: Statement, others: list[Statement], ring: str, *, may_wait: bool
+) -> int | None:
     """Each of `others` selects from `new`, which has the instance's id or no row. The last inserts the change."""
     columns, [row] = instances.without_defaults([new])
     first = f"INSERT INTO kickoff_instances ({', '.join(columns)}) SELECT {_marks(row)} FROM (SELECT 1) one"
-    first, values = f"{first} WHERE {condition[0]}", (*row, *condition[1])
+    statements = [(f"{first} WHERE {condition[0]}", (*row, *condition[1])), *others]
+    inserted = database.dialect.just_inserted
+    with suppress(LostRace):
+        # Only a transaction limits the wait for a lock.
+        with database.writing() if inserted or may_wait else database.writing_alone() as tx:
+            tx.ring(ring)
+            chain = _one_by_one(tx, statements, inserted) if inserted else _as_one(tx, statements)
+        return chain.rows[0][0] if chain.rows else None
+    return None
 
-    def in_one_statement(tx: Transaction) -> int | None:
-        tx.ring(ring)
-        rest = "".join(f", other{n} AS ({statement} FROM new)" for n, (statement, _) in enumerate(others))
-        parameters = [value for _, some in others for value in some]
-        id: int | None = tx.sql(
-            f"WITH new AS ({first} RETURNING id){rest} SELECT id FROM new", *values, *parameters
-        ).scalar()
-        return id
 
-    if (inserted := database.dialect.just_inserted) is None:
-        return database.write_alone(in_one_statement)
-    with database.writing() as tx:
-        tx.ring(ring)
-        tx.defer(first, *values)
-        for statement, parameters in others:
-            tx.defer(f"{statement} FROM ({inserted}) new", *parameters)
-        chain = tx.defer(f"SELECT chain FROM ({inserted}) new JOIN kickoff_changes USING (id)")
-    return chain.rows[0][0] if chain.rows else None
+def _as_one(tx: Transaction, statements: list[Statement]) -> Deferred:
+    first, *others = (text for text, _ in statements)
+    rest = "".join(f", other{n} AS ({text} FROM new)" for n, text in enumerate(others))
+    parameters = [value for _, values in statements for value in values]
+    return tx.defer(f"WITH new AS ({first} RETURNING id){rest} SELECT id FROM new", *parameters)
+
+
+def _one_by_one(tx: Transaction, statements: list[Statement], inserted: str) -> Deferred:
+    for place, (text, parameters) in enumerate(statements):
+        tx.defer(f"{text} FROM ({inserted}) new" if place else text, *parameters)
+    return tx.defer(f"SELECT chain FROM ({inserted}) new JOIN kickoff_changes USING (id)")
 
 
 def _marks(values: Any) -> str:
