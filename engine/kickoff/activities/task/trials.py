@@ -55,7 +55,7 @@ class _Uncached(machinery.SourceFileLoader):
 
 def _finder_of_users_code(folder: str) -> machinery.FileFinder:
     """What is installed keeps its bytecode, since compiling it all takes seconds."""
-    installed = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), Path(__file__).parents[2])
+    installed = [sysconfig.get_path(it) for it in ("stdlib", "purelib", "platlib")] + [str(Path(__file__).parents[2])]
     if not Path(folder).is_dir() or any(map(Path(folder).is_relative_to, installed)):
         raise ImportError
     return machinery.FileFinder(
