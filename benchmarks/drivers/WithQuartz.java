@@ -7,7 +7,7 @@ import org.quartz.*;
 
 /** Quartz with its JDBC store on PostgreSQL, taking triggers in batches. Arguments: burst or lateness, and a JDBC URL. */
 public class WithQuartz {
-    static final int BURST = 5000, TICKING = 200, TICKING_SECONDS = 10;
+    static final int WARM_UP = 5000, BURST = 5000, TICKING = 200, TICKING_SECONDS = 10;
     static final ConcurrentLinkedQueue<Long> delays = new ConcurrentLinkedQueue<>();
 
     public static class Empty implements Job {
@@ -21,6 +21,7 @@ public class WithQuartz {
         var tables = Scheduler.class.getResourceAsStream("impl/jdbcjobstore/tables_postgres.sql");
         sql.execute(new String(tables.readAllBytes()));
         var scheduler = open(arguments[1]);
+        warmUp(scheduler);
         boolean isBurst = arguments[0].equals("burst");
         long begin = System.currentTimeMillis() + (isBurst ? 0 : 4000);
         for (int n = 0; n < (isBurst ? BURST : TICKING); n++) {
@@ -45,6 +46,21 @@ public class WithQuartz {
         System.exit(0);
     }
 
+    /** So that the JVM has compiled the code that is measured, as in a server that has run for a while. */
+    static void warmUp(Scheduler scheduler) throws Exception {
+        for (int n = 0; n < WARM_UP; n++) {
+            var trigger = TriggerBuilder.newTrigger().withSchedule(SimpleScheduleBuilder.repeatHourlyForever());
+            scheduler.scheduleJob(JobBuilder.newJob(Empty.class).build(), trigger.build());
+        }
+        scheduler.start();
+        while (delays.size() < WARM_UP || !scheduler.getCurrentlyExecutingJobs().isEmpty()) {
+            Thread.sleep(20);
+        }
+        scheduler.standby();
+        scheduler.clear();
+        delays.clear();
+    }
+
     static Scheduler open(String url) throws SchedulerException {
         var settings = new Properties();
         Map.of(
@@ -59,6 +75,7 @@ public class WithQuartz {
             "dataSource.store.driver", "org.postgresql.Driver",
             "dataSource.store.URL", url
         ).forEach((name, value) -> settings.setProperty("org.quartz." + name, value));
+        settings.setProperty("org.quartz.dataSource.store.maxConnections", "53"); // no thread waits for one
         return new org.quartz.impl.StdSchedulerFactory(settings).getScheduler();
     }
 }
