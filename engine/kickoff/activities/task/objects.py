@@ -8,7 +8,6 @@ from collections import OrderedDict
 from typing import Any
 
 from kickoff.activities.task.calls import call
-from kickoff.activities.task.properties import construct
 from kickoff.model.context import Context
 from kickoff.model.errors import Fault
 
@@ -47,6 +46,8 @@ class TaskObject:
             log.error("%s: destroy failed\n%s", self._context.name, self._secrets.mask(traceback.format_exc()))
 
     def _make(self, context: Context) -> None:
+        from kickoff.activities.task.properties import construct  # it brings lxml, which functions do not need
+
         task = construct(*copy.deepcopy(self.recipe))
         if hasattr(task, "init"):
             call(task.init, {}, context)
