@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from kickoff.interpreter import scheduling
+from kickoff.interpreter.definition import Process
 from kickoff.interpreter.interpreter import create
 from kickoff.interpreter.signals import Address
 from kickoff.model.clock import Instant
@@ -28,13 +29,27 @@ def for_input(
 ) -> Created:
     """`secrets` are those that may stand in `input`."""
     process = deployed.process
+    if process.group and not process.is_schedule:
+        lineage = lineage._replace(group=process.group)
+    state, wake_at = _first_state(process, input, lineage, now, name, secrets, reply_to)
+    return Created(process.name, deployed.id, state, wake_at, name=name, group=lineage.group)
+
+
+def _first_state(
+    process: Process,
+    input: Fields,
+    lineage: Lineage,
+    now: Instant,
+    name: str | None,
+    secrets: Sequence[str] = (),
+    reply_to: Address = None,
+) -> tuple[str, Instant | None]:
+    """And when it is to be woken."""
     # Its id is not known before its row is, so a new instance must not depend on it until a node has claimed it.
     identity = Identity(0, 0, name or lineage.name or process.name, now, lineage.slot, lineage.date)
     state = create(process, input, identity, now, reply_to)
-    if process.group and not process.is_schedule:
-        lineage = lineage._replace(group=process.group)
     state.lineage, state.secrets = lineage, secrets
-    return Created(process.name, deployed.id, dumps(state.dump()), state.wake_at(now), name=name, group=lineage.group)
+    return dumps(state.dump()), state.wake_at(now)
 
 
 def for_slot(
@@ -42,9 +57,10 @@ def for_slot(
 ) -> Created:
     name, date = schedule["name"], scheduling.date_of(slot, schedule["timezone"])
     lineage = Lineage(root, slot, date, None if is_named else name, schedule.get("group"))
-    new = for_input(deployed, scheduling.slot_input(schedule, slot, runs), lineage, now, name)
+    state, wake_at = _first_state(deployed.process, scheduling.slot_input(schedule, slot, runs), lineage, now, name)
     lane = JOINS_A_POOL if takes_a_turn(schedule) else scheduling.first_call(schedule) or NO_WORKER
-    return Created(*new[:4], lane, slot, runs, name if is_named else None, pinned(schedule), group=lineage.group)
+    process, name = deployed.process.name, name if is_named else None
+    return Created(process, deployed.id, state, wake_at, lane, slot, runs, name, pinned(schedule), group=lineage.group)
 
 
 def for_action(timer_kickoff: Deployed, action: Fields, now: Instant) -> Created:

@@ -107,10 +107,12 @@ def _compile(source: str, tree: nodes.Template, convert: Callable[[Any], Any]) -
     def evaluate(variables: Variables) -> Any:
         begin_evaluation()
         try:
-            try:
-                values = [*map(variables.read, own)]
-            except KeyError:
-                values = [_read_or_missing(variables, name) for name in own]
+            values: list[Any] = []
+            for name in own:
+                try:
+                    values.append(variables.read(name))
+                except KeyError:
+                    values.append(Missing(name=name))
             for read in readers:
                 values.append(read(variables))
             return convert(as_data(function(*values)))
@@ -181,13 +183,6 @@ def _as_data_throughout(result: Any) -> Any:
     if isinstance(result, dict):
         return {key: _as_data_throughout(item) for key, item in result.items()}
     return [*map(_as_data_throughout, result)] if isinstance(result, list) else result
-
-
-def _read_or_missing(variables: Variables, name: str) -> Any:
-    try:
-        return variables.read(name)
-    except KeyError:
-        return Missing(name=name)
 
 
 def _parse(source: str) -> nodes.Template:
