@@ -50,6 +50,12 @@ def test_statements_are_prepared_on_a_direct_connection(db):
     assert counts[-1] > 0
 
 
+def test_a_long_list_of_values_is_planned_each_time(db):
+    statement = f"SELECT count(*) FROM pg_prepared_statements WHERE name NOT IN ({','.join('?' * 500)})"
+    with closing(Database(db)) as database, database.reading() as tx:
+        assert [tx.sql(statement, *map(str, range(500))).scalar() for _ in range(9)] == [0] * 9
+
+
 def test_a_transaction_reads_what_is_committed_whatever_the_default(blank_db):
     sql(blank_db, f"ALTER DATABASE {sa.make_url(blank_db).database} SET default_transaction_isolation = serializable")
     with closing(Database(blank_db)) as database:

@@ -19,6 +19,8 @@ from kickoff.store.drivers.base import Deferred, Result, rolling_back_on_error
 _FAILED = psycopg.pq.ExecStatus.FATAL_ERROR
 _PREPARE_AT_USE = 3
 _MOST_PREPARED, _MOST_COUNTED = 200, 1000
+# A plan that is kept from when a table was small would compare each of its rows with each value of a long list.
+_MOST_VALUES = 40
 _PREPARABLE = ("SELECT", "INSERT", "UPDATE", "DELETE", "WITH")
 _TYPES = {int: "bigint", float: "float8", bool: "bool", bytes: "bytea"}
 
@@ -107,7 +109,7 @@ class Connection(psycopg.Connection[Any]):
         return f"({value})" if type(value) is int else self._transformer.as_literal(value).decode()
 
     def _is_frequent(self, shape: tuple[Any, ...]) -> bool:
-        if not (self.may_prepare and shape[0].startswith(_PREPARABLE)):
+        if not (self.may_prepare and shape[0].startswith(_PREPARABLE)) or len(shape) > _MOST_VALUES:
             return False
         if len(self._uses) > _MOST_COUNTED:
             self._uses.clear()
