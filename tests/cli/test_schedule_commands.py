@@ -22,6 +22,12 @@ def test_help_imports_nothing_heavy():
     assert not {"sqlalchemy", "pydantic", "flask"} & set(modules)
 
 
+def test_a_server_imports_no_library_for_a_feature_that_is_off():
+    program = "import sys, kickoff.cli.serve; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"requests", "cryptography", "holidays", "elementpath", "opentelemetry"} & set(modules)
+
+
 def test_a_schedule_from_creation_to_abort(kickoff):
     assert kickoff("schedule", "job", *FUTURE) == (
         "job: created. Every 30 minutes (UTC). Next slot: 2099-01-04 09:00:00Z.\n"

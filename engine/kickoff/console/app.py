@@ -1,5 +1,6 @@
 """The Flask application."""
 
+import os
 from wsgiref.types import WSGIApplication
 
 from flask import Flask, Response, request
@@ -7,7 +8,7 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
-from kickoff.console import api, data_endpoints, health, long_requests, metrics, security, soap, sso
+from kickoff.console import api, data_endpoints, health, long_requests, metrics, security, soap
 from kickoff.console.api.problems import is_refusal, problem
 from kickoff.console.pages import register as register_pages
 from kickoff.console.site import HOST_AS_SENT, Site
@@ -60,7 +61,10 @@ def create_app(engine: Engine, *, node: Node | None = None, pages: bool = True, 
     app.register_blueprint(data_endpoints.blueprint)
     if pages:
         register_pages(app)
-        sso.register(app)
+        if issuer := os.environ.get("KICKOFF_OIDC_ISSUER", "").strip():
+            from kickoff.console import sso  # it brings an HTTP client
+
+            sso.register(app, issuer)
     return app
 
 

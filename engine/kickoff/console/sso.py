@@ -25,14 +25,12 @@ log = logging.getLogger("kickoff")
 _TIMEOUT_SECONDS = 10
 
 
-def register(app: Flask) -> None:
-    """Does nothing unless KICKOFF_OIDC_ISSUER is set."""
-    if issuer := _setting("ISSUER"):
-        sign_on, blueprint = _SignOn(app, issuer), Blueprint("sso", __name__, url_prefix="/login/sso")
-        blueprint.get("")(sign_on.begin)
-        blueprint.get("/callback")(sign_on.finish)
-        app.register_blueprint(blueprint)
-        app.jinja_env.globals["has_sso"] = True
+def register(app: Flask, issuer: str) -> None:
+    sign_on, blueprint = _SignOn(app, issuer), Blueprint("sso", __name__, url_prefix="/login/sso")
+    blueprint.get("")(sign_on.begin)
+    blueprint.get("/callback")(sign_on.finish)
+    app.register_blueprint(blueprint)
+    app.jinja_env.globals["has_sso"] = True
 
 
 class _SignOn:

@@ -7,14 +7,16 @@ from contextlib import suppress
 from functools import lru_cache
 from hashlib import scrypt
 from secrets import token_urlsafe
-
-from cryptography.fernet import Fernet, InvalidToken
+from typing import TYPE_CHECKING
 
 from kickoff.dataservices import yaml_reader
 from kickoff.dataservices.dbs import reader
 from kickoff.dataservices.model import DataSource
 from kickoff.model.context import Host
 from kickoff.model.errors import Conflict, Fault, KickoffError
+
+if TYPE_CHECKING:  # it takes 6 MiB, which a node with no typed password need not hold
+    from cryptography.fernet import Fernet
 
 KEY_VARIABLE = "KICKOFF_SECRET_KEY"
 
@@ -34,6 +36,8 @@ class Passwords:
         return _read_from_file(source) if source.password_file else None
 
     def _unseal(self, sealed: str) -> str:
+        from cryptography.fernet import InvalidToken
+
         for key in self._keys():
             with suppress(InvalidToken):
                 return _cipher(key, self._salt).decrypt(sealed).decode()
@@ -62,7 +66,9 @@ class Passwords:
 
 
 @lru_cache(maxsize=8)
-def _cipher(key: str, salt: bytes) -> Fernet:
+def _cipher(key: str, salt: bytes) -> "Fernet":
+    from cryptography.fernet import Fernet
+
     return Fernet(urlsafe_b64encode(scrypt(key.encode(), salt=salt, n=2**14, r=8, p=1, dklen=32)))
 
 
