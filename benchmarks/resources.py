@@ -3,12 +3,15 @@
 import os
 from pathlib import Path
 
+import psutil
+
 _TICKS = os.sysconf("SC_CLK_TCK")
 
 
 def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / _TICKS
+    """With that of its workers, those that have ended too."""
+    node = psutil.Process(pid)
+    return sum(sum(it.cpu_times()[:4]) for it in (node, *node.children(recursive=True)))
 
 
 def machine_cpu_seconds():
