@@ -110,7 +110,8 @@ def _search(tx: Transaction, text: str) -> dict[str, Any]:
     if by_beginning.total(tx, SEARCHED_THROUGH) < SEARCHED_THROUGH:
         condition = f"s.id IN {_few('schedules', begins, holds)}".format(id="id", name="name")
     else:
-        condition = f"(({begins}) OR ({holds}))".format(id="s.id", name="s.name")
+        # The CASE hides it from MariaDB's planner, which would sort every match before it shows the first.
+        condition = f"CASE WHEN ({begins}) OR ({holds}) THEN 1 END = 1".format(id="s.id", name="s.name")
     return {condition: (*bounds, _pattern(text))}
 
 
