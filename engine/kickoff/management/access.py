@@ -40,6 +40,7 @@ AUDIT_RETENTION = 365 * DAY
 MAX_AUDIT_ITEMS = 1_000_000
 _PRUNING_BATCH = 1000
 _PRUNING_SECONDS = 3600
+_GROUP_PRUNING_SECONDS = 60
 
 
 class Access:
@@ -248,11 +249,12 @@ def add_housekeeping(core: Core, node: "Node") -> None:
     last_chain = 0
 
     def prune_groups() -> bool:
+        """It hurries only while it finds something, so a million live chains cost no more than a few."""
         nonlocal last_chain
-        last_chain = core.database.write(lambda tx: groups.prune(tx, last_chain, _PRUNING_BATCH))
-        return bool(last_chain)
+        last_chain, has_found = core.database.write(lambda tx: groups.prune(tx, last_chain, _PRUNING_BATCH))
+        return has_found and bool(last_chain)
 
-    node.housekeeping.every(_PRUNING_SECONDS, prune_groups)
+    node.housekeeping.every(_GROUP_PRUNING_SECONDS, prune_groups)
 
 
 def _find(tx: Transaction, kind: Kind, name: str) -> Credential:

@@ -69,8 +69,11 @@ def change(tx: Transaction, chain: int, name: str | None) -> None:
         add(tx, [(chain, name)])
 
 
-def prune(tx: Transaction, after: int, batch: int) -> int:
-    """Of a batch of chains, forget those of which nothing is left. Returns the last of a full batch, or else 0."""
+def prune(tx: Transaction, after: int, batch: int) -> tuple[int, bool]:
+    """Of a batch of chains, forget those of which nothing is left.
+
+    Returns the last of a full batch, or else 0; and whether it has forgotten any.
+    """
     places = {"schedules": "id", "instances": "id", "history": "chain"}
     is_used = " OR ".join(f"EXISTS (SELECT 1 FROM kickoff_{it} t WHERE t.{places[it]} = g.chain)" for it in places)
     rows = tx.sql(
@@ -78,4 +81,4 @@ def prune(tx: Transaction, after: int, batch: int) -> int:
     ).all()
     if gone := [chain for chain, used in rows if not used]:
         tx.sql(f"DELETE FROM kickoff_groups WHERE chain IN {among(gone)}")
-    return rows[-1][0] if len(rows) == batch else 0
+    return rows[-1][0] if len(rows) == batch else 0, bool(gone)
