@@ -2,7 +2,8 @@ from kickoff.store import groups
 from tests.support.tasks import TASK
 
 
-def test_pruning_forgets_only_chains_of_which_nothing_is_left(engine):
+def test_pruning_forgets_only_chains_of_which_nothing_is_left(each_timeline):
+    engine = each_timeline.engine
     for name in ("one", "two"):
         engine.schedule(name, task=TASK, interval="P1D", group="sales")
     write = engine.core.database.write
